@@ -1,0 +1,166 @@
+# make            build build/jvmsnoop (V=1 shows commands, WERROR=1 makes warnings errors)
+# make demo       install what is missing, build, and trace a real JVM
+# make test       unit and end-to-end tests; JDKS=all fetches JDK 8, 11, 21 and 25 first
+# make lint       format check and linters; `make format` rewrites
+# make bench      benchmarks; BENCH=NAME runs one
+# make fuzz       each libFuzzer target, for FUZZ_SECONDS
+# make docs       regenerate docs/events.md from the event table
+# make install    honours prefix and DESTDIR
+
+VERSION := 0.1.0
+BUILD ?= build
+prefix ?= /usr/local
+
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+PKG_CONFIG ?= pkg-config
+# Debian's, as it sees the pytest that tools/setup.sh installs.
+PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 30
+
+LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Wno-unused-parameter \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
+# Expanded on use: the libraries may be installed by this very run.
+C_OPTIONS = -std=gnu11 -D_GNU_SOURCE -DJVMSNOOP_VERSION='"$(VERSION)"' -Iuserspace -Ibpf \
+	-isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) \
+	$(WARNINGS) $(CPPFLAGS)
+LINK_OPTIONS = $(LDFLAGS) -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread -lm
+HARDENING := -fstack-protector-strong -fPIE
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+BPF_OPTIONS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -Wall $(if $(WERROR),-Werror)
+
+SOURCES := $(wildcard userspace/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES))
+# The programs of one folder under bpf/ share maps, and are linked into one skeleton.
+BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
+SKELETONS := $(patsubst bpf/%/,$(BUILD)/bpf/%.skel.h,$(sort $(dir $(BPF_SOURCES))))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
+UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:$(BUILD)/%=%.c),$(wildcard tests/unit/*/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+MANUALS := $(patsubst docs/%.scd,$(BUILD)/%,$(wildcard docs/man/*.scd))
+C_FILES = $(shell find bpf vmlinux userspace tests tools -name '*.[ch]')
+
+Q := $(if $(V),,@)
+step = @mkdir -p $(@D) $(if $(V),,&& printf '  %-6s %s\n' $(1) $@)
+parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+.PHONY: all bench clean demo docs format fuzz install lint test test-unit test-e2e tidy uninstall
+
+all: $(BUILD)/jvmsnoop
+
+$(BUILD)/jvmsnoop: $(OBJECTS)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now -o $@ $^ $(LINK_OPTIONS)
+
+$(BUILD)/obj/%.o: %.c | $(SKELETONS)
+	$(call step,CC)
+	$(Q)$(CC) $(C_OPTIONS) $(HARDENING) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	$(call step,BPF)
+	$(Q)$(CLANG) $(BPF_OPTIONS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/bpf/%.skel.h: $$(addprefix $(BUILD)/,$$(addsuffix .o,$$(basename $$(wildcard bpf/$$*/*.bpf.c))))
+	$(call step,SKEL)
+	$(Q)$(BPFTOOL) gen object $(@:.skel.h=.o) $^
+	$(Q)$(BPFTOOL) gen skeleton $(@:.skel.h=.o) name $*_bpf > $@
+
+$(BUILD)/asan/%.o: %.c | $(SKELETONS)
+	$(call step,ASAN)
+	$(Q)$(CC) $(C_OPTIONS) -Itests/unit $(SANITIZERS) -MD -MP -c -o $@ $<
+
+$(BUILD)/libfuzzer/%.o: %.c | $(SKELETONS)
+	$(call step,FUZZ)
+	$(Q)$(CLANG) $(C_OPTIONS) $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+
+$(BUILD)/asan/all.a: $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
+$(BUILD)/libfuzzer/all.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/libfuzzer/%.o)
+$(BUILD)/asan/all.a $(BUILD)/libfuzzer/all.a:
+	$(call step,AR)
+	$(Q)$(RM) $@ && $(AR) qcsT $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/all.a
+	$(call step,LD)
+	$(Q)$(CC) $(SANITIZERS) -o $@ $^ -lcmocka $(LINK_OPTIONS)
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/libfuzzer/tests/fuzz/%.o $(BUILD)/libfuzzer/all.a
+	$(call step,LD)
+	$(Q)$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -o $@ $^ $(LINK_OPTIONS)
+
+$(BUILD)/man/%: docs/man/%.scd
+	$(call step,MAN)
+	$(Q)scdoc < $< > $@
+
+$(BUILD)/event-reference: $(BUILD)/obj/tools/event_reference.o $(BUILD)/obj/userspace/event/schema.o
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) -o $@ $^
+
+docs: $(BUILD)/event-reference
+	$(Q)$< > docs/events.md
+
+demo:
+	$(Q)tools/setup.sh demo
+	$(Q)$(parallel) all
+	$(Q)tools/demo.sh $(BUILD)
+
+test:
+	$(Q)tools/setup.sh test $(JDKS)
+	$(Q)$(parallel) all $(UNIT_TESTS) $(BUILD)/event-reference
+	$(Q)$(MAKE) --no-print-directory test-unit test-e2e
+
+test-unit: $(UNIT_TESTS)
+	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+test-e2e: all $(BUILD)/event-reference
+	$(Q)JVMSNOOP_BUILD=$(BUILD) JDKS=$(JDKS) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+
+bench:
+	$(Q)tools/setup.sh bench $(JDKS)
+	$(Q)$(parallel) all
+	$(Q)JVMSNOOP_BUILD=$(BUILD) $(PYTHON) -m tools.bench $(BENCH)
+
+fuzz:
+	$(Q)tools/setup.sh fuzz
+	$(Q)$(parallel) all $(FUZZERS)
+	$(Q)tools/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZERS)
+
+lint:
+	$(Q)tools/setup.sh lint
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)$(parallel) tidy
+	$(Q)tools/lint-scripts.sh
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+
+tidy: $$(patsubst %.c,$(BUILD)/tidy/%.ok,$$(filter %.c,$$(C_FILES)))
+
+JDK_HEADERS = $(dir $(realpath $(shell command -v javac)))../include
+$(BUILD)/tidy/%.ok: TIDY_OPTIONS = $(C_OPTIONS) -Itests/unit -isystem $(JDK_HEADERS) \
+	-isystem $(JDK_HEADERS)/linux
+$(BUILD)/tidy/%.bpf.ok: TIDY_OPTIONS = $(BPF_OPTIONS)
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
+	$(call step,TIDY)
+	$(Q)clang-tidy --quiet $< -- $(TIDY_OPTIONS) -fno-caret-diagnostics
+	$(Q)$(CLANG) $(TIDY_OPTIONS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
+
+install: all $(MANUALS)
+	install -D -m 755 -t $(DESTDIR)$(prefix)/bin $(BUILD)/jvmsnoop
+	install -D -m 644 -t $(DESTDIR)$(prefix)/share/man/man1 $(MANUALS)
+	install -D -m 644 -t $(DESTDIR)$(prefix)/include/jvmsnoop userspace/event/extension.h
+
+uninstall:
+	$(RM) $(DESTDIR)$(prefix)/bin/jvmsnoop $(DESTDIR)$(prefix)/include/jvmsnoop/extension.h \
+		$(addprefix $(DESTDIR)$(prefix)/share/man/man1/,$(notdir $(MANUALS)))
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -1,0 +1,53 @@
+#include "event/emitter.h"
+
+#include <errno.h>
+
+#include "util/text.h"
+
+void emitter_init(struct emitter *emitter, struct jvmsnoop_stage *stage)
+{
+	*emitter = (struct emitter){.stage = stage};
+}
+
+void emitter_deinit(struct emitter *emitter)
+{
+	for (int id = 0; id < EVENT_COUNT; id++)
+		jvmsnoop_close(emitter->sinks[id]);
+	*emitter = (struct emitter){0};
+}
+
+static int accept_escaped(struct jvmsnoop_sink *sink, const struct jvmsnoop_value *values,
+			  uint32_t count)
+{
+	struct jvmsnoop_value safe[EVENT_MAX_FIELDS] = {0};
+	struct buffer escaped[EVENT_MAX_FIELDS] = {0};
+	int error = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		safe[i] = values[i];
+		if (safe[i].kind != JVMSNOOP_STRING || text_is_plain(safe[i].string, safe[i].size))
+			continue;
+		text_append_escaped(&escaped[i], safe[i].string, safe[i].size);
+		safe[i] = value_string(buffer_string(&escaped[i]));
+		if (escaped[i].failed)
+			error = -ENOMEM;
+	}
+	error = error ?: sink->accept(sink, safe);
+	for (uint32_t i = 0; i < count; i++)
+		buffer_deinit(&escaped[i]);
+	return error;
+}
+
+int emitter_send(struct emitter *emitter, enum event_id id, const struct jvmsnoop_value *values)
+{
+	if (!emitter->opened[id]) {
+		int error = jvmsnoop_open(emitter->stage, &event_types[id], &emitter->sinks[id]);
+
+		if (error)
+			return error;
+		emitter->opened[id] = true;
+	}
+	if (!emitter->sinks[id])
+		return 0;
+	return accept_escaped(emitter->sinks[id], values, event_types[id].field_count);
+}

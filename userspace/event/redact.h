@@ -1,0 +1,17 @@
+/* Takes secrets out of options and arguments. It is the first stage of every chain. */
+#pragma once
+
+#include "event/extension.h"
+#include "util/buffer.h"
+
+enum redact_mode {
+	REDACT_SECRETS,
+	REDACT_ALL,
+	REDACT_NONE,
+};
+
+/* From the value of --redact. Returns 0 or -EINVAL. */
+int redact_mode_parse(const char *text, enum redact_mode *ret);
+/* Appends `text`, a list of options or arguments, as `mode` lets it be shown. */
+void redact_append(struct buffer *buffer, enum redact_mode mode, const char *text);
+int redact_stage_new(enum redact_mode mode, struct jvmsnoop_stage **ret);

@@ -1,0 +1,67 @@
+#include "event/schema.h"
+
+#include "util/array.h"
+
+/* Lets the table write its flags without their prefix. */
+enum {
+	UNSIGNED = JVMSNOOP_FIELD_UNSIGNED,
+	INT32 = JVMSNOOP_FIELD_INT32,
+	MILLIS = JVMSNOOP_FIELD_MILLIS,
+	BYTES = JVMSNOOP_FIELD_BYTES,
+	ADDRESS = JVMSNOOP_FIELD_ADDRESS,
+	FRACTION = JVMSNOOP_FIELD_FRACTION,
+	OPTIONS = JVMSNOOP_FIELD_OPTIONS,
+};
+
+#define DEFINE_FIELD(name, kind, flags, label, description) \
+	{#name, label, description, JVMSNOOP_##kind, flags},
+#define DEFINE_FIELDS(id, ...)                                                                \
+	static const struct jvmsnoop_field id##_fields[] = {EVENT_FIELDS_##id(DEFINE_FIELD)}; \
+	_Static_assert(ARRAY_SIZE(id##_fields) <= EVENT_MAX_FIELDS, "too many fields in " #id);
+EVENT_TABLE(DEFINE_FIELDS)
+
+#define DEFINE_TYPE(id, name, label, category, description) \
+	{name, label, description, category, id##_fields, ARRAY_SIZE(id##_fields)},
+const struct jvmsnoop_type event_types[EVENT_COUNT] = {EVENT_TABLE(DEFINE_TYPE)};
+
+int event_id_by_name(const char *name)
+{
+	for (int id = 0; id < EVENT_COUNT; id++)
+		if (strcmp(event_types[id].name, name) == 0)
+			return id;
+	return -1;
+}
+
+int event_field_index(const struct jvmsnoop_type *type, const char *name)
+{
+	for (uint32_t i = 0; i < type->field_count; i++)
+		if (strcmp(type->fields[i].name, name) == 0)
+			return i;
+	return -1;
+}
+
+void event_binding_init(struct event_binding *binding, enum event_id id,
+			const struct jvmsnoop_type *source)
+{
+	const struct jvmsnoop_type *ours = &event_types[id];
+
+	for (uint32_t i = 0; i < EVENT_MAX_FIELDS; i++) {
+		int index = i < ours->field_count ? event_field_index(source, ours->fields[i].name)
+						  : -1;
+
+		if (index >= 0 && (source->fields[index].kind != ours->fields[i].kind ||
+				   source->fields[index].flags & JVMSNOOP_FIELD_ARRAY))
+			index = -1;
+		binding->source_index[i] = index;
+	}
+}
+
+void event_binding_apply(const struct event_binding *binding, const struct jvmsnoop_value *source,
+			 struct jvmsnoop_value ret[EVENT_MAX_FIELDS])
+{
+	for (int i = 0; i < EVENT_MAX_FIELDS; i++) {
+		int index = binding->source_index[i];
+
+		ret[i] = index < 0 ? (struct jvmsnoop_value){0} : source[index];
+	}
+}

@@ -1,0 +1,51 @@
+/*
+ * What event/table.h declares, in the forms that code uses: an id, a type and a struct per event.
+ * The struct, such as `struct gap_event`, has a value per field, also reachable as `values`.
+ */
+#pragma once
+
+#include "event/table.h"
+#include "event/value.h"
+
+enum event_id {
+#define DECLARE_ID(id, ...) EVENT_##id,
+	EVENT_TABLE(DECLARE_ID)
+#undef DECLARE_ID
+	EVENT_COUNT
+};
+
+#define EVENT_MAX_FIELDS 24
+
+#define DECLARE_MEMBER(name, ...) struct jvmsnoop_value name;
+#define DECLARE_STRUCT(id, ...)                                         \
+	struct id##_event {                                             \
+		union {                                                 \
+			struct {                                        \
+				EVENT_FIELDS_##id(DECLARE_MEMBER)       \
+			};                                              \
+			struct jvmsnoop_value values[EVENT_MAX_FIELDS]; \
+		};                                                      \
+	};
+EVENT_TABLE(DECLARE_STRUCT)
+#undef DECLARE_STRUCT
+#undef DECLARE_MEMBER
+
+extern const struct jvmsnoop_type event_types[EVENT_COUNT];
+
+/* The id of the event with this name, or -1. */
+int event_id_by_name(const char *name);
+/* The index of a field, or -1. */
+int event_field_index(const struct jvmsnoop_type *type, const char *name);
+
+/*
+ * Reads an event of any origin as one of ours. A recording's type may have other fields, in
+ * another order, so they are matched by name and kind; those that it lacks come out unset.
+ */
+struct event_binding {
+	int source_index[EVENT_MAX_FIELDS];
+};
+
+void event_binding_init(struct event_binding *binding, enum event_id id,
+			const struct jvmsnoop_type *source);
+void event_binding_apply(const struct event_binding *binding, const struct jvmsnoop_value *source,
+			 struct jvmsnoop_value ret[EVENT_MAX_FIELDS]);

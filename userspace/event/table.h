@@ -1,0 +1,172 @@
+/*
+ * Every event that jvmsnoop writes, declared once. The JFR metadata, JSON lines, text and
+ * docs/events.md all come from here. Names are a promise to users: add, never rename.
+ *
+ *   E(id, name, label, category, description)   in EVENT_TABLE
+ *   F(name, kind, flags, label, description)    in EVENT_FIELDS_<id>
+ *
+ * JFR readers need startTime first, and duration, if there is one, second. jdk.* events keep the
+ * JDK's fields and order, with ours after them. JFR cannot store an unset boolean, so a fact that
+ * may be unknown is a string or a number.
+ */
+#pragma once
+
+/* clang-format off */
+#define CATEGORY_JVM "Java Virtual Machine"
+#define CATEGORY_AGENTS "jvmsnoop/Agents"
+#define CATEGORY_PROCESS "jvmsnoop/Process"
+
+#define EVENT_TABLE(E) \
+	E(java_agent, "jdk.JavaAgent", "Java Agent", CATEGORY_JVM "/Diagnostics", \
+	  "An instance of a Java agent. Written once: at its disposal, the JVM's exit or the recording's end.") \
+	E(native_agent, "jdk.NativeAgent", "Native Agent", CATEGORY_JVM "/Diagnostics", \
+	  "An instance of a native agent. Written once: at its disposal, the JVM's exit or the recording's end.") \
+	E(jvm_information, "jdk.JVMInformation", "JVM Information", CATEGORY_JVM, \
+	  "A JVM's version and arguments. Written once per JVM.") \
+	E(agent_startup, "jvmsnoop.AgentStartup", "Agent Startup", CATEGORY_AGENTS, \
+	  "One call of an agent's entry point by the JVM, or an attempt at one. Written when it ends.") \
+	E(agent_init, "jvmsnoop.AgentInit", "Agent Initialization", CATEGORY_AGENTS, \
+	  "One VMInit callback. A Java agent's premain runs in it.") \
+	E(env_create, "jvmsnoop.EnvCreate", "Environment Created", CATEGORY_AGENTS, \
+	  "A jvmtiEnv was created, or was found in a JVM that ran before watching began.") \
+	E(env_dispose, "jvmsnoop.EnvDispose", "Environment Disposed", CATEGORY_AGENTS, \
+	  "A jvmtiEnv was disposed.") \
+	E(agent_unload, "jvmsnoop.AgentUnload", "Agent Unload", CATEGORY_AGENTS, \
+	  "One call of Agent_OnUnload that the JVM really made.") \
+	E(agent_library, "jvmsnoop.AgentLibrary", "Agent Library", CATEGORY_AGENTS, \
+	  "A library whose entry point the JVM looked for. Written once: at the JVM's exit or the recording's end.") \
+	E(agent_file, "jvmsnoop.AgentFile", "Agent File", CATEGORY_AGENTS, \
+	  "The jar or library that an agent was loaded from.") \
+	E(jvm_process, "jvmsnoop.JvmProcess", "JVM Process", CATEGORY_PROCESS, \
+	  "Where a JVM runs. The first event of each JVM.") \
+	E(jvm_exit, "jvmsnoop.JvmExit", "JVM Exit", CATEGORY_PROCESS, \
+	  "A JVM ended. Both fields are unset if its process went on to run another program, or its status is not known.") \
+	E(gap, "jvmsnoop.Gap", "Gap", CATEGORY_PROCESS, \
+	  "Something was lost or not watched. Without a pid, it may concern any JVM.") \
+	E(finding, "jvmsnoop.Finding", "Finding", "jvmsnoop/Rules", \
+	  "One rule's verdict on one JVM.")
+
+#define FIELD_START(F) F(startTime, TIME, 0, "Start Time", "When it happened, or began")
+#define FIELD_DURATION(F) F(duration, SPAN, 0, "Duration", "How long it took; unset if its end was not seen")
+#define FIELD_PID(F) F(pid, INTEGER, 0, "Process Identifier", "The JVM's pid, as the host sees it")
+#define FIELD_JVM_ID(F) F(jvmId, STRING, 0, "JVM Identifier", "Made from the boot id, the pid and the process's start time; unique in a fleet")
+#define FIELD_AGENT_ID(F) F(agentId, INTEGER, 0, "Agent Identifier", "Counts the JVM's agent instances from 1; 0 is none")
+#define FIELD_LIBRARY_ID(F) F(libraryId, INTEGER, 0, "Library Identifier", "Counts the JVM's agent libraries from 1; 0 is none")
+#define FIELD_ENV(F) F(address, INTEGER, ADDRESS, "Address", "The jvmtiEnv pointer. A disposed env's address may be used again")
+#define FIELD_EVIDENCE(F) F(evidence, STRING, 0, "Evidence", "observed (a probe saw it), recovered (read from memory afterwards) or inferred")
+#define FIELD_LIBRARY_NAME(F) F(name, STRING, 0, "Name", "The library as it was first named to the JVM")
+#define FIELD_LIBRARY_PATH(F) F(path, STRING, 0, "Path", "The library's file, as the JVM sees it; unset if statically linked or not loaded")
+#define FIELDS_INSTANT(F) FIELD_START(F) FIELD_PID(F) FIELD_JVM_ID(F)
+#define FIELDS_TIMED(F) FIELD_START(F) FIELD_DURATION(F) FIELD_PID(F) FIELD_JVM_ID(F)
+
+#define FIELDS_JDK_AGENT(F) \
+	FIELD_START(F) \
+	F(name, STRING, 0, "Name", "The jar or library, as it was named to the JVM") \
+	F(options, STRING, OPTIONS, "Options", "The options of the startup that made the instance") \
+	F(dynamic, BOOLEAN, 0, "Dynamic", "Loaded into a running JVM") \
+	F(initializationTime, TIME, UNSIGNED, "Initialization Time", "When its entry point was called") \
+	F(initializationDuration, SPAN, UNSIGNED, "Initialization Duration", "Its entry point plus the VMInit callback of its first env")
+#define FIELDS_OUR_AGENT(F) \
+	F(disposalTime, TIME, 0, "Disposal Time", "When its first env was disposed; unset if that was not seen") \
+	FIELD_PID(F) FIELD_JVM_ID(F) FIELD_AGENT_ID(F) FIELD_LIBRARY_ID(F) FIELD_EVIDENCE(F)
+
+#define EVENT_FIELDS_java_agent(F) FIELDS_JDK_AGENT(F) FIELDS_OUR_AGENT(F)
+#define EVENT_FIELDS_native_agent(F) FIELDS_JDK_AGENT(F) FIELD_LIBRARY_PATH(F) FIELDS_OUR_AGENT(F)
+
+#define EVENT_FIELDS_jvm_information(F) \
+	FIELD_START(F) \
+	F(jvmName, STRING, 0, "JVM Name", "As in java.vm.name") \
+	F(jvmVersion, STRING, 0, "JVM Version", "Version, builder and compiler") \
+	F(jvmArguments, STRING, OPTIONS, "JVM Command Line Arguments", "Those from the environment and from argument files included") \
+	F(jvmFlags, STRING, OPTIONS, "JVM Settings File Arguments", "From a -XX:Flags file") \
+	F(javaArguments, STRING, OPTIONS, "Java Application Arguments", "The main class or jar, and its arguments") \
+	F(jvmStartTime, TIME, MILLIS, "JVM Start Time", "When the process started") \
+	FIELD_PID(F) FIELD_JVM_ID(F)
+
+#define EVENT_FIELDS_agent_startup(F) \
+	FIELDS_TIMED(F) \
+	F(entryPoint, STRING, 0, "Entry Point", "The exact symbol, such as Agent_OnAttach or Agent_OnLoad_foo") \
+	F(name, STRING, 0, "Name", "The jar or library, as it was named to the JVM") \
+	FIELD_LIBRARY_PATH(F) \
+	F(options, STRING, OPTIONS, "Options", "The options; for a jar, the text after the first =") \
+	F(dynamic, BOOLEAN, 0, "Dynamic", "Asked of a running JVM") \
+	F(outcome, STRING, 0, "Outcome", "returned, never-returned, library-not-loaded, entry-point-missing or refused; unset if watching ended or broke first") \
+	F(returnCode, INTEGER, 0, "Return Code", "What the entry point returned; 0 is success") \
+	FIELD_LIBRARY_ID(F) \
+	F(agentId, INTEGER, 0, "Agent Identifier", "The instance that it made; 0 for a command, which makes none") \
+	F(retained, BOOLEAN, 0, "Retained", "It returned with the instance's env still live") \
+	F(depth, INTEGER, 0, "Depth", "How many startups were open around it on its thread") \
+	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that asked for it; unset if not known") \
+	F(error, STRING, 0, "Error", "The dynamic loader's message, if the library was not loaded")
+
+#define EVENT_FIELDS_agent_init(F) FIELDS_TIMED(F) FIELD_AGENT_ID(F) FIELD_ENV(F)
+
+#define EVENT_FIELDS_env_create(F) \
+	FIELDS_INSTANT(F) FIELD_ENV(F) \
+	F(version, INTEGER, ADDRESS, "Version", "The JVMTI version that was asked for") \
+	FIELD_AGENT_ID(F) \
+	F(identity, BOOLEAN, 0, "Identity", "The first env of its instance, which lives as long as this env does") \
+	F(caller, STRING, 0, "Caller", "The library that asked for it; libjvm.so for the JVM's own, such as JFR's") \
+	FIELD_EVIDENCE(F)
+
+#define EVENT_FIELDS_env_dispose(F) \
+	FIELDS_INSTANT(F) FIELD_ENV(F) FIELD_AGENT_ID(F) \
+	F(lifetime, SPAN, 0, "Lifetime", "Since its creation; unset if that was not seen")
+
+#define EVENT_FIELDS_agent_unload(F) \
+	FIELDS_TIMED(F) FIELD_LIBRARY_ID(F) FIELD_LIBRARY_NAME(F) FIELD_LIBRARY_PATH(F) \
+	F(ordinal, INTEGER, 0, "Ordinal", "Counts the library's unload calls from 1") \
+	F(outcome, STRING, 0, "Outcome", "returned or never-returned; unset if watching ended or broke first")
+
+#define EVENT_FIELDS_agent_library(F) \
+	FIELDS_INSTANT(F) FIELD_LIBRARY_ID(F) FIELD_LIBRARY_NAME(F) FIELD_LIBRARY_PATH(F) \
+	F(staticallyLinked, BOOLEAN, 0, "Statically Linked", "Part of the program, with its name after each entry point's") \
+	F(startups, INTEGER, 0, "Startups", "Calls of its entry points, with the successful ones recovered from memory") \
+	F(lookupOrder, INTEGER, 0, "Lookup Order", "Its place, from 1, in the search for native methods; 0 until a startup succeeds") \
+	F(unloadRegistered, BOOLEAN, 0, "Unload Registered", "Agent_OnLoad or Agent_OnAttach returned, so one Agent_OnUnload call is due") \
+	F(unloadCalls, INTEGER, 0, "Unload Calls", "The Agent_OnUnload calls that the JVM made") \
+	F(resident, BOOLEAN, 0, "Resident", "False if the JVM closed it and it was unmapped") \
+	F(unloadFunction, STRING, 0, "Unload Function", "defined or absent: whether it has an Agent_OnUnload; unset if not known") \
+	FIELD_EVIDENCE(F)
+
+#define EVENT_FIELDS_agent_file(F) \
+	FIELDS_INSTANT(F) FIELD_AGENT_ID(F) FIELD_LIBRARY_ID(F) \
+	F(path, STRING, 0, "Path", "The file, as the JVM sees it") \
+	F(sha256, STRING, 0, "SHA-256", "Of the file that the JVM loaded; unset if that could not be read") \
+	F(fileState, STRING, 0, "File State", "present, deleted, replaced or unknown: whether the path still holds that file") \
+	F(source, STRING, 0, "Source", "command-line, the name of an environment variable, attach or other") \
+	F(title, STRING, 0, "Title", "Implementation-Title of the jar's manifest") \
+	F(version, STRING, 0, "Version", "Implementation-Version of the jar's manifest") \
+	F(agentClass, STRING, 0, "Agent Class", "Premain-Class, or Agent-Class if attached")
+
+#define EVENT_FIELDS_jvm_process(F) \
+	FIELDS_INSTANT(F) \
+	F(host, STRING, 0, "Host", "The host name where jvmsnoop ran") \
+	F(nsPid, INTEGER, 0, "Namespace PID", "The pid as the JVM sees it") \
+	F(uid, INTEGER, 0, "User Identifier", "The real uid") \
+	F(libjvm, STRING, 0, "JVM Library", "The path of its libjvm.so") \
+	F(cgroup, STRING, 0, "Control Group", "Its cgroup path") \
+	F(containerId, STRING, 0, "Container Identifier", "From the cgroup path") \
+	F(podUid, STRING, 0, "Pod UID", "From the cgroup path") \
+	F(processStartTime, TIME, 0, "Process Start Time", "When the process started")
+
+#define EVENT_FIELDS_jvm_exit(F) \
+	FIELDS_INSTANT(F) \
+	F(exitCode, INTEGER, 0, "Exit Code", "Unset if a signal killed it") \
+	F(signal, INTEGER, 0, "Signal", "The signal that killed it; unset if it exited") \
+	F(orderly, BOOLEAN, 0, "Orderly", "The JVM was seen to reach the step of its shutdown that unloads agents")
+
+#define EVENT_FIELDS_gap(F) \
+	FIELDS_TIMED(F) \
+	F(reason, STRING, 0, "Reason", "ring-overflow, late-start, collector-down, disk-full, map-full or unsupported") \
+	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
+	F(detail, STRING, 0, "Detail", "What is missing, and why")
+
+#define EVENT_FIELDS_finding(F) \
+	FIELDS_INSTANT(F) \
+	F(rule, STRING, 0, "Rule", "The rule's name") \
+	F(severity, STRING, 0, "Severity", "ok, info, warning, or na if the recording cannot tell") \
+	F(count, INTEGER, 0, "Count", "How many cases the rule found") \
+	F(summary, STRING, 0, "Summary", "What was found, with the evidence") \
+	F(advice, STRING, 0, "Advice", "What to do about it")
+/* clang-format on */

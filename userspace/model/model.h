@@ -1,0 +1,19 @@
+/* The agent model of one JVM: observations in, events out. docs/agent-model.md has its rules. */
+#pragma once
+
+#include "event/emitter.h"
+#include "model/observation.h"
+
+struct model;
+
+/* Copies `jvm_id` and borrows `emitter`. */
+int model_new(int64_t pid, const char *jvm_id, struct emitter *emitter, struct model **ret);
+void model_free(struct model *model);
+
+/* Takes any observation in any state; only memory and the sinks can make it fail. */
+int model_observe(struct model *model, const struct observation *observation);
+/* Emits what is still owed, if watching ends before OBSERVED_EXIT. Nothing is emitted after. */
+int model_finish(struct model *model, int64_t time_ns);
+
+/* Emits a gap that belongs to no known JVM. */
+int model_emit_host_gap(struct emitter *emitter, const struct observation *gap);

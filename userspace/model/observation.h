@@ -1,0 +1,146 @@
+/*
+ * What was seen in one JVM, in the model's words: no registers, offsets or JDK versions.
+ * Strings and arrays are borrowed for the call that delivers them. What is not known is NULL or
+ * UNKNOWN. Times are wall time.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/unknown.h"
+
+struct process_facts {
+	const char *host, *libjvm, *cgroup, *container_id, *pod_uid;
+	int64_t ns_pid, uid, start_time_ns;
+};
+
+struct jvm_description {
+	const char *name, *version, *arguments, *flags, *java_command;
+};
+
+/* A library as the JVM holds it. The loader reuses handles, so the path is part of the identity. */
+struct library_ref {
+	uint64_t handle;
+	const char *path; /* NULL if statically linked: then its name is the identity */
+	const char *name; /* as given to the JVM: "instrument" for every Java agent */
+	bool statically_linked;
+};
+
+enum entry_point {
+	ENTRY_ON_LOAD,
+	ENTRY_ON_ATTACH,
+	ENTRY_JVM_ON_LOAD,
+};
+
+enum startup_failure {
+	STARTUP_LIBRARY_NOT_LOADED, /* of `library`, only the name is set */
+	STARTUP_ENTRY_POINT_MISSING,
+};
+
+struct startup_request {
+	uint64_t record; /* address of the JVM's own record; reused if the startup fails */
+	struct library_ref library;
+	enum entry_point entry;
+	const char *symbol;
+	const char *options; /* for libinstrument: the jar, then "=" and its options */
+};
+
+/* One of the JVM's own records: a startup that succeeded before watching began. */
+struct recovered_startup {
+	uint64_t record;
+	struct library_ref library;
+	const char *jar;     /* NULL for a native agent */
+	const char *options; /* for a Java agent, without the jar */
+	enum entry_point entry;
+	int64_t time_ns, duration_ns;
+};
+
+struct recovered_env {
+	uint64_t address;
+	uint32_t version;
+	/* The `record` of the Java agent that owns it, or of its native library's first; 0 none. */
+	uint64_t owner;
+	const char *library_path; /* of the library that it points into, owner or not */
+};
+
+/* Live state read from memory, oldest first. It may repeat what the model knows already. */
+struct recovered_state {
+	const struct recovered_startup *startups;
+	size_t startup_count;
+	const struct recovered_env *envs;
+	size_t env_count;
+};
+
+/* What the file system says of the jar or library of the startup with this `record`. */
+struct agent_file_facts {
+	uint64_t record;
+	const char *path, *sha256, *state, *source, *title, *version, *agent_class;
+};
+
+enum gap_reason {
+	GAP_RING_OVERFLOW,
+	GAP_LATE_START,
+	GAP_MAP_FULL,
+	GAP_UNSUPPORTED,
+};
+
+enum observation_kind {
+	OBSERVED_PROCESS, /* always the first */
+	OBSERVED_DESCRIPTION,
+	OBSERVED_STARTUP_CALL,
+	OBSERVED_STARTUP_FAILURE, /* the JVM gave up before calling an entry point */
+	OBSERVED_INIT_CALL,	  /* the VMInit callback of `env` */
+	OBSERVED_UNLOAD_CALL,
+	OBSERVED_RETURN, /* ends the call with the same thread and frame; there may be none */
+	OBSERVED_ENV_CREATE,
+	OBSERVED_ENV_DISPOSE,
+	OBSERVED_UNLOAD_FUNCTION,  /* whether a library defines Agent_OnUnload */
+	OBSERVED_LIBRARY_UNMAPPED, /* the JVM closed `handle`, and that was its last user */
+	OBSERVED_SHUTDOWN,	   /* the JVM reached the step that unloads agents */
+	OBSERVED_RECOVERY,
+	OBSERVED_AGENT_FILE, /* may come at any time after its startup */
+	OBSERVED_GAP,	     /* from `time_ns` on, for `gap.duration_ns` */
+	OBSERVED_EXIT,
+};
+
+struct observation {
+	enum observation_kind kind;
+	int64_t time_ns;
+	uint32_t thread;
+	uint64_t frame; /* of a call or return: the stack pointer, which is equal at both */
+	union {
+		struct process_facts process;
+		struct jvm_description description;
+		struct startup_request startup;
+		struct {
+			struct startup_request request;
+			enum startup_failure cause;
+			const char *error;
+			int64_t duration_ns;
+		} failure;
+		struct {
+			uint64_t address;
+			uint32_t version;
+			const char *caller;
+			bool internal; /* the JVM's own, as JFR's is: never an agent's */
+		} env;
+		struct {
+			struct library_ref library;
+			bool defined;
+		} unload;
+		int32_t return_code; /* meaningless after VMInit and Agent_OnUnload */
+		uint64_t handle;
+		struct recovered_state recovery;
+		struct agent_file_facts file;
+		struct {
+			enum gap_reason reason;
+			int64_t duration_ns, count;
+			const char *detail;
+		} gap;
+		struct {
+			int64_t code, signal;
+		} exit;
+	};
+};

@@ -1,0 +1,20 @@
+#include "util/array.h"
+
+#include <string.h>
+
+void *array_grow(void *items_pointer, size_t *count, size_t *capacity, size_t item_size)
+{
+	char *items;
+
+	memcpy(&items, items_pointer, sizeof(items));
+	if (*count == *capacity) {
+		size_t larger = MAX(*capacity * 2, 4);
+
+		items = reallocarray(items, larger, item_size);
+		if (!items)
+			return NULL;
+		memcpy(items_pointer, &items, sizeof(items));
+		*capacity = larger;
+	}
+	return memset(items + (*count)++ * item_size, 0, item_size);
+}

@@ -1,0 +1,44 @@
+/* Growable arrays. A zeroed one is empty; appending may move the items. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define ARRAY(type)                     \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+/* Appends a zeroed item and returns it, or NULL without memory. */
+#define array_append(array)                                                       \
+	((__typeof__((array)->items))array_grow(&(array)->items, &(array)->count, \
+						&(array)->capacity, sizeof(*(array)->items)))
+
+/* Appends `value`. Returns 0 or -ENOMEM. */
+#define array_push(array, value)                                        \
+	({                                                              \
+		__typeof__((array)->items) slot_ = array_append(array); \
+		if (slot_)                                              \
+			*slot_ = (value);                               \
+		slot_ ? 0 : -ENOMEM;                                    \
+	})
+
+#define array_for_each(item, array)                            \
+	for (__typeof__((array)->items) item = (array)->items; \
+	     item && item < (array)->items + (array)->count; item++)
+
+#define array_deinit(array)                             \
+	do {                                            \
+		free((array)->items);                   \
+		(array)->items = NULL;                  \
+		(array)->count = (array)->capacity = 0; \
+	} while (0)
+
+void *array_grow(void *items_pointer, size_t *count, size_t *capacity, size_t item_size);

@@ -1,0 +1,14 @@
+/* Whole reads and writes of files. */
+#pragma once
+
+#include <stddef.h>
+
+#include "util/buffer.h"
+
+int file_write_all(int fd, const void *bytes, size_t size);
+/* Appends the file to `content` and terminates it. -EFBIG if it is longer than `limit`. */
+int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *content);
+/* Opens what an O_PATH descriptor names, to read. -EMEDIUMTYPE unless it is a regular file. */
+int file_reopen_regular(int path_fd);
+/* Opens a regular file to read; a FIFO or a device in its place is never opened. */
+int file_open_regular(int directory_fd, const char *path);

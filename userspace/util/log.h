@@ -1,0 +1,30 @@
+/* One-line messages on standard error. Control bytes in them are escaped. */
+#pragma once
+
+#define _printf_(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+void log_message(const char *format, ...) _printf_(1);
+/* Printed only when JVMSNOOP_DEBUG is set. */
+void log_debug(const char *format, ...) _printf_(1);
+
+/* Logs and yields `error`, for `return log_error(-errno, ...)`. The format may use %m. */
+#define log_error(error, ...)             \
+	({                                \
+		int error_ = (error);     \
+		log_message(__VA_ARGS__); \
+		error_;                   \
+	})
+
+/* Why something could not be done, for a caller that decides where that is shown. */
+struct reason {
+	char text[256];
+};
+
+void reason_format(struct reason *reason, const char *format, ...) _printf_(2);
+
+#define reason_set(reason, error, ...)              \
+	({                                          \
+		int error_ = (error);               \
+		reason_format(reason, __VA_ARGS__); \
+		error_;                             \
+	})

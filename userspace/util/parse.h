@@ -1,0 +1,10 @@
+/* Numbers as users type them. Each returns 0, -EINVAL or -ERANGE. */
+#pragma once
+
+#include <stdint.h>
+
+int parse_unsigned(const char *text, uint64_t limit, uint64_t *ret);
+/* 500ms, 90s, 1.5m, 2h, 7d */
+int parse_duration(const char *text, int64_t *ret_ns);
+/* 4096, 64K, 64M, 1G; powers of 1024 */
+int parse_size(const char *text, int64_t *ret_bytes);
