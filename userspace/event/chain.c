@@ -47,6 +47,16 @@ int chain_end_jvm(struct chain *chain, const char *jvm_id)
 	return tell_each_stage(chain, end_jvm, jvm_id);
 }
 
+int chain_begin_input(struct chain *chain, const char *name)
+{
+	return tell_each_stage(chain, begin_input, name);
+}
+
+int chain_end_input(struct chain *chain, const char *damage)
+{
+	return tell_each_stage(chain, end_input, damage);
+}
+
 int chain_flush(struct chain *chain)
 {
 	return tell_each_stage(chain, flush);

@@ -16,4 +16,6 @@ void chain_deinit(struct chain *chain);
 int chain_idle(struct chain *chain);
 int chain_end_chunk(struct chain *chain);
 int chain_end_jvm(struct chain *chain, const char *jvm_id);
+int chain_begin_input(struct chain *chain, const char *name);
+int chain_end_input(struct chain *chain, const char *damage);
 int chain_flush(struct chain *chain);

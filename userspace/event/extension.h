@@ -13,6 +13,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Goes up when a struct or a promise in this file changes so that an extension must be rebuilt. */
+#define JVMSNOOP_EXTENSION_VERSION 1
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum jvmsnoop_kind {
 	JVMSNOOP_UNSET,	  /* only a value has this kind: it is not known */
 	JVMSNOOP_BOOLEAN, /* integer: 0 or 1 */
@@ -74,14 +81,17 @@ struct jvmsnoop_sink {
 };
 
 enum jvmsnoop_stage_flag {
-	/* This stage and those after it get events in order, and on one thread at a time. */
+	/*
+	 * This stage and those after it get events in order, and on one thread at a time. Sinks
+	 * for a later chunk of a file may be opened early. `idle` or `end_chunk` implies the flag.
+	 */
 	JVMSNOOP_STAGE_ORDERED = 1 << 0,
 };
 
 /*
  * Shared between threads, unless ordered. Embed it to keep state. Any function may be NULL.
- * All but `open` are called on each stage in turn, from the first, while no event is under way:
- * a stage does not pass them on, and may emit to `next` from them.
+ * All but `open` are called on each stage in turn, from the first, while no event is under way in
+ * it: a stage does not pass them on, and may emit to `next` from them.
  */
 struct jvmsnoop_stage {
 	/*
@@ -95,6 +105,13 @@ struct jvmsnoop_stage {
 	int (*end_chunk)(struct jvmsnoop_stage *stage);
 	/* No later event is about this JVM. JVMs that outlast the source get only `flush`. */
 	int (*end_jvm)(struct jvmsnoop_stage *stage, const char *jvm_id);
+	/*
+	 * The events between these two come from one recording, whose name lasts for the call.
+	 * `damage` is NULL if all of it was read, or else says what was not. Live sources call
+	 * neither, and recordings bring no `end_jvm`.
+	 */
+	int (*begin_input)(struct jvmsnoop_stage *stage, const char *name);
+	int (*end_input)(struct jvmsnoop_stage *stage, const char *damage);
 	/* Once, after the last event. */
 	int (*flush)(struct jvmsnoop_stage *stage);
 	void (*free)(struct jvmsnoop_stage *stage);
@@ -123,5 +140,22 @@ static inline void jvmsnoop_close(struct jvmsnoop_sink *sink)
 	if (sink)
 		sink->close(sink);
 }
+
+/* What a shared object exports, under the name `jvmsnoop_extension`. */
+struct jvmsnoop_extension {
+	uint32_t version; /* first in every version */
+	/* `options` is what followed "FILE.so=", or else empty. It outlasts the stage. */
+	int (*create)(const char *options, struct jvmsnoop_stage **ret);
+};
+
+extern const struct jvmsnoop_extension jvmsnoop_extension __attribute__((visibility("default")));
+
+/* Write this once, at file scope. */
+#define JVMSNOOP_EXTENSION(create) \
+	const struct jvmsnoop_extension jvmsnoop_extension = {JVMSNOOP_EXTENSION_VERSION, create}
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
