@@ -1,0 +1,1 @@
+"""Runs real JVMs and jvmsnoop for the tests. conftest.py has the fixtures that lead here."""
