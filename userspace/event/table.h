@@ -14,6 +14,8 @@
 /* clang-format off */
 #define CATEGORY_JVM "Java Virtual Machine"
 #define CATEGORY_AGENTS "jvmsnoop/Agents"
+#define CATEGORY_GC CATEGORY_JVM "/GC"
+#define CATEGORY_MEMORY "jvmsnoop/Native Memory"
 #define CATEGORY_PROCESS "jvmsnoop/Process"
 
 #define EVENT_TABLE(E) \
@@ -37,6 +39,24 @@
 	  "A library whose entry point the JVM looked for. Written once: at the JVM's exit or the recording's end.") \
 	E(agent_file, "jvmsnoop.AgentFile", "Agent File", CATEGORY_AGENTS, \
 	  "The jar or library that an agent was loaded from.") \
+	E(attach, "jvmsnoop.Attach", "Attach", CATEGORY_AGENTS, \
+	  "One operation that the Attach Listener served, and who asked for it. Written when it ends.") \
+	E(agent_action, "jvmsnoop.AgentAction", "Agent Action", CATEGORY_AGENTS, \
+	  "Something that an agent did through one of its envs.") \
+	E(class_transform, "jvmsnoop.ClassTransform", "Class Transform", CATEGORY_AGENTS, \
+	  "With --transforms, a class that an agent's class file hook replaced.") \
+	E(transform_total, "jvmsnoop.TransformTotal", "Transform Total", CATEGORY_AGENTS, \
+	  "With --transforms, the totals of one agent's class file hook since watching began.") \
+	E(malloc_tag, "jvmsnoop.MallocTag", "Malloc Tag", CATEGORY_MEMORY, \
+	  "HotSpot's own allocations under one NMT tag: totals since watching began, never scaled.") \
+	E(named_allocator, "jvmsnoop.NamedAllocator", "Named Allocator", CATEGORY_MEMORY, \
+	  "The allocations of one library or agent: totals since watching began, never scaled.") \
+	E(garbage_collection, "jdk.GarbageCollection", "Garbage Collection", CATEGORY_GC "/Collector", \
+	  "One collection, as the JVM's own recording would have it.") \
+	E(old_garbage_collection, "jdk.OldGarbageCollection", "Old Garbage Collection", CATEGORY_GC "/Collector", \
+	  "A collection of the old generation; concurrent cycles count too.") \
+	E(gc_configuration, "jdk.GCConfiguration", "GC Configuration", CATEGORY_GC "/Configuration", \
+	  "The JVM's collectors and their settings.") \
 	E(jvm_process, "jvmsnoop.JvmProcess", "JVM Process", CATEGORY_PROCESS, \
 	  "Where a JVM runs. The first event of each JVM.") \
 	E(jvm_exit, "jvmsnoop.JvmExit", "JVM Exit", CATEGORY_PROCESS, \
@@ -138,6 +158,85 @@
 	F(title, STRING, 0, "Title", "Implementation-Title of the jar's manifest") \
 	F(version, STRING, 0, "Version", "Implementation-Version of the jar's manifest") \
 	F(agentClass, STRING, 0, "Agent Class", "Premain-Class, or Agent-Class if attached")
+
+#define EVENT_FIELDS_attach(F) \
+	FIELDS_TIMED(F) \
+	F(attachId, INTEGER, 0, "Attach Identifier", "Counts the JVM's attach operations from 1") \
+	F(operation, STRING, 0, "Operation", "load, jcmd, threaddump, dumpheap and the like") \
+	F(arguments, STRING, OPTIONS, "Arguments", "Joined by spaces") \
+	F(result, INTEGER, 0, "Result", "The operation's, which is not the agent's return code") \
+	F(clientPid, INTEGER, 0, "Client PID", "As the host sees it") \
+	F(clientUid, INTEGER, 0, "Client UID", "The real uid") \
+	F(clientLoginUid, INTEGER, 0, "Client Login UID", "Who logged in, before any su or sudo") \
+	F(clientCommand, STRING, OPTIONS, "Client Command", "Its command line") \
+	F(clientParents, STRING, 0, "Client Parents", "Name and pid of each ancestor, the nearest first") \
+	F(self, BOOLEAN, 0, "Self", "The client is the JVM itself, or a process that it started")
+
+#define EVENT_FIELDS_agent_action(F) \
+	FIELDS_TIMED(F) FIELD_AGENT_ID(F) FIELD_ENV(F) \
+	F(action, STRING, 0, "Action", "add-capabilities, hook-on, hook-off, retransform, redefine or force-gc") \
+	F(detail, STRING, 0, "Detail", "For add-capabilities, the names of those gained") \
+	F(count, INTEGER, 0, "Count", "Classes, for retransform and redefine; otherwise calls") \
+	F(result, INTEGER, 0, "Result", "The JVMTI error code; 0 is success")
+
+#define EVENT_FIELDS_class_transform(F) \
+	FIELDS_TIMED(F) FIELD_AGENT_ID(F) \
+	F(className, STRING, 0, "Class Name", "With slashes, as the JVM spells it") \
+	F(oldSize, INTEGER, BYTES, "Old Size", "Of the class file that the hook was given") \
+	F(newSize, INTEGER, BYTES, "New Size", "Of the class file that it returned")
+
+#define EVENT_FIELDS_transform_total(F) \
+	FIELDS_INSTANT(F) FIELD_AGENT_ID(F) \
+	F(classesSeen, INTEGER, 0, "Classes Seen", "Calls of the hook") \
+	F(classesChanged, INTEGER, 0, "Classes Changed", "Calls that returned a class file") \
+	F(totalTime, SPAN, 0, "Total Time", "In the hook, less the hook calls nested in it")
+
+#define FIELDS_ALLOCATION_COUNTS(F) \
+	F(allocations, INTEGER, 0, "Allocations", "Calls that were counted") \
+	F(allocatedBytes, INTEGER, BYTES, "Allocated", "What those calls asked for") \
+	F(liveCount, INTEGER, 0, "Live Count", "Blocks not freed since; unset if frees are not watched") \
+	F(liveBytes, INTEGER, BYTES, "Live Size", "The size of those blocks") \
+	F(coverage, REAL, FRACTION, "Coverage", "The share of the time watched, 0 to 1, that was counted")
+
+#define EVENT_FIELDS_malloc_tag(F) \
+	FIELDS_INSTANT(F) \
+	F(tag, STRING, 0, "Tag", "As NMT spells it") \
+	F(source, STRING, 0, "Source", "probes, or nmt for the JVM's own counters") \
+	FIELDS_ALLOCATION_COUNTS(F)
+
+#define EVENT_FIELDS_named_allocator(F) \
+	FIELDS_INSTANT(F) \
+	F(name, STRING, 0, "Name", "A Java package, an agent's file name, or a name given to --allocator") \
+	F(path, STRING, 0, "Path", "The first file that the name stands for") \
+	FIELD_AGENT_ID(F) FIELDS_ALLOCATION_COUNTS(F)
+
+#define FIELD_GC_ID(F) F(gcId, INTEGER, INT32 | UNSIGNED, "GC Identifier", "As in the GC log")
+
+#define EVENT_FIELDS_garbage_collection(F) \
+	FIELD_START(F) FIELD_DURATION(F) FIELD_GC_ID(F) \
+	F(name, STRING, 0, "Name", "The collector") \
+	F(cause, STRING, 0, "Cause", "Why it ran") \
+	F(sumOfPauses, SPAN, UNSIGNED, "Sum of Pauses", "All the time for which Java threads were stopped") \
+	F(longestPause, SPAN, UNSIGNED, "Longest Pause", "The longest of those pauses") \
+	FIELD_PID(F) FIELD_JVM_ID(F) \
+	F(agentId, INTEGER, 0, "Agent Identifier", "The agent that forced it; 0 is none") \
+	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that caused it; 0 is none")
+
+#define EVENT_FIELDS_old_garbage_collection(F) \
+	FIELD_START(F) FIELD_DURATION(F) FIELD_GC_ID(F) FIELD_PID(F) FIELD_JVM_ID(F)
+
+#define EVENT_FIELDS_gc_configuration(F) \
+	FIELD_START(F) \
+	F(youngCollector, STRING, 0, "Young Garbage Collector", "The collector of the young generation") \
+	F(oldCollector, STRING, 0, "Old Garbage Collector", "The collector of the old generation") \
+	F(parallelGCThreads, INTEGER, INT32 | UNSIGNED, "Parallel GC Threads", "-XX:ParallelGCThreads") \
+	F(concurrentGCThreads, INTEGER, INT32 | UNSIGNED, "Concurrent GC Threads", "-XX:ConcGCThreads") \
+	F(usesDynamicGCThreads, BOOLEAN, 0, "Uses Dynamic GC Threads", "-XX:+UseDynamicNumberOfGCThreads") \
+	F(isExplicitGCConcurrent, BOOLEAN, 0, "Concurrent Explicit GC", "-XX:+ExplicitGCInvokesConcurrent") \
+	F(isExplicitGCDisabled, BOOLEAN, 0, "Disabled Explicit GC", "-XX:+DisableExplicitGC") \
+	F(pauseTarget, SPAN, MILLIS, "Pause Target", "-XX:MaxGCPauseMillis") \
+	F(gcTimeRatio, INTEGER, INT32 | UNSIGNED, "GC Time Ratio", "-XX:GCTimeRatio") \
+	FIELD_PID(F) FIELD_JVM_ID(F)
 
 #define EVENT_FIELDS_jvm_process(F) \
 	FIELDS_INSTANT(F) \
