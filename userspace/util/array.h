@@ -30,9 +30,9 @@
 		slot_ ? 0 : -ENOMEM;                                    \
 	})
 
-#define array_for_each(item, array)                            \
-	for (__typeof__((array)->items) item = (array)->items; \
-	     item && item < (array)->items + (array)->count; item++)
+#define array_for_each(item, array)                                                             \
+	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; \
+	     item++)
 
 #define array_deinit(array)                             \
 	do {                                            \

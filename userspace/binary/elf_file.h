@@ -1,0 +1,83 @@
+/*
+ * A shared library on disk: its bytes, symbols and relocations, by ELF address. The file is read
+ * in parts on demand and never mapped, as its owner could cut it short under us.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/log.h"
+
+/* No larger section is read. */
+#define ELF_SECTION_LIMIT (128 << 20)
+
+struct elf_file;
+
+/* Names and bytes stay valid while the file is open. */
+struct elf_symbol {
+	const char *name;
+	uint64_t address, size;
+	bool is_function;
+};
+
+struct elf_section {
+	const uint8_t *bytes; /* NULL if it takes no room in the file, as .bss */
+	uint64_t address, size;
+};
+
+struct symbol_list {
+	struct elf_symbol *items;
+	size_t count, capacity;
+};
+
+/* A set of ELF addresses, in the order found. */
+struct address_list {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
+void symbol_list_deinit(struct symbol_list *list);
+void address_list_deinit(struct address_list *list);
+bool address_list_has(const struct address_list *list, uint64_t address);
+int address_list_add(struct address_list *list, uint64_t address);
+
+/* Keeps a duplicate of `fd`. -ENOEXEC if it is no whole 64-bit ELF file of this machine. */
+int elf_file_open(int fd, struct reason *reason, struct elf_file **ret);
+void elf_file_free(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file *, elf_file_free)
+
+int elf_file_fd(const struct elf_file *file);
+/* Where a loaded address lies in the file, and the reverse. -ERANGE if nowhere. */
+int elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *ret);
+int elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *ret);
+int elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
+/* The size of the span of addresses that the loaded file takes. */
+uint64_t elf_file_extent(const struct elf_file *file);
+/* -ENOENT if there is no such section. */
+int elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
+/* The string at an address in .rodata, or NULL. */
+const char *elf_file_string(struct elf_file *file, uint64_t address);
+
+/* Whether local symbols are at hand: from .symtab, or from elf_file_adopt_symbols(). */
+bool elf_file_has_symbols(struct elf_file *file);
+/* Takes over `debug`, a file with the symbols that were stripped from this one. */
+void elf_file_adopt_symbols(struct elf_file *file, struct elf_file *debug);
+/* An exported symbol. This reads only .dynsym, which survives stripping. */
+int elf_file_export(struct elf_file *file, const char *name, struct elf_symbol *ret);
+/* A local or exported symbol. -ENOENT, or -ENOTUNIQ if the name has several addresses. */
+int elf_file_symbol(struct elf_file *file, const char *name, struct elf_symbol *ret);
+/* Appends the symbols that start with `prefix`, one per address: aliases are merged. */
+int elf_file_symbols(struct elf_file *file, const char *prefix, struct symbol_list *list);
+
+/* The ELF address that the pointer at `address` holds once loaded; 0 for NULL or an import. */
+uint64_t elf_file_pointer(struct elf_file *file, uint64_t address);
+/* Appends the addresses of the pointers that hold `target`. */
+int elf_file_pointers_to(struct elf_file *file, uint64_t target, struct address_list *list);
+/* The symbol that the loader puts in the slot at `address`, or NULL. */
+const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address);
+/* Appends the slots in which the loader puts the address of `name`. */
+int elf_file_slots_of(struct elf_file *file, const char *name, struct address_list *list);

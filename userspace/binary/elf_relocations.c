@@ -1,0 +1,125 @@
+/* What the loader will write into a library's pointers and GOT slots. */
+#include <string.h>
+
+#include "binary/elf_private.h"
+
+/* More pointers to one address than this are of no use for finding anything. */
+#define RESULT_LIMIT 4096
+
+#define for_each_table(table, file)                                         \
+	for (const struct relocation_table *table = load_relocations(file); \
+	     table < (file)->relocations + ARRAY_SIZE((file)->relocations); table++)
+
+static const struct relocation_table *load_relocations(struct elf_file *file)
+{
+	static const char *const names[] = {".rela.dyn", ".rela.plt"};
+
+	for (size_t i = 0; !file->relocations_loaded && i < ARRAY_SIZE(names); i++) {
+		struct relocation_table *table = &file->relocations[i];
+		struct elf_section section;
+
+		if (elf_file_section(file, names[i], &section) != 0 || !section.bytes)
+			continue;
+		table->items = (Elf64_Rela *)section.bytes;
+		table->count = section.size / sizeof(Elf64_Rela);
+		/* Linkers put the many relative ones first, in order of address. */
+		while (table->sorted_count < table->count &&
+		       (table->sorted_count == 0 ||
+			table->items[table->sorted_count - 1].r_offset <
+				table->items[table->sorted_count].r_offset))
+			table->sorted_count++;
+	}
+	file->relocations_loaded = true;
+	return file->relocations;
+}
+
+static int compare_offset(const void *address, const void *relocation)
+{
+	uint64_t a = *(const uint64_t *)address, b = ((const Elf64_Rela *)relocation)->r_offset;
+
+	return (a > b) - (a < b);
+}
+
+static const Elf64_Rela *relocation_at(struct elf_file *file, uint64_t address)
+{
+	for_each_table(table, file) {
+		const Elf64_Rela *found =
+			table->count ? bsearch(&address, table->items, table->sorted_count,
+					       sizeof(*found), compare_offset)
+				     : NULL;
+
+		for (size_t i = table->sorted_count; !found && i < table->count; i++)
+			if (table->items[i].r_offset == address)
+				found = &table->items[i];
+		if (found)
+			return found;
+	}
+	return NULL;
+}
+
+static uint64_t relocation_target(struct elf_file *file, const Elf64_Rela *relocation)
+{
+	size_t index = ELF64_R_SYM(relocation->r_info);
+
+	if (index == 0)
+		return relocation->r_addend;
+
+	const struct symbol_table *table = elf_file_dynamic_symbols(file);
+
+	if (index >= table->count || table->symbols[index].st_shndx == SHN_UNDEF)
+		return 0;
+	return table->symbols[index].st_value + relocation->r_addend;
+}
+
+static const char *relocation_symbol(struct elf_file *file, const Elf64_Rela *relocation)
+{
+	size_t index = relocation ? ELF64_R_SYM(relocation->r_info) : 0;
+
+	return index ? symbol_table_name(elf_file_dynamic_symbols(file), index) : NULL;
+}
+
+uint64_t elf_file_pointer(struct elf_file *file, uint64_t address)
+{
+	const Elf64_Rela *relocation = relocation_at(file, address);
+	uint64_t stored;
+
+	if (relocation)
+		return relocation_target(file, relocation);
+	/* Packed relocations (DT_RELR) leave the address in place. */
+	return elf_file_read(file, address, &stored, sizeof(stored)) == 0 ? stored : 0;
+}
+
+static int add_result(struct address_list *list, uint64_t address)
+{
+	return list->count < RESULT_LIMIT ? address_list_add(list, address) : -E2BIG;
+}
+
+int elf_file_pointers_to(struct elf_file *file, uint64_t target, struct address_list *list)
+{
+	int error = 0;
+
+	for_each_table(table, file)
+		for (size_t i = 0; !error && i < table->count; i++)
+			if (relocation_target(file, &table->items[i]) == target)
+				error = add_result(list, table->items[i].r_offset);
+	return error;
+}
+
+const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address)
+{
+	return relocation_symbol(file, relocation_at(file, address));
+}
+
+int elf_file_slots_of(struct elf_file *file, const char *name, struct address_list *list)
+{
+	int error = 0;
+
+	for_each_table(table, file)
+		for (size_t i = 0; !error && i < table->count; i++) {
+			const char *symbol = relocation_symbol(file, &table->items[i]);
+
+			if (symbol && strcmp(symbol, name) == 0)
+				error = add_result(list, table->items[i].r_offset);
+		}
+	return error;
+}

@@ -1,0 +1,144 @@
+/* Looks up symbols by name and by prefix. */
+#include <string.h>
+
+#include "binary/elf_private.h"
+#include "util/hash.h"
+
+/* Enough of a mangled name to tell most classes apart. */
+#define KEY_LENGTH 12
+#define MATCH_LIMIT 4096
+
+void symbol_list_deinit(struct symbol_list *list)
+{
+	array_deinit(list);
+}
+
+static uint16_t key_of(const char *name)
+{
+	return hash_bytes(HASH_SEED, name, strnlen(name, KEY_LENGTH)) >> 24;
+}
+
+const char *symbol_table_name(const struct symbol_table *table, size_t index)
+{
+	if (index >= table->count || table->symbols[index].st_name >= table->names_size)
+		return "";
+	return table->names + table->symbols[index].st_name;
+}
+
+/* A table that is missing or damaged is empty. */
+static const struct symbol_table *load_table(struct elf_file *file, struct symbol_table *table,
+					     uint32_t type)
+{
+	if (table->loaded)
+		return table;
+	table->loaded = true;
+
+	Elf_Scn *section = elf_file_next_of_type(file, NULL, type);
+	Elf_Data *symbols = elf_section_data(section);
+	Elf_Data *names =
+		symbols ? elf_section_data(elf_getscn(file->elf, elf64_getshdr(section)->sh_link))
+			: NULL;
+
+	if (!names || ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+		return table;
+
+	size_t count = symbols->d_size / sizeof(Elf64_Sym);
+	uint16_t *keys = calloc(count + 1, sizeof(*keys));
+
+	if (!keys)
+		return table;
+	*table = (struct symbol_table){true,	     symbols->d_buf, count,
+				       names->d_buf, names->d_size,  keys};
+	for (size_t i = 0; i < count; i++)
+		keys[i] = key_of(symbol_table_name(table, i));
+	return table;
+}
+
+const struct symbol_table *elf_file_dynamic_symbols(struct elf_file *file)
+{
+	return load_table(file, &file->dynamic, SHT_DYNSYM);
+}
+
+static const struct symbol_table *local_symbols(struct elf_file *file)
+{
+	struct elf_file *holder = file->debug ?: file;
+
+	return load_table(holder, &holder->local, SHT_SYMTAB);
+}
+
+bool elf_file_has_symbols(struct elf_file *file)
+{
+	return local_symbols(file)->count > 0;
+}
+
+void elf_file_adopt_symbols(struct elf_file *file, struct elf_file *debug)
+{
+	elf_file_free(file->debug);
+	file->debug = debug;
+}
+
+static bool has_address(const struct symbol_list *list, uint64_t address)
+{
+	array_for_each(symbol, list)
+		if (symbol->address == address)
+			return true;
+	return false;
+}
+
+/* Compares `length` bytes, so the NUL is among them for an exact name. */
+static int collect(const struct symbol_table *table, const char *name, size_t length,
+		   struct symbol_list *list)
+{
+	bool keyed = length >= KEY_LENGTH || length > strlen(name);
+	uint16_t key = key_of(name);
+	size_t matches = 0;
+
+	for (size_t i = 0; i < table->count; i++) {
+		if (keyed && table->keys[i] != key)
+			continue;
+
+		const Elf64_Sym *symbol = &table->symbols[i];
+		struct elf_symbol found = {symbol_table_name(table, i), symbol->st_value,
+					   symbol->st_size,
+					   ELF64_ST_TYPE(symbol->st_info) == STT_FUNC};
+
+		if (symbol->st_shndx == SHN_UNDEF || strncmp(found.name, name, length) != 0)
+			continue;
+		if (++matches > MATCH_LIMIT)
+			return -E2BIG;
+		if (!has_address(list, found.address) && array_push(list, found))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int find_one(const struct symbol_table *table, const char *name, struct elf_symbol *ret)
+{
+	_cleanup_(symbol_list_deinit) struct symbol_list list = {0};
+	int error = collect(table, name, strlen(name) + 1, &list);
+
+	if (error)
+		return error;
+	if (list.count != 1)
+		return list.count ? -ENOTUNIQ : -ENOENT;
+	*ret = list.items[0];
+	return 0;
+}
+
+int elf_file_export(struct elf_file *file, const char *name, struct elf_symbol *ret)
+{
+	return find_one(elf_file_dynamic_symbols(file), name, ret);
+}
+
+int elf_file_symbol(struct elf_file *file, const char *name, struct elf_symbol *ret)
+{
+	int error = find_one(local_symbols(file), name, ret);
+
+	return error == -ENOENT ? elf_file_export(file, name, ret) : error;
+}
+
+int elf_file_symbols(struct elf_file *file, const char *prefix, struct symbol_list *list)
+{
+	return collect(local_symbols(file), prefix, strlen(prefix), list)
+		       ?: collect(elf_file_dynamic_symbols(file), prefix, strlen(prefix), list);
+}

@@ -1,0 +1,175 @@
+#include "binary/function.h"
+
+#include "util/cursor.h"
+#include "util/text.h"
+
+#define FUNCTION_SIZE_LIMIT (1 << 20)
+/* A PLT stub's jump is its first instruction, or follows an endbr64. */
+#define STUB_SIZE 16
+
+/* The only form of .eh_frame_hdr that linkers write: version 1, then pcrel, udata4, datarel. */
+static const uint8_t table_header[] = {1, 0x1b, 0x03, 0x3b};
+
+struct table_entry {
+	int32_t start, description;
+};
+
+static int64_t cursor_signed32(struct cursor *cursor)
+{
+	return (int32_t)cursor_little_endian(cursor, 4);
+}
+
+/* The last entry that starts at or before `address`, made absolute. */
+static int find_entry(struct elf_file *file, uint64_t address, uint64_t *ret_start,
+		      uint64_t *ret_description)
+{
+	struct elf_section table;
+
+	if (elf_file_section(file, ".eh_frame_hdr", &table) != 0 || !table.bytes)
+		return -ENOENT;
+
+	struct cursor cursor = cursor_over(table.bytes, table.size);
+	const uint8_t *header = cursor_take(&cursor, sizeof(table_header) + 4);
+	size_t low = 0, high = cursor_little_endian(&cursor, 4), first = cursor.offset;
+
+	if (!header || memcmp(header, table_header, sizeof(table_header)) != 0)
+		return -ENOENT;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		cursor_seek(&cursor, first + middle * sizeof(struct table_entry));
+		if (table.address + cursor_signed32(&cursor) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == 0)
+		return -ENOENT;
+	cursor_seek(&cursor, first + (low - 1) * sizeof(struct table_entry));
+	*ret_start = table.address + cursor_signed32(&cursor);
+	*ret_description = table.address + cursor_signed32(&cursor);
+	return cursor.failed ? -ENOENT : 0;
+}
+
+int function_bounds(struct elf_file *file, uint64_t address, struct function *ret)
+{
+	struct {
+		uint32_t length, common;
+		int32_t start;
+		uint32_t size;
+	} fde;
+	uint64_t start, description;
+
+	/* That the FDE repeats the table's address proves that it has the usual encoding. */
+	if (find_entry(file, address, &start, &description) != 0 ||
+	    elf_file_read(file, description, &fde, sizeof(fde)) != 0 ||
+	    description + offsetof(__typeof__(fde), start) + fde.start != start ||
+	    address - start >= fde.size)
+		return -ENOENT;
+	*ret = (struct function){.start = start, .end = start + fde.size};
+	return 0;
+}
+
+int function_decode(struct elf_file *file, uint64_t start, struct function *ret)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+
+	if (function_bounds(file, start, &function) != 0 || function.start != start)
+		return -ENOENT;
+
+	size_t size = function.end - start;
+
+	if (size > FUNCTION_SIZE_LIMIT)
+		return -EILSEQ;
+
+	_cleanup_free_ uint8_t *bytes = malloc(size);
+	int error = bytes ? elf_file_read(file, start, bytes, size) : -ENOMEM;
+
+	error = error ?: instruction_decode(bytes, size, start, &function.instructions);
+	if (!error)
+		*ret = take_value(function, (struct function){0});
+	return error;
+}
+
+void function_deinit(struct function *function)
+{
+	array_deinit(&function->instructions);
+}
+
+bool function_transfers_out(const struct function *function, const struct instruction *instruction)
+{
+	switch (instruction->kind) {
+	case INSTRUCTION_CALL:
+	case INSTRUCTION_CALL_SLOT:
+	case INSTRUCTION_JUMP_SLOT:
+		return true;
+	case INSTRUCTION_JUMP:
+		return instruction->target < function->start ||
+		       instruction->target >= function->end;
+	default:
+		return false;
+	}
+}
+
+static const char *stub_import(struct elf_file *file, uint64_t address)
+{
+	_cleanup_(function_deinit) struct function stub = {0};
+	uint8_t bytes[STUB_SIZE];
+
+	if (elf_file_read(file, address, bytes, sizeof(bytes)) != 0)
+		return NULL;
+	/* The bytes may end inside the next stub, so a failure to decode them all is usual. */
+	instruction_decode(bytes, sizeof(bytes), address, &stub.instructions);
+	for (size_t i = 0; i < MIN(stub.instructions.count, 2); i++)
+		if (stub.instructions.items[i].kind == INSTRUCTION_JUMP_SLOT)
+			return elf_file_slot_symbol(file, stub.instructions.items[i].data);
+	return NULL;
+}
+
+static bool is_stub(struct elf_file *file, uint64_t address)
+{
+	static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
+	struct elf_section section;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (elf_file_section(file, names[i], &section) == 0 &&
+		    address - section.address < section.size)
+			return true;
+	return false;
+}
+
+const char *function_import_of(struct elf_file *file, const struct instruction *instruction)
+{
+	if (instruction->kind == INSTRUCTION_CALL_SLOT ||
+	    instruction->kind == INSTRUCTION_JUMP_SLOT)
+		return elf_file_slot_symbol(file, instruction->data);
+	if (instruction->target && is_stub(file, instruction->target))
+		return stub_import(file, instruction->target);
+	return NULL;
+}
+
+int function_callees(struct elf_file *file, uint64_t start, struct address_list *list)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int error = function_decode(file, start, &function);
+
+	array_for_each(instruction, &function.instructions)
+		if (!error && instruction->target &&
+		    function_transfers_out(&function, instruction) &&
+		    !is_stub(file, instruction->target))
+			error = address_list_add(list, instruction->target);
+	return error;
+}
+
+bool function_calls_import(struct elf_file *file, uint64_t start, const char *name)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+
+	if (function_decode(file, start, &function) != 0)
+		return false;
+	array_for_each(instruction, &function.instructions)
+		if (function_transfers_out(&function, instruction) &&
+		    text_equals(function_import_of(file, instruction), name))
+			return true;
+	return false;
+}

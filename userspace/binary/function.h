@@ -1,0 +1,37 @@
+/*
+ * Functions of a library, bounded by its own unwind tables and decoded from their first byte.
+ * Only instructions found this way may be probed: a symbol, which may come from a debug file,
+ * is never enough, and a breakpoint inside an instruction corrupts the process in silence.
+ */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "binary/instruction.h"
+
+struct function {
+	uint64_t start, end;
+	struct instruction_list instructions;
+};
+
+/* Sets start and end to those of the function that holds `address`. -ENOENT if none does. */
+int function_bounds(struct elf_file *file, uint64_t address, struct function *ret);
+/* Decodes the whole function at `start`. -ENOENT if none starts there; -EILSEQ if unreadable. */
+int function_decode(struct elf_file *file, uint64_t start, struct function *ret);
+void function_deinit(struct function *function);
+
+/* Whether the instruction is a call, or a jump that leaves the function. */
+bool function_transfers_out(const struct function *function, const struct instruction *instruction);
+/* The imported symbol that a call or jump reaches, through a PLT stub or a GOT slot, or NULL. */
+const char *function_import_of(struct elf_file *file, const struct instruction *instruction);
+
+/* Appends the functions of this file that the one at `start` calls or jumps to. */
+int function_callees(struct elf_file *file, uint64_t start, struct address_list *list);
+/* Whether the function at `start` calls or jumps to the imported symbol `name`. */
+bool function_calls_import(struct elf_file *file, uint64_t start, const char *name);
+
+/* These scan all the code, which takes some milliseconds each. They append function starts. */
+int functions_naming(struct elf_file *file, uint64_t address, struct address_list *list);
+/* Those that use a string that ends in `suffix`, directly or through one pointer. */
+int functions_using_string(struct elf_file *file, const char *suffix, bool whole,
+			   struct address_list *list);
+int functions_storing(struct elf_file *file, uint32_t immediate, struct address_list *list);

@@ -1,0 +1,92 @@
+#include "binary/instruction.h"
+
+#include <capstone.h>
+#include <string.h>
+
+#include "util/array.h"
+
+static bool is_in_group(const cs_insn *decoded, uint8_t group)
+{
+	return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
+}
+
+/* `direct` is INSTRUCTION_CALL or INSTRUCTION_JUMP, which their other two forms follow. */
+static void classify_transfer(struct instruction *instruction, const cs_x86_op *operand,
+			      enum instruction_kind direct)
+{
+	if (operand->type == X86_OP_IMM)
+		instruction->target = operand->imm;
+	instruction->kind = direct + (operand->type == X86_OP_IMM ? 0 : instruction->data ? 1 : 2);
+}
+
+static struct instruction reduce(const cs_insn *decoded)
+{
+	struct instruction instruction = {.address = decoded->address, .size = decoded->size};
+	const cs_x86 *x86 = &decoded->detail->x86;
+	const cs_x86_op *operands = x86->operands;
+
+	for (int i = 0; i < x86->op_count; i++) {
+		if (operands[i].type == X86_OP_IMM)
+			instruction.immediate = operands[i].imm;
+		else if (operands[i].type == X86_OP_MEM && operands[i].mem.base == X86_REG_RIP)
+			instruction.data = decoded->address + decoded->size + operands[i].mem.disp;
+		else if (operands[i].type == X86_OP_MEM)
+			instruction.displacement = operands[i].mem.disp;
+	}
+	if (decoded->id == X86_INS_CALL) {
+		classify_transfer(&instruction, operands, INSTRUCTION_CALL);
+	} else if (decoded->id == X86_INS_JMP) {
+		classify_transfer(&instruction, operands, INSTRUCTION_JUMP);
+	} else if (decoded->id == X86_INS_RET) {
+		instruction.kind = INSTRUCTION_RETURN;
+	} else if (is_in_group(decoded, X86_GRP_JUMP) && operands[0].type == X86_OP_IMM) {
+		instruction.kind = INSTRUCTION_BRANCH;
+		instruction.target = operands[0].imm;
+	} else if (decoded->id == X86_INS_MOV && operands[1].type == X86_OP_MEM) {
+		instruction.kind = INSTRUCTION_LOAD;
+	} else if (decoded->id == X86_INS_MOV && operands[0].type == X86_OP_MEM &&
+		   operands[1].type == X86_OP_IMM) {
+		instruction.kind = INSTRUCTION_STORE_IMMEDIATE;
+	}
+	return instruction;
+}
+
+int instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+		       struct instruction_list *list)
+{
+	csh decoder;
+
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+		return -ENOMEM;
+	cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+
+	cs_insn *decoded = cs_malloc(decoder);
+	int error = decoded ? 0 : -ENOMEM;
+
+	while (!error && size > 0) {
+		if (cs_disasm_iter(decoder, &bytes, &size, &address, decoded))
+			error = array_push(list, reduce(decoded));
+		else
+			error = -EILSEQ;
+	}
+	if (decoded)
+		cs_free(decoded, 1);
+	cs_close(&decoder);
+	return error;
+}
+
+/* Finds the 32-bit displacement that ends a call, a jump, a lea or a plain load or store. */
+size_t instruction_scan_for(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target,
+			    size_t from)
+{
+	uint32_t wanted = target - address - sizeof(uint32_t);
+
+	for (size_t at = from; at + sizeof(uint32_t) <= size; at++) {
+		uint32_t displacement;
+
+		memcpy(&displacement, bytes + at, sizeof(displacement));
+		if (displacement + (uint32_t)at == wanted)
+			return at;
+	}
+	return size;
+}
