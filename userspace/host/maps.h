@@ -1,0 +1,27 @@
+/* The files that a process has mapped. */
+#pragma once
+
+#include "host/process.h"
+#include "util/buffer.h"
+
+struct mapping {
+	uint64_t start, end, offset;
+	uint64_t device, inode; /* each overlay mount has its own device */
+	const char *path;	/* without " (deleted)"; belongs to the maps */
+	bool executable, deleted;
+};
+
+struct maps {
+	struct mapping *items; /* in order of address */
+	size_t count, capacity;
+	struct buffer text;
+};
+
+int maps_read(const struct process *process, struct maps *ret);
+/* Takes over `text`, the content of /proc/PID/maps. */
+int maps_parse(struct buffer *text, struct maps *ret);
+void maps_deinit(struct maps *maps);
+const struct mapping *maps_find(const struct maps *maps, uint64_t address);
+
+/* Opens the very file that is mapped, to read. Without root, only while its path still holds it. */
+int mapping_open(const struct process *process, const struct mapping *mapping);

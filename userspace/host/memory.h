@@ -1,0 +1,24 @@
+/* Reads a target's memory. Reading never stops or changes the target. */
+#pragma once
+
+#include "host/process.h"
+#include "util/buffer.h"
+
+struct memory {
+	/* Returns how many bytes from `address` on were read, or -errno if none. */
+	ssize_t (*read)(const struct memory *memory, uint64_t address, void *bytes, size_t size);
+	int fd;
+};
+
+#define MEMORY_NONE ((struct memory){.fd = -1})
+
+/* Stays with the program that the process runs now: after its exit or exec, reads give -ESRCH. */
+int memory_open(const struct process *process, struct memory *ret);
+void memory_deinit(struct memory *memory);
+
+/* All of the bytes, or -errno. */
+int memory_read(const struct memory *memory, uint64_t address, void *bytes, size_t size);
+int memory_read_pointer(const struct memory *memory, uint64_t address, uint64_t *ret);
+/* Appends a string. One of over `limit` bytes is cut there, and ends in TEXT_CUT_MARK. */
+int memory_read_string(const struct memory *memory, uint64_t address, size_t limit,
+		       struct buffer *text);

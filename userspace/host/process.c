@@ -1,0 +1,210 @@
+#include "host/process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/hash.h"
+#include "util/parse.h"
+#include "util/unknown.h"
+
+#define STATUS_LIMIT (1 << 20)
+
+void pid_list_deinit(struct pid_list *list)
+{
+	array_deinit(list);
+}
+
+bool pid_list_has(const struct pid_list *list, pid_t pid)
+{
+	array_for_each(item, list)
+		if (*item == pid)
+			return true;
+	return false;
+}
+
+static int list_numbered(int parent_fd, const char *path, struct pid_list *list)
+{
+	_cleanup_close_ int fd = openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	uint64_t number;
+
+	if (!directory)
+		return -errno;
+	take_fd(fd);
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (parse_unsigned(entry->d_name, INT32_MAX, &number) == 0 &&
+		    array_push(list, number))
+			return -ENOMEM;
+	return 0;
+}
+
+int process_list(struct pid_list *list)
+{
+	return list_numbered(AT_FDCWD, "/proc", list);
+}
+
+static int open_directory(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : -errno;
+}
+
+static int read_stat(int dir_fd, bool *ret_running, uint64_t *ret_start_ticks)
+{
+	_cleanup_(buffer_deinit) struct buffer stat = {0};
+	int error = file_read_at(dir_fd, "stat", STATUS_LIMIT, &stat);
+
+	if (error)
+		return error == -ENOENT ? -ESRCH : error;
+
+	/* The name, in brackets, may hold anything. The state follows it, the start 19 later. */
+	const char *field = strrchr(stat.data, ')');
+
+	if (!field || !field[1])
+		return -EBADMSG;
+	*ret_running = field[2] != 'Z' && field[2] != 'X';
+	for (int i = 0; field && i < 20; i++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return -EBADMSG;
+	*ret_start_ticks = strtoull(field, NULL, 10);
+	return 0;
+}
+
+/* The first or the last number on a line of /proc/PID/status. */
+static int64_t status_number(const char *status, const char *label, bool last)
+{
+	const char *line = strstr(status, label);
+
+	if (!line)
+		return UNKNOWN;
+	line += strlen(label);
+	if (last)
+		line = memrchr(line, '\t', strcspn(line, "\n")) ?: line;
+	return strtoll(line, NULL, 10);
+}
+
+static int read_status(int dir_fd, struct process *process)
+{
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+	int error = file_read_at(dir_fd, "status", STATUS_LIMIT, &status);
+
+	if (error)
+		return error == -ENOENT ? -ESRCH : error;
+	process->pid = status_number(status.data, "\nTgid:", false);
+	process->ns_pid = status_number(status.data, "\nNStgid:", true);
+	process->uid = status_number(status.data, "\nUid:", false);
+	return 0;
+}
+
+/* Once the first thread has exited, its directory shows no memory. Another thread's does. */
+static int switch_to_live_thread(struct process *process)
+{
+	_cleanup_(pid_list_deinit) struct pid_list threads = {0};
+
+	list_numbered(process->dir_fd, "task", &threads);
+	array_for_each(thread, &threads) {
+		_cleanup_close_ int fd = open_directory(*thread);
+		struct process owner;
+		uint64_t ticks;
+		bool running;
+
+		if (fd >= 0 && read_stat(fd, &running, &ticks) == 0 && running &&
+		    read_status(fd, &owner) == 0 && owner.pid == process->pid) {
+			close(process->dir_fd);
+			process->dir_fd = take_fd(fd);
+			return 0;
+		}
+	}
+	return -ESRCH;
+}
+
+static int open_task(pid_t id, struct process *process)
+{
+	process_deinit(process);
+	process->dir_fd = open_directory(id);
+	return process->dir_fd < 0 ? process->dir_fd : read_status(process->dir_fd, process);
+}
+
+int process_open(pid_t pid, struct process *ret)
+{
+	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+	int error = open_task(pid, &process);
+	bool running = false;
+
+	if (!error && process.pid != pid)
+		error = open_task(process.pid, &process);
+	error = error ?: read_stat(process.dir_fd, &running, &process.start_ticks);
+	if (!error && !running)
+		error = switch_to_live_thread(&process);
+	if (!error)
+		*ret = take_value(process, PROCESS_NONE);
+	return error;
+}
+
+void process_deinit(struct process *process)
+{
+	closep(&process->dir_fd);
+}
+
+bool process_is_alive(const struct process *process)
+{
+	_cleanup_(process_deinit) struct process now = PROCESS_NONE;
+
+	return process_open(process->pid, &now) == 0 && now.start_ticks == process->start_ticks;
+}
+
+int process_open_file(const struct process *process, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
+
+	if (root_fd < 0)
+		return -errno;
+
+	_cleanup_close_ int path_fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+}
+
+static int64_t tick_ns(void)
+{
+	return NS_PER_S / sysconf(_SC_CLK_TCK);
+}
+
+uint64_t process_ticks_from_boot_ns(uint64_t boot_ns)
+{
+	return boot_ns / tick_ns();
+}
+
+int64_t process_start_wall_ns(uint64_t start_ticks)
+{
+	int64_t wall_ns = clock_wall_offset_ns(CLOCK_BOOTTIME) + start_ticks * tick_ns();
+
+	return wall_ns - wall_ns % NS_PER_MS;
+}
+
+void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t image, char ret[JVM_ID_SIZE])
+{
+	_cleanup_(buffer_deinit) struct buffer boot_id = {0};
+	const uint64_t parts[] = {pid, start_ticks, image};
+
+	file_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", STATUS_LIMIT, &boot_id);
+
+	uint64_t hash = hash_bytes(HASH_SEED, boot_id.data, boot_id.size);
+
+	snprintf(ret, JVM_ID_SIZE, "%016" PRIx64, hash_bytes(hash, parts, sizeof(parts)));
+}

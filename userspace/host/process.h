@@ -1,0 +1,43 @@
+/* A process on this host, held by its /proc directory so that a reused pid is never mistaken for
+ * it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "util/array.h"
+
+#define JVM_ID_SIZE 17
+
+struct process {
+	pid_t pid;
+	int dir_fd;	      /* of a live thread: the first may have exited */
+	uint64_t start_ticks; /* since boot, as in /proc/PID/stat */
+	int64_t ns_pid, uid;
+};
+
+#define PROCESS_NONE ((struct process){.dir_fd = -1})
+
+struct pid_list {
+	pid_t *items;
+	size_t count, capacity;
+};
+
+void pid_list_deinit(struct pid_list *list);
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+
+/* -ESRCH if there is none, or only its zombie. Given a thread's id, it opens the process. */
+int process_open(pid_t pid, struct process *ret);
+void process_deinit(struct process *process);
+bool process_is_alive(const struct process *process);
+/* Appends the pid of every process. */
+int process_list(struct pid_list *list);
+
+/* Opens a regular file to read, by the path that the process would use, never leaving its root. */
+int process_open_file(const struct process *process, const char *path);
+
+uint64_t process_ticks_from_boot_ns(uint64_t boot_ns);
+int64_t process_start_wall_ns(uint64_t start_ticks);
+/* `image` counts the JVMs that the process ran before this one, with an exec between. */
+void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t image, char ret[JVM_ID_SIZE]);
