@@ -1,0 +1,41 @@
+/* Reads a running JVM's arguments, agent records and envs from its memory, without stopping it. */
+#pragma once
+
+#include "host/maps.h"
+#include "host/memory.h"
+#include "hotspot/libjvm.h"
+#include "model/observation.h"
+
+/* What inspection needs of a libjvm's file. It is small, and outlives the file. */
+struct inspection_plan;
+
+int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret);
+void inspection_plan_free(struct inspection_plan *plan);
+
+struct inspection_target {
+	const struct memory *memory;
+	const struct maps *maps;
+	uint64_t load_bias; /* added to libjvm's ELF addresses */
+};
+
+enum inspection_status {
+	INSPECTION_OK,
+	INSPECTION_STARTING, /* its arguments or agents are not set up yet: ask again later */
+	INSPECTION_PARTIAL,
+	INSPECTION_UNSUPPORTED,
+	INSPECTION_UNREADABLE,
+};
+
+/* Owns all that its members point to. */
+struct inspection {
+	enum inspection_status status;
+	struct reason reason;		    /* unless INSPECTION_OK */
+	struct jvm_description description; /* arguments are NULL if they were not read */
+	struct recovered_state state;	    /* only what passed validation */
+};
+
+/* Fails only without memory: what could not be read is in `status`. */
+int inspect(struct inspection_plan *plan, const struct inspection_target *target,
+	    struct inspection **ret);
+void inspection_free(struct inspection *inspection);
+DEFINE_CLEANUP(struct inspection *, inspection_free)

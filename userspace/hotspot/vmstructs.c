@@ -1,0 +1,74 @@
+#include "hotspot/vmstructs.h"
+
+#include "util/text.h"
+
+#define ENTRY_LIMIT 8192
+
+/*
+ * VMStructEntry. The JVM exports these offsets too, but sets them only when it runs, and we read
+ * the file. A table in another shape yields none of the fields that libjvm_open() demands.
+ */
+enum {
+	ENTRY_TYPE_NAME = 0,
+	ENTRY_FIELD_NAME = 8,
+	ENTRY_OFFSET = 32,
+	ENTRY_ADDRESS = 40,
+	ENTRY_SIZE = 48,
+};
+
+int vmstructs_read(struct elf_file *file, struct vmstructs *ret)
+{
+	_cleanup_(vmstructs_deinit) struct vmstructs table = {0};
+	struct elf_symbol symbol;
+	int error = elf_file_export(file, "gHotSpotVMStructs", &symbol);
+
+	if (error)
+		return error;
+	for (uint64_t at = elf_file_pointer(file, symbol.address); table.count < ENTRY_LIMIT;
+	     at += ENTRY_SIZE) {
+		struct vmstructs_entry entry = {
+			elf_file_string(file, elf_file_pointer(file, at + ENTRY_TYPE_NAME)),
+			elf_file_string(file, elf_file_pointer(file, at + ENTRY_FIELD_NAME)),
+			at,
+		};
+
+		if (!entry.type || !entry.field)
+			break;
+		if (array_push(&table, entry))
+			return -ENOMEM;
+	}
+	*ret = take_value(table, (struct vmstructs){0});
+	return 0;
+}
+
+void vmstructs_deinit(struct vmstructs *table)
+{
+	array_deinit(table);
+}
+
+static uint64_t find_entry(const struct vmstructs *table, const char *type, const char *field)
+{
+	array_for_each(entry, table)
+		if (text_equals(entry->field, field) && text_equals(entry->type, type))
+			return entry->entry_address;
+	return 0;
+}
+
+uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file, const char *type,
+			   const char *field)
+{
+	uint64_t entry = find_entry(table, type, field);
+
+	return entry ? elf_file_pointer(file, entry + ENTRY_ADDRESS) : 0;
+}
+
+int64_t vmstructs_offset(const struct vmstructs *table, struct elf_file *file, const char *type,
+			 const char *field)
+{
+	uint64_t entry = find_entry(table, type, field);
+	int64_t offset;
+
+	if (!entry || elf_file_read(file, entry + ENTRY_OFFSET, &offset, sizeof(offset)) != 0)
+		return -1;
+	return offset;
+}

@@ -1,0 +1,24 @@
+/* HotSpot's own table of its fields, which it exports for debuggers and so survives stripping. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct vmstructs_entry {
+	const char *type, *field; /* belong to the file */
+	uint64_t entry_address;
+};
+
+struct vmstructs {
+	struct vmstructs_entry *items;
+	size_t count, capacity;
+};
+
+int vmstructs_read(struct elf_file *file, struct vmstructs *ret);
+void vmstructs_deinit(struct vmstructs *table);
+
+/* The ELF address of a static field, or 0. */
+uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file, const char *type,
+			   const char *field);
+/* The offset of any other field, or -1. */
+int64_t vmstructs_offset(const struct vmstructs *table, struct elf_file *file, const char *type,
+			 const char *field);
