@@ -1,0 +1,11 @@
+/* The most that one JVM can make the model keep. docs/agent-model.md says what happens beyond. */
+#pragma once
+
+#define MODEL_MAX_THREAD_CALLS 64
+#define MODEL_MAX_CALLS 1024
+#define MODEL_MAX_LIBRARIES 4096
+#define MODEL_MAX_ENVS 131072
+#define MODEL_MAX_INSTANCES 262144
+#define MODEL_MAX_RECORDS 262144
+/* Bytes of names, paths and options, over the instances whose event is still owed. */
+#define MODEL_MAX_INSTANCE_TEXT (32 << 20)

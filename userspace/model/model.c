@@ -1,0 +1,269 @@
+#include "model/internal.h"
+#include "util/cleanup.h"
+#include "util/text.h"
+
+static const char *const gap_reasons[] = {
+	[GAP_RING_OVERFLOW] = "ring-overflow",
+	[GAP_LATE_START] = "late-start",
+	[GAP_MAP_FULL] = "map-full",
+	[GAP_UNSUPPORTED] = "unsupported",
+};
+
+static const char *const bound_details[BOUND_COUNT] = {
+	[BOUND_CALLS] = "too many calls into agents are open at once; some are not followed",
+	[BOUND_LIBRARIES] = "too many agent libraries; further ones have no libraryId",
+	[BOUND_ENVS] = "too many live envs; further ones make no instance",
+	[BOUND_INSTANCES] = "too many agent instances; further ones are not reported",
+	[BOUND_RECORDS] = "too many startups; further ones are not recovered or tied to files",
+};
+
+struct jvmsnoop_value value_evidence(enum evidence evidence)
+{
+	static const char *const names[] = {
+		[EVIDENCE_OBSERVED] = "observed",
+		[EVIDENCE_RECOVERED] = "recovered",
+		[EVIDENCE_INFERRED] = "inferred",
+	};
+
+	return value_string(names[evidence]);
+}
+
+struct jvmsnoop_value value_outcome(enum outcome outcome)
+{
+	static const char *const names[] = {
+		[OUTCOME_UNKNOWN] = NULL,
+		[OUTCOME_RETURNED] = "returned",
+		[OUTCOME_NEVER_RETURNED] = "never-returned",
+		[OUTCOME_LIBRARY_NOT_LOADED] = "library-not-loaded",
+		[OUTCOME_ENTRY_POINT_MISSING] = "entry-point-missing",
+	};
+
+	return value_string(names[outcome]);
+}
+
+bool model_fail(struct model *model, int error)
+{
+	model->error = model->error ?: error;
+	return error != 0;
+}
+
+void *model_allocate(struct model *model, size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		model_fail(model, -ENOMEM);
+	return memory;
+}
+
+bool model_within(struct model *model, enum bound bound, bool fits)
+{
+	if (!fits && !model->bound_reported[bound]) {
+		model->bound_reported[bound] = true;
+		model_emit(model, gap, model->now_ns,
+			   .reason = value_string(gap_reasons[GAP_MAP_FULL]),
+			   .detail = value_string(bound_details[bound]));
+	}
+	return fits;
+}
+
+int64_t model_elapsed(const struct model *model, int64_t start_ns)
+{
+	int64_t elapsed_ns;
+
+	if (start_ns == UNKNOWN || model->now_ns < start_ns ||
+	    __builtin_sub_overflow(model->now_ns, start_ns, &elapsed_ns))
+		return UNKNOWN;
+	return elapsed_ns;
+}
+
+static void observe_process(struct model *model, const struct process_facts *process)
+{
+	if (model->announced)
+		return;
+	model->announced = true;
+	model->process_start_ns = process->start_time_ns;
+	model_emit(model, jvm_process, model->now_ns, .host = value_string(process->host),
+		   .nsPid = value_integer(process->ns_pid), .uid = value_integer(process->uid),
+		   .libjvm = value_string(process->libjvm), .cgroup = value_string(process->cgroup),
+		   .containerId = value_string(process->container_id),
+		   .podUid = value_string(process->pod_uid),
+		   .processStartTime = value_time(process->start_time_ns));
+}
+
+static void observe_description(struct model *model, const struct jvm_description *description)
+{
+	if (model->described)
+		return;
+	model->described = true;
+	model_emit(model, jvm_information, model->now_ns,
+		   .jvmName = value_string(description->name),
+		   .jvmVersion = value_string(description->version),
+		   .jvmArguments = value_string(description->arguments),
+		   .jvmFlags = value_string(description->flags),
+		   .javaArguments = value_string(description->java_command),
+		   .jvmStartTime = value_time(model->process_start_ns));
+}
+
+static int emit_gap(struct emitter *emitter, int64_t pid, const char *jvm_id,
+		    const struct observation *observation)
+{
+	size_t reason = observation->gap.reason;
+
+	return emit(emitter, gap, .startTime = value_time(observation->time_ns),
+		    .duration = value_span(observation->gap.duration_ns), .pid = value_integer(pid),
+		    .jvmId = value_string(jvm_id),
+		    .reason = value_string(reason < ARRAY_SIZE(gap_reasons) ? gap_reasons[reason]
+									    : NULL),
+		    .count = value_integer(observation->gap.count),
+		    .detail = value_string(observation->gap.detail));
+}
+
+int model_emit_host_gap(struct emitter *emitter, const struct observation *gap)
+{
+	return emit_gap(emitter, UNKNOWN, NULL, gap);
+}
+
+/* Any open call may have returned unseen, or have an unseen one inside it. */
+static void note_loss(struct model *model)
+{
+	model->losses++;
+	calls_end_all(model, OUTCOME_UNKNOWN);
+}
+
+static void observe_gap(struct model *model, const struct observation *observation)
+{
+	model_fail(model, emit_gap(model->emitter, model->pid, model->jvm_id, observation));
+	if (observation->gap.reason == GAP_RING_OVERFLOW)
+		note_loss(model);
+}
+
+static void emit_owed(struct model *model, enum outcome of_open_calls)
+{
+	calls_end_all(model, of_open_calls);
+	instances_emit_owed(model);
+	libraries_emit_owed(model);
+	model->ended = true;
+}
+
+static void observe_exit(struct model *model, const struct observation *observation)
+{
+	emit_owed(model, OUTCOME_NEVER_RETURNED);
+	model_emit(model, jvm_exit, model->now_ns,
+		   .exitCode = value_integer(observation->exit.code),
+		   .signal = value_integer(observation->exit.signal),
+		   .orderly = value_boolean(model->orderly));
+}
+
+static void dispatch(struct model *model, const struct observation *observation)
+{
+	switch (observation->kind) {
+	case OBSERVED_PROCESS:
+		observe_process(model, &observation->process);
+		break;
+	case OBSERVED_DESCRIPTION:
+		observe_description(model, &observation->description);
+		break;
+	case OBSERVED_STARTUP_CALL:
+	case OBSERVED_INIT_CALL:
+	case OBSERVED_UNLOAD_CALL:
+		calls_observe_call(model, observation);
+		break;
+	case OBSERVED_STARTUP_FAILURE:
+		startups_observe_failure(model, observation);
+		break;
+	case OBSERVED_RETURN:
+		calls_observe_return(model, observation);
+		break;
+	case OBSERVED_ENV_CREATE:
+		envs_observe_create(model, observation);
+		break;
+	case OBSERVED_ENV_DISPOSE:
+		envs_observe_dispose(model, observation->env.address);
+		break;
+	case OBSERVED_UNLOAD_FUNCTION:
+		libraries_observe_unload_function(model, &observation->unload.library,
+						  observation->unload.defined);
+		break;
+	case OBSERVED_LIBRARY_UNMAPPED:
+		libraries_observe_unmapped(model, observation->handle);
+		break;
+	case OBSERVED_SHUTDOWN:
+		model->orderly = true;
+		break;
+	case OBSERVED_RECOVERY:
+		recovery_observe(model, &observation->recovery);
+		break;
+	case OBSERVED_AGENT_FILE:
+		records_observe_file(model, &observation->file);
+		break;
+	case OBSERVED_GAP:
+		observe_gap(model, observation);
+		break;
+	case OBSERVED_EXIT:
+		observe_exit(model, observation);
+		break;
+	}
+}
+
+int model_observe(struct model *model, const struct observation *observation)
+{
+	if (model->ended)
+		return 0;
+	model->now_ns = observation->time_ns;
+	dispatch(model, observation);
+	/* An observation that could not be kept is as good as lost. */
+	if (model->error == -ENOMEM)
+		note_loss(model);
+	return take_value(model->error, 0);
+}
+
+int model_finish(struct model *model, int64_t time_ns)
+{
+	if (model->ended)
+		return 0;
+	model->now_ns = time_ns;
+	emit_owed(model, OUTCOME_UNKNOWN);
+	return take_value(model->error, 0);
+}
+
+int64_t model_agent_of_env(const struct model *model, uint64_t address)
+{
+	const struct env *env = envs_find_certain(model, address);
+
+	return env && env->instance ? env->instance->id : 0;
+}
+
+int64_t model_agent_of_library(const struct model *model, const char *path)
+{
+	const struct library *library = libraries_find_by_path(model, path);
+	const struct instance *first = library ? library->live_instances : NULL;
+
+	return first && !first->next ? first->id : 0;
+}
+
+int model_new(int64_t pid, const char *jvm_id, struct emitter *emitter, struct model **ret)
+{
+	_cleanup_free_ struct model *model = calloc(1, sizeof(*model));
+
+	if (!model || text_replace(&model->jvm_id, jvm_id))
+		return -ENOMEM;
+	model->pid = pid;
+	model->emitter = emitter;
+	model->process_start_ns = UNKNOWN;
+	*ret = take_ptr(model);
+	return 0;
+}
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	calls_deinit(model);
+	table_free_all(model->envs);
+	table_free_all(model->records);
+	instances_deinit(model);
+	libraries_deinit(model);
+	free(model->jvm_id);
+	free(model);
+}

@@ -1,0 +1,146 @@
+/* Calls of an agent's entry point, and attempts at one. */
+#include "model/internal.h"
+#include "util/text.h"
+
+static int64_t count_startups(const struct call *call)
+{
+	int64_t count = 0;
+
+	for (; call; call = call->outer)
+		count += call->kind == CALL_STARTUP;
+	return count;
+}
+
+static void describe(struct model *model, struct call *call, const struct startup_request *request)
+{
+	call->kind = CALL_STARTUP;
+	call->startup.entry = request->entry;
+	call->startup.depth = count_startups(call->outer);
+	model_fail(model, text_replace(&call->startup.symbol, request->symbol));
+	model_fail(model, agent_spec_from_request(&call->spec, request));
+}
+
+/* The JVM never reuses a record that it lists, so this is one startup that we learn of twice. */
+static bool was_recovered(const struct record *record, const struct library *library)
+{
+	return record && record->recovery && record->state == RECORD_KEPT &&
+	       record->library == library;
+}
+
+void startups_begin(struct model *model, struct call *call, const struct startup_request *request)
+{
+	struct record *record = records_find(model, request->record);
+
+	describe(model, call, request);
+	call->library = libraries_obtain(model, &request->library, EVIDENCE_OBSERVED);
+	if (was_recovered(record, call->library)) {
+		if (call->spec.java)
+			call->instance = record->instance;
+		return;
+	}
+	if (call->library)
+		call->library->startups++;
+	call->startup.record = records_reset(model, request->record, call->library);
+	if (call->startup.record) {
+		call->startup.record->state = RECORD_OPEN;
+		call->startup.record->call = call;
+	}
+}
+
+static struct record *record_of(const struct call *call)
+{
+	struct record *record = call->startup.record;
+
+	return record && record->call == call ? record : NULL;
+}
+
+void startups_note_env(struct model *model, struct call *call, const struct env *env)
+{
+	bool first = !call->startup.created_env;
+	struct record *record = record_of(call);
+
+	call->startup.created_env = true;
+	if (!first || !env || call->instance)
+		return;
+	if (env->identity) {
+		/* A recovery got here first. */
+		call->instance = env->instance;
+	} else {
+		call->instance =
+			instances_add(model, &call->spec, call->library, EVIDENCE_OBSERVED);
+		if (call->instance)
+			instances_begin_part(call->instance, call);
+	}
+	if (record)
+		record->instance = call->instance;
+}
+
+static void emit_startup(struct model *model, const struct call *call, const struct call_end *end)
+{
+	const struct instance *instance = call->instance;
+	/* Its instance could not be kept, but 0 would call it a command. */
+	bool unknown_agent = call->startup.created_env && !instance;
+
+	model_emit(model, agent_startup, call->start_ns, .duration = value_span(end->duration_ns),
+		   .entryPoint = value_string(call->startup.symbol),
+		   .name = value_string(call->spec.name), .path = value_string(call->spec.path),
+		   .options = value_string(call->spec.options),
+		   .dynamic = value_boolean(call->spec.dynamic),
+		   .outcome = value_outcome(end->outcome),
+		   .returnCode = value_integer(end->return_code),
+		   .libraryId = value_library_id(call->library),
+		   .agentId = unknown_agent ? value_integer(UNKNOWN) : value_agent_id(instance),
+		   .retained = value_boolean(end->outcome == OUTCOME_RETURNED && instance &&
+					     !instance->disposed),
+		   .depth = value_integer(call->startup.depth), .error = value_string(end->error));
+}
+
+/* The JVM lists the agents of its command line before it calls them, whatever comes of that. */
+static enum record_state state_after(enum entry_point entry, bool succeeded)
+{
+	return succeeded || entry != ENTRY_ON_ATTACH ? RECORD_KEPT : RECORD_FREED;
+}
+
+void startups_end(struct model *model, struct call *call, const struct call_end *end)
+{
+	struct record *record = record_of(call);
+	bool returned = end->outcome == OUTCOME_RETURNED, succeeded = end->return_code == 0;
+
+	if (record) {
+		record->call = NULL;
+		record->state =
+			returned ? state_after(call->startup.entry, succeeded) : RECORD_UNSURE;
+	}
+	if (returned && call->library)
+		libraries_note_return(model, call->library, call->startup.entry, succeeded);
+	emit_startup(model, call, end);
+}
+
+void startups_observe_failure(struct model *model, const struct observation *observation)
+{
+	struct startup_request request = observation->failure.request;
+	bool loaded = observation->failure.cause == STARTUP_ENTRY_POINT_MISSING;
+	struct call attempt = {
+		.start_ns = observation->time_ns,
+		.outer = calls_innermost(model, observation->thread),
+	};
+	struct call_end end = {
+		.outcome = loaded ? OUTCOME_ENTRY_POINT_MISSING : OUTCOME_LIBRARY_NOT_LOADED,
+		.duration_ns = observation->failure.duration_ns,
+		.return_code = UNKNOWN,
+		.error = observation->failure.error,
+	};
+	struct record *record;
+
+	if (loaded)
+		attempt.library = libraries_obtain(model, &request.library, EVIDENCE_OBSERVED);
+	else
+		request.library = (struct library_ref){.name = request.library.name};
+	record = records_reset(model, request.record, attempt.library);
+	if (record)
+		record->state = state_after(request.entry, false);
+	describe(model, &attempt, &request);
+	emit_startup(model, &attempt, &end);
+	agent_spec_deinit(&attempt.spec);
+	free(attempt.startup.symbol);
+}
