@@ -1,0 +1,99 @@
+#!/bin/bash
+# tools/setup.sh demo|test|bench|fuzz|lint [all]
+# Installs what that make target needs and a Debian 12 system lacks. "all" also fetches the JDKs
+# that Debian does not have.
+set -euo pipefail
+
+checkout=$(dirname "$(readlink -f "$0")")/..
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmsnoop
+
+# The package of each pkg-config name in the Makefile's LIBRARIES.
+declare -A library_package=(
+	[capstone]=libcapstone-dev [libbpf]=libbpf-dev [libdw]=libdw-dev [libelf]=libelf-dev
+	[liblz4]=liblz4-dev [liblzma]=liblzma-dev [libmd]=libmd-dev [minizip]=libminizip-dev
+	[zlib]=zlib1g-dev
+)
+compilers=(bpftool clang gcc libc6-dev pkgconf uthash-dev)
+java=(jattach openjdk-17-jdk-headless)
+declare -A target_packages=(
+	[demo]="${java[*]} libbyteman-java"
+	[test]="${java[*]} chromium libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
+		mount python3-pytest python3-pytest-xdist scdoc"
+	[bench]="${java[*]} bpftrace python3"
+	[fuzz]="${java[*]} libclang-rt-dev"
+	[lint]="clang-format clang-tidy libcmocka-dev mypy openjdk-17-jdk-headless shellcheck"
+)
+
+say() {
+	echo "setup: $*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
+install_packages() {
+	local package missing=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		say "this is not Debian, so nothing is installed; you need the equivalents of: $*"
+		return
+	fi
+	for package; do
+		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || command -v sudo >/dev/null ||
+		die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+	say "installing ${missing[*]}"
+	as_root apt-get -qq update
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null
+}
+
+# fetch FOLDER SPEC PROGRAM. Their dependencies are left out, as they are large and serve only the
+# JDKs' desktop modules; the system has the rest (libstdc++ and zlib).
+fetch() {
+	local folder=$cache/$1 spec=$2 program=$3
+
+	[[ -x $folder/bin/$program ]] && return
+	command -v micromamba >/dev/null ||
+		die "$spec comes from conda-forge, so put micromamba on the PATH"
+	say "fetching $spec into $folder"
+	rm -rf "$folder"
+	micromamba create -q -y -p "$folder" --override-channels -c conda-forge --no-deps "$spec" || {
+		rm -rf "$folder"
+		die "could not fetch $spec"
+	}
+}
+
+target=${1:-}
+[[ $target && ${target_packages[$target]:-} ]] ||
+	die "usage: tools/setup.sh demo|test|bench|fuzz|lint [all]"
+
+read -ra libraries < <(sed -e ':join; /\\$/ { N; s/\\\n//; b join }' "$checkout/Makefile" |
+	sed -n 's/^LIBRARIES := //p')
+read -ra packages <<<"${compilers[*]} ${target_packages[$target]//$'\n'/ }"
+for library in "${libraries[@]}"; do
+	packages+=("${library_package[$library]:?add its package to tools/setup.sh}")
+done
+install_packages "${packages[@]}"
+
+if [[ $target == lint ]]; then
+	fetch ruff ruff=0.16 ruff
+fi
+if [[ ${2:-} == all ]]; then
+	for major in 8 11 21 25; do
+		fetch "jdk-$major" "openjdk=$major" java
+	done
+fi
