@@ -1,0 +1,90 @@
+#include "output/stream.h"
+
+#include "event/forward.h"
+#include "util/array.h"
+#include "util/file.h"
+#include "util/log.h"
+
+#define WRITE_SIZE (64 * 1024)
+
+struct stream {
+	struct jvmsnoop_stage stage;
+	struct stream_options options;
+	struct buffer pending;
+	int error;
+};
+
+static struct stream *stream_of(struct jvmsnoop_stage *stage)
+{
+	return container_of(stage, struct stream, stage);
+}
+
+static int stream_drain(struct jvmsnoop_stage *stage)
+{
+	struct stream *stream = stream_of(stage);
+	struct buffer *pending = &stream->pending;
+
+	if (!stream->error) {
+		stream->error = pending->failed ? -ENOMEM
+						: file_write_all(stream->options.fd, pending->data,
+								 pending->size);
+		if (stream->error && stream->error != -EPIPE)
+			log_message("cannot write to %s: %s; send it elsewhere",
+				    stream->options.name, strerror(-stream->error));
+	}
+	pending->size = 0;
+	return stream->options.is_essential ? stream->error : 0;
+}
+
+static int stream_flush(struct jvmsnoop_stage *stage)
+{
+	struct stream *stream = stream_of(stage);
+
+	return stream_drain(stage) ?: stream->error == -EPIPE ? 0 : stream->error;
+}
+
+int stream_write(struct jvmsnoop_stage *stage, const struct buffer *text)
+{
+	struct stream *stream = stream_of(stage);
+
+	buffer_append(&stream->pending, text->data, text->size);
+	stream->pending.failed |= text->failed;
+	return stream_drain(stage);
+}
+
+static int stream_take(struct forward_sink *sink, const struct jvmsnoop_value *values)
+{
+	struct stream *stream = stream_of(sink->stage);
+
+	if (!stream->error)
+		stream->options.append_event(&stream->pending, sink->type, values);
+	return stream->pending.size >= WRITE_SIZE ? stream_drain(sink->stage) : 0;
+}
+
+static int stream_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+		       struct jvmsnoop_sink **ret)
+{
+	return forward_sink_open(stage, type, stream_take, sizeof(struct forward_sink), ret);
+}
+
+static void stream_free(struct jvmsnoop_stage *stage)
+{
+	buffer_deinit(&stream_of(stage)->pending);
+	free(stream_of(stage));
+}
+
+int stream_stage_new(const struct stream_options *options, struct jvmsnoop_stage **ret)
+{
+	struct stream *stream = calloc(1, sizeof(*stream));
+
+	if (!stream)
+		return -ENOMEM;
+	stream->stage = (struct jvmsnoop_stage){.open = stream_open,
+						.idle = stream_drain,
+						.flush = stream_flush,
+						.free = stream_free,
+						.flags = JVMSNOOP_STAGE_ORDERED};
+	stream->options = *options;
+	*ret = &stream->stage;
+	return 0;
+}

@@ -1,0 +1,22 @@
+/* A stage that writes a line per event to a descriptor, and passes each event on. */
+#pragma once
+
+#include "event/extension.h"
+#include "util/buffer.h"
+
+struct stream_options {
+	int fd;
+	const char *name; /* for messages, such as "standard output"; borrowed */
+	void (*append_event)(struct buffer *buffer, const struct jvmsnoop_type *type,
+			     const struct jvmsnoop_value *values);
+	/*
+	 * Nothing else records the events, so a failed write stops the source; a closed pipe does
+	 * so with -EPIPE and no message. Otherwise the stream falls silent, and its `flush` fails
+	 * unless the cause was a closed pipe.
+	 */
+	bool is_essential;
+};
+
+int stream_stage_new(const struct stream_options *options, struct jvmsnoop_stage **ret);
+/* Adds text between the lines of a stream's stage, or after its flush, and writes it out. */
+int stream_write(struct jvmsnoop_stage *stage, const struct buffer *text);
