@@ -1,0 +1,94 @@
+#include "cli/inputs.h"
+
+#include <fcntl.h>
+
+#include "event/loader.h"
+#include "jfr/reader.h"
+#include "util/cleanup.h"
+#include "util/parse.h"
+#include "util/text.h"
+
+int input_options_take(struct input_options *options, const struct command *command, int option,
+		       const char *value)
+{
+	uint64_t threads;
+
+	switch (option) {
+	case OPTION_INPUT_EXTENSION:
+		if (array_push(&options->extensions, value))
+			return log_error(EXIT_FAILED, "out of memory");
+		return EXIT_DONE;
+	case OPTION_INPUT_REDACT:
+		if (redact_mode_parse(value, &options->redact))
+			return command_usage_error(
+				command, "--redact takes secrets, all or none, not '%s'", value);
+		return EXIT_DONE;
+	case OPTION_INPUT_THREADS:
+		if (parse_unsigned(value, JFR_MAX_THREADS, &threads) || threads == 0)
+			return command_usage_error(command, "--threads takes 1 to %d, not '%s'",
+						   JFR_MAX_THREADS, value);
+		options->threads = threads;
+		return EXIT_DONE;
+	default:
+		return EXIT_USAGE;
+	}
+}
+
+void input_options_deinit(struct input_options *options)
+{
+	array_deinit(&options->extensions);
+}
+
+int inputs_start_chain(const struct input_options *options, struct chain *chain)
+{
+	struct jvmsnoop_stage *stage;
+
+	if (redact_stage_new(options->redact, &stage))
+		return log_error(EXIT_FAILED, "out of memory");
+	chain_append(chain, stage);
+	array_for_each(argument, &options->extensions) {
+		if (extension_load(*argument, &stage))
+			return EXIT_FAILED;
+		chain_append(chain, stage);
+	}
+	return EXIT_DONE;
+}
+
+static int read_path(const char *path, unsigned threads, struct chain *chain,
+		     struct jfr_tally *tally)
+{
+	if (text_equals(path, "-")) {
+		if (!isatty(STDIN_FILENO))
+			return jfr_read(STDIN_FILENO, "standard input", threads, chain, tally);
+		tally->faults++;
+		return log_error(0, "standard input is a terminal, not a recording");
+	}
+
+	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd >= 0)
+		return jfr_read(fd, path, threads, chain, tally);
+	tally->faults++;
+	return log_error(0, "cannot open %s: %m", path);
+}
+
+int inputs_read(const struct input_options *options, char *const *paths, size_t count,
+		struct chain *chain)
+{
+	struct jfr_tally tally = {0};
+	int error = 0;
+
+	for (size_t i = 0; !error && i < count; i++)
+		error = read_path(paths[i], options->threads, chain, &tally);
+	if (!error && tally.chunks == 0)
+		return EXIT_FAILED;
+	error = error ?: chain_flush(chain);
+	if (!error)
+		return tally.faults ? EXIT_PARTIAL : EXIT_DONE;
+	/* Our own stages have logged any other error; an extension may not have. */
+	if (error == -ENOMEM)
+		log_message("out of memory");
+	else if (error != -EPIPE && options->extensions.count > 0)
+		log_message("stopped by an extension or an output: %s", strerror(abs(error)));
+	return EXIT_FAILED;
+}

@@ -1,0 +1,136 @@
+#include "cli/inputs.h"
+#include "event/filter.h"
+#include "event/stack_depth.h"
+#include "output/json.h"
+#include "output/stream.h"
+#include "output/text.h"
+#include "util/cleanup.h"
+#include "util/parse.h"
+#include "util/text.h"
+
+/* As in the JDK's `jfr print`. */
+#define DEFAULT_STACK_DEPTH 5
+
+struct print_options {
+	struct input_options input;
+	bool json;
+	struct buffer events; /* each --events, after a comma */
+	uint64_t stack_depth;
+};
+
+enum {
+	OPTION_JSON = 0x100,
+	OPTION_EVENTS,
+	OPTION_STACK_DEPTH,
+};
+
+static const struct option option_table[] = {
+	{"json", no_argument, NULL, OPTION_JSON},
+	{"events", required_argument, NULL, OPTION_EVENTS},
+	{"stack-depth", required_argument, NULL, OPTION_STACK_DEPTH},
+	INPUT_OPTIONS,
+	{"help", no_argument, NULL, OPTION_HELP},
+	{0},
+};
+
+static void print_options_deinit(struct print_options *options)
+{
+	input_options_deinit(&options->input);
+	buffer_deinit(&options->events);
+}
+
+static int take_option(struct print_options *options, const struct command *command, int option)
+{
+	switch (option) {
+	case OPTION_JSON:
+		options->json = true;
+		return EXIT_DONE;
+	case OPTION_EVENTS:
+		buffer_printf(&options->events, ",%s", optarg);
+		return EXIT_DONE;
+	case OPTION_STACK_DEPTH:
+		if (text_equals(optarg, "all"))
+			options->stack_depth = UINT32_MAX;
+		else if (parse_unsigned(optarg, UINT32_MAX, &options->stack_depth))
+			return command_usage_error(
+				command, "--stack-depth takes a number or all, not '%s'", optarg);
+		return EXIT_DONE;
+	default:
+		return input_options_take(&options->input, command, option, optarg);
+	}
+}
+
+/* The filter comes after the extensions, which so see every event and can have theirs chosen. */
+static int finish_chain(struct print_options *options, struct chain *chain)
+{
+	const struct stream_options output = {
+		.fd = STDOUT_FILENO,
+		.name = "standard output",
+		.append_event = options->json ? json_append_event : text_append_event,
+		.is_essential = true,
+	};
+	const char *events = buffer_string(&options->events);
+	struct jvmsnoop_stage *stage;
+
+	if (!events)
+		return -ENOMEM;
+	if (*events) {
+		int error = filter_stage_new(events + 1, &stage);
+
+		if (error)
+			return error;
+		chain_append(chain, stage);
+	}
+	if (stack_depth_stage_new(options->stack_depth, &stage))
+		return -ENOMEM;
+	chain_append(chain, stage);
+	if (stream_stage_new(&output, &stage))
+		return -ENOMEM;
+	chain_append(chain, stage);
+	return 0;
+}
+
+static int run_print(const struct command *command, int argc, char **argv)
+{
+	_cleanup_(print_options_deinit) struct print_options options = {
+		.stack_depth = DEFAULT_STACK_DEPTH};
+	_cleanup_(chain_deinit) struct chain chain = {0};
+	int option, status;
+
+	while ((option = command_next_option(command, argc, argv, option_table, false)) !=
+	       OPTION_END) {
+		if (option == OPTION_HELP)
+			return EXIT_DONE;
+		status = take_option(&options, command, option);
+		if (status)
+			return status;
+	}
+	if (optind == argc)
+		return command_usage_error(command, "no recording given (- is standard input)");
+	status = inputs_start_chain(&options.input, &chain);
+	if (status)
+		return status;
+
+	int error = finish_chain(&options, &chain);
+
+	if (error == -EINVAL)
+		return command_usage_error(command, "--events has an empty pattern");
+	if (error)
+		return log_error(EXIT_FAILED, "out of memory");
+	return inputs_read(&options.input, argv + optind, argc - optind, &chain);
+}
+
+static const struct command print_command = {
+	.name = "print",
+	.summary = "print the events of JFR recordings, ours or a JVM's",
+	.help = "Usage: jvmsnoop print [OPTION]... FILE...\n"
+		"Print the events of JFR recordings, a line each, in the order of the file.\n"
+		"A FILE may be wrapped in gzip, zip or LZ4; - is standard input.\n\n"
+		"      --json            print JSON lines\n"
+		"      --events GLOB,... only these types, such as GarbageCollection,'jvmsnoop.*'\n"
+		"      --stack-depth N   frames to show of each stack trace, or all (default: 5)\n" INPUT_OPTIONS_HELP
+		"  -h, --help            print this help\n\n"
+		"Exit status: 0 done, 1 failed, 2 wrong usage, 3 a part could not be read.\n",
+	.run = run_print,
+};
+REGISTER_COMMAND(print_command);
