@@ -39,7 +39,7 @@ static void print_options_deinit(struct print_options *options)
 	buffer_deinit(&options->events);
 }
 
-static int take_option(struct print_options *options, const struct command *command, int option)
+static int take_option(struct print_options *options, const struct command *self, int option)
 {
 	switch (option) {
 	case OPTION_JSON:
@@ -53,10 +53,10 @@ static int take_option(struct print_options *options, const struct command *comm
 			options->stack_depth = UINT32_MAX;
 		else if (parse_unsigned(optarg, UINT32_MAX, &options->stack_depth))
 			return command_usage_error(
-				command, "--stack-depth takes a number or all, not '%s'", optarg);
+				self, "--stack-depth takes a number or all, not '%s'", optarg);
 		return EXIT_DONE;
 	default:
-		return input_options_take(&options->input, command, option, optarg);
+		return input_options_take(&options->input, self, option, optarg);
 	}
 }
 
@@ -90,23 +90,23 @@ static int finish_chain(struct print_options *options, struct chain *chain)
 	return 0;
 }
 
-static int run_print(const struct command *command, int argc, char **argv)
+static int run_print(const struct command *self, int argc, char **argv)
 {
 	_cleanup_(print_options_deinit) struct print_options options = {
 		.stack_depth = DEFAULT_STACK_DEPTH};
 	_cleanup_(chain_deinit) struct chain chain = {0};
 	int option, status;
 
-	while ((option = command_next_option(command, argc, argv, option_table, false)) !=
+	while ((option = command_next_option(self, argc, argv, option_table, false)) !=
 	       OPTION_END) {
 		if (option == OPTION_HELP)
 			return EXIT_DONE;
-		status = take_option(&options, command, option);
+		status = take_option(&options, self, option);
 		if (status)
 			return status;
 	}
 	if (optind == argc)
-		return command_usage_error(command, "no recording given (- is standard input)");
+		return command_usage_error(self, "no recording given (- is standard input)");
 	status = inputs_start_chain(&options.input, &chain);
 	if (status)
 		return status;
@@ -114,13 +114,13 @@ static int run_print(const struct command *command, int argc, char **argv)
 	int error = finish_chain(&options, &chain);
 
 	if (error == -EINVAL)
-		return command_usage_error(command, "--events has an empty pattern");
+		return command_usage_error(self, "--events has an empty pattern");
 	if (error)
 		return log_error(EXIT_FAILED, "out of memory");
 	return inputs_read(&options.input, argv + optind, argc - optind, &chain);
 }
 
-static const struct command print_command = {
+static const struct command command = {
 	.name = "print",
 	.summary = "print the events of JFR recordings, ours or a JVM's",
 	.help = "Usage: jvmsnoop print [OPTION]... FILE...\n"
@@ -133,4 +133,4 @@ static const struct command print_command = {
 		"Exit status: 0 done, 1 failed, 2 wrong usage, 3 a part could not be read.\n",
 	.run = run_print,
 };
-REGISTER_COMMAND(print_command);
+REGISTER_COMMAND(command);
