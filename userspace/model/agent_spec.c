@@ -1,5 +1,6 @@
 /* Names an agent as its user did. The JVM knows every Java agent as the library "instrument". */
 #include "model/internal.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 static int set_text(struct agent_spec *spec, const char *name, const char *options,
@@ -49,6 +50,13 @@ int agent_spec_copy(struct agent_spec *spec, const struct agent_spec *source)
 	spec->java = source->java;
 	spec->dynamic = source->dynamic;
 	return set_text(spec, source->name, source->options, source->path);
+}
+
+uint64_t agent_spec_hash(const struct agent_spec *spec)
+{
+	const char *name = spec->name ?: "", *options = spec->options ?: "";
+
+	return hash_bytes(hash_bytes(HASH_SEED, name, strlen(name) + 1), options, strlen(options));
 }
 
 size_t agent_spec_text_size(const struct agent_spec *spec)

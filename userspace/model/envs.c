@@ -42,7 +42,7 @@ void envs_assign(struct env *env, struct instance *instance)
 		instance->has_identity = true;
 }
 
-static void env_forget(struct model *model, struct env *env, int64_t disposal_ns)
+void envs_forget(struct model *model, struct env *env, int64_t disposal_ns)
 {
 	if (env->identity)
 		instances_dispose(model, env->instance, disposal_ns);
@@ -59,7 +59,7 @@ static struct env *env_at_creation(struct model *model, uint64_t address)
 	if (env && env->recovered && env->losses == model->losses)
 		return env;
 	if (env)
-		env_forget(model, env, UNKNOWN);
+		envs_forget(model, env, UNKNOWN);
 	return envs_add(model, address);
 }
 
@@ -102,7 +102,7 @@ void envs_observe_dispose(struct model *model, uint64_t address)
 		   .lifetime = value_span(certain ? model_elapsed(model, certain->created_ns)
 						  : UNKNOWN));
 	if (env)
-		env_forget(model, env, certain ? model->now_ns : UNKNOWN);
+		envs_forget(model, env, certain ? model->now_ns : UNKNOWN);
 	model->recent_disposals[model->disposal_count++ % RECENT_DISPOSALS] =
 		(struct disposal){address, model->now_ns};
 }

@@ -99,6 +99,7 @@ struct record {
 	struct library *library;   /* may be NULL */
 	struct instance *instance; /* may be NULL */
 	const struct call *call;   /* while open */
+	uint64_t spec_hash;	   /* of an observed startup */
 	uint64_t recovery;	   /* the one that found it, from 1; 0 if it was observed */
 	UT_hash_handle hh;
 };
@@ -208,6 +209,7 @@ int agent_spec_from_library(struct agent_spec *spec, const struct library_ref *l
 int agent_spec_from_request(struct agent_spec *spec, const struct startup_request *request);
 int agent_spec_from_recovery(struct agent_spec *spec, const struct recovered_startup *startup);
 int agent_spec_copy(struct agent_spec *spec, const struct agent_spec *source);
+uint64_t agent_spec_hash(const struct agent_spec *spec);
 size_t agent_spec_text_size(const struct agent_spec *spec);
 void agent_spec_deinit(struct agent_spec *spec);
 
@@ -236,6 +238,8 @@ struct env *envs_find_certain(const struct model *model, uint64_t address);
 struct env *envs_add(struct model *model, uint64_t address);
 /* The first env that an instance is given is its identity. */
 void envs_assign(struct env *env, struct instance *instance);
+/* Frees `env`. `disposal_ns` is UNKNOWN if its disposal was not seen. */
+void envs_forget(struct model *model, struct env *env, int64_t disposal_ns);
 bool envs_disposed_after(const struct model *model, uint64_t address, int64_t time_ns);
 void envs_observe_create(struct model *model, const struct observation *observation);
 void envs_observe_dispose(struct model *model, uint64_t address);

@@ -27,12 +27,25 @@ static bool is_java(const struct recovered_startup *startup)
 	return startup->jar || library_ref_is_instrument(&startup->library);
 }
 
+/* Whether `record` is that of `startup`, not of a failed attach whose address it has taken. */
+static bool is_unfinished_call(struct model *model, const struct record *record,
+			       const struct recovered_startup *startup,
+			       const struct library *library)
+{
+	_cleanup_(agent_spec_deinit) struct agent_spec spec = {0};
+
+	if (!record || record->state != RECORD_UNSURE || record->library != library)
+		return false;
+	return model_fail(model, agent_spec_from_recovery(&spec, startup)) ||
+	       agent_spec_hash(&spec) == record->spec_hash;
+}
+
 /* Takes in a startup that the model did not know to have succeeded. NULL if it is not kept. */
 static struct record *learn_startup(struct model *model, const struct recovered_startup *startup,
 				    struct record *record)
 {
 	struct library *library = libraries_obtain(model, &startup->library, EVIDENCE_RECOVERED);
-	bool call_was_seen = record && record->state == RECORD_UNSURE && record->library == library;
+	bool call_was_seen = is_unfinished_call(model, record, startup, library);
 
 	if (!call_was_seen)
 		record = records_reset(model, startup->record, library);
@@ -88,7 +101,8 @@ static bool owner_is_new(const struct model *model, const struct record *owner)
 }
 
 /* The instance for an env of `owner`, inferred now if need be. May be NULL. */
-static struct instance *instance_of_owner(struct model *model, const struct record *owner)
+static struct instance *instance_of_owner(struct model *model, const struct record *owner,
+					  bool predates_watching)
 {
 	struct library *library = owner->library;
 	const struct recovered_startup *candidate;
@@ -99,6 +113,9 @@ static struct instance *instance_of_owner(struct model *model, const struct reco
 		return NULL;
 	if (library->inferred && !library->inferred->disposed)
 		return library->inferred;
+	/* A later env may well be that of an instance that we have already. */
+	if (library->live_instances && !predates_watching)
+		return NULL;
 	candidate = take_ptr(library->candidate);
 	if (!candidate)
 		return NULL;
@@ -111,11 +128,19 @@ static void adopt_env(struct model *model, struct env *env, const struct record 
 {
 	if (env->instance || env->internal || !owner || !owner_is_new(model, owner))
 		return;
-	envs_assign(env, instance_of_owner(model, owner));
+	envs_assign(env, instance_of_owner(model, owner, false));
 	/* It is live now, though after a loss it may not be the env whose creation was seen. */
 	if (env->losses != model->losses)
 		env->created_ns = UNKNOWN;
 	env->losses = model->losses;
+}
+
+/* A Java agent's envs are known exactly, so they can show that a loss hid an address's reuse. */
+static bool was_replaced(const struct model *model, const struct env *env,
+			 const struct record *owner)
+{
+	return env->losses != model->losses && (env->instance || env->internal) && owner &&
+	       owner_is_java(owner) && is_new(model, owner) && env->instance != owner->instance;
 }
 
 static void recover_env(struct model *model, const struct recovered_env *found)
@@ -125,16 +150,18 @@ static void recover_env(struct model *model, const struct recovered_env *found)
 
 	if (envs_disposed_after(model, found->address, model->now_ns))
 		return;
-	if (env) {
+	if (env && !was_replaced(model, env, owner)) {
 		adopt_env(model, env, owner);
 		return;
 	}
+	if (env)
+		envs_forget(model, env, UNKNOWN);
 	env = envs_add(model, found->address);
 	if (!env)
 		return;
 	env->recovered = true;
 	if (owner)
-		envs_assign(env, instance_of_owner(model, owner));
+		envs_assign(env, instance_of_owner(model, owner, model->losses == 0));
 	model_emit(model, env_create, model->now_ns, .address = value_integer(found->address),
 		   .version = value_integer(found->version),
 		   .agentId = value_agent_id(env->instance),

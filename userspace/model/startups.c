@@ -44,6 +44,7 @@ void startups_begin(struct model *model, struct call *call, const struct startup
 	if (call->startup.record) {
 		call->startup.record->state = RECORD_OPEN;
 		call->startup.record->call = call;
+		call->startup.record->spec_hash = agent_spec_hash(&call->spec);
 	}
 }
 

@@ -243,10 +243,11 @@ static void env_disposed_while_memory_was_read_stays_disposed(void **state)
 static void startup_whose_end_was_lost_is_confirmed_not_doubled(void **state)
 {
 	struct script *s = *state;
-	uint64_t with_env = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "a.jar"), without;
+	uint64_t with_env = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "a.jar=k=v"),
+		 without;
 
 	see_create(s, 0xe1);
-	without = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "b.jar");
+	without = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "b.jar=k=v");
 	see_gap(s, GAP_RING_OVERFLOW);
 	recover(s, STARTUPS(java(without, "b.jar"), java(with_env, "a.jar")),
 		ENVS(owned(0xe1, with_env), owned(0xe2, without)));
@@ -256,6 +257,38 @@ static void startup_whose_end_was_lost_is_confirmed_not_doubled(void **state)
 	assert_text(event_at(s, java_agent, 1)->name, "b.jar");
 	assert_number(event_at(s, agent_library, 0)->startups, 2);
 	assert_number(event_at(s, agent_library, 0)->lookupOrder, 1);
+}
+
+static void record_and_env_reused_during_a_loss_are_another_agents(void **state)
+{
+	struct script *s = *state;
+	uint64_t record = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "failed.jar=k=v");
+	int64_t disposed;
+
+	see_create(s, 0xe1);
+	see_gap(s, GAP_RING_OVERFLOW);
+	recover(s, STARTUPS(java(record, "b.jar")), ENVS(owned(0xe1, record)));
+	disposed = see_dispose(s, 0xe1);
+	assert_text(event_at(s, java_agent, 0)->name, "failed.jar");
+	assert_unset(event_at(s, java_agent, 0)->disposalTime);
+	assert_text(event_at(s, java_agent, 1)->name, "b.jar");
+	assert_number(event_at(s, java_agent, 1)->disposalTime, disposed);
+}
+
+static void only_an_env_older_than_watching_infers_a_second_instance(void **state)
+{
+	struct script *s = *state;
+
+	see_whole_attach(s, library_a, 0xa2, 0);
+	see_whole_attach(s, library_b, 0xb2, 0);
+	see_create(s, 0xb3);
+	recover(s, STARTUPS(native(1, library_a), native(2, library_b)),
+		ENVS(owned(0xa1, 1), owned(0xb3, 2)));
+	assert_int_equal(model_agent_of_env(s->model, 0xa1), 3);
+	see_gap(s, GAP_RING_OVERFLOW);
+	recover(s, STARTUPS(native(2, library_b), native(3, library_b)), ENVS(owned(0xb4, 2)));
+	script_finish(s);
+	assert_int_equal(event_count(s, native_agent), 3);
 }
 
 static void vminit_of_a_recovered_agent_is_its_own(void **state)
@@ -300,6 +333,8 @@ int main(void)
 		script_test(attach_that_is_recovered_before_it_is_observed_is_not_doubled),
 		script_test(env_disposed_while_memory_was_read_stays_disposed),
 		script_test(startup_whose_end_was_lost_is_confirmed_not_doubled),
+		script_test(record_and_env_reused_during_a_loss_are_another_agents),
+		script_test(only_an_env_older_than_watching_infers_a_second_instance),
 		script_test(vminit_of_a_recovered_agent_is_its_own),
 		script_test(file_has_the_ids_of_a_recovered_startup),
 	};
