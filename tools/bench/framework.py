@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import math
 import os
 import platform
@@ -14,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tools.testbed import BUILD, Missing, fixtures, jdks
 from tools.testbed.cgroup import Cgroup
@@ -92,6 +93,12 @@ def background(
                 process.send_signal(stop)
 
 
+def read_events(path: Path, kind: str) -> list[dict[str, Any]]:
+    """The events of one type in a file of JSON lines."""
+    events = map(json.loads, path.read_text().splitlines())
+    return [event for event in events if event["type"] == kind]
+
+
 class Bench(contextlib.ExitStack):
     """One benchmark's run. What is entered into it lasts until that benchmark ends."""
 
@@ -122,6 +129,11 @@ class Bench(contextlib.ExitStack):
         cgroup = Cgroup.create()
         self.callback(cgroup.remove)
         return cgroup
+
+    def trace(self, cgroup: Cgroup, armed: jdks.Jdk | None = None) -> Command:
+        """A host-wide trace that keeps to one cgroup, and off the machine's own JDKs."""
+        jdk = armed.home if armed else "none"
+        return [self.binary, "trace", "--cgroup", cgroup.path, "--jdk", jdk]
 
     def runs(self, count: int) -> int:
         return min(count, 6) if self.quick else count

@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,16 @@ class Cgroup:
     def enter(self) -> list[str]:
         """The words to put before a command so that it runs here, with the same pid."""
         return ["sh", "-c", 'echo 0 > "$0" && exec "$@"', str(self.path / "cgroup.procs")]
+
+    @contextlib.contextmanager
+    def joined(self) -> Iterator[None]:
+        """Moves this process here for a while, so that a timed child need not move itself."""
+        own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
+        (self.path / "cgroup.procs").write_text("0")
+        try:
+            yield
+        finally:
+            (hierarchy() / own / "cgroup.procs").write_text("0")
 
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]

@@ -1,6 +1,8 @@
 """A JVM that runs tests/fixtures/app/App.java and takes its commands from standard input."""
 
+import os
 import re
+import signal
 from pathlib import Path
 
 from harness.events import whole_lines
@@ -57,6 +59,9 @@ class Jvm:
     def log(self):
         """What the scripted agents did in this JVM."""
         return self.lab.agent_log().where(pid=self.pid)
+
+    def kill(self):
+        os.kill(self.pid, signal.SIGKILL)
 
     def finish(self, status=0):
         """Ends App's input, and so the JVM, in an orderly way."""

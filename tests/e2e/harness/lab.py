@@ -53,6 +53,9 @@ class Lab:
 
     def trace_command(self, *arguments):
         """Every test's trace starts so, unless it is about what trace does by default."""
+        if "--cgroup" in arguments and "--jdk" not in arguments:
+            # It would otherwise arm the machine's own JDKs.
+            arguments = ("--jdk", "none", *arguments)
         return [self.binary, "trace", *arguments]
 
     def trace(self, *arguments, command=None, prefix=(), env=None, wait_until_ready=True):
@@ -65,9 +68,9 @@ class Lab:
             process.wait_for_output(READY)
         return Trace(process, jfr, jsonl, jdks.default())
 
-    def traced_jvm(self, jdk, *options, arguments=(), env=None):
+    def traced_jvm(self, jdk, *options, arguments=(), prefix=(), env=None):
         """Starts a JVM as trace's command, and returns both. jvm.finish() ends both."""
-        trace = self.trace(*arguments, command=self.java(jdk, *options), env=env)
+        trace = self.trace(*arguments, command=[*prefix, *self.java(jdk, *options)], env=env)
         return trace, Jvm(self, jdk, trace.process)
 
     def agent_log(self):
