@@ -32,6 +32,7 @@ enum jvmsnoop_kind {
 	JVMSNOOP_ARRAY,	  /* only a value has this kind; items: `size` elements */
 };
 
+/* Values form a finite tree, in which equal structs may share their items. */
 struct jvmsnoop_value {
 	uint32_t kind;
 	uint32_t size;

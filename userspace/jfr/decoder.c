@@ -4,11 +4,12 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "event/memo.h"
 #include "event/value.h"
 #include "jfr/limits.h"
 
 /* Decoded stack traces take some 15 times their stored size, so they cannot all be kept. */
-#define CACHE_SIZE (6 * MIB)
+#define CACHE_SIZE (4 * MIB)
 
 /* A cached constant, with what it adds to each event that uses it. */
 struct jfr_decoded {
@@ -23,11 +24,14 @@ static int decode_value(struct jfr_decoder *decoder, const struct jfr_class *cla
 void jfr_decoder_init(struct jfr_decoder *decoder, const struct jfr_header *header,
 		      const struct jfr_pools *pools)
 {
-	*decoder = (struct jfr_decoder){.header = header, .pools = pools, .generation = 1};
+	*decoder = (struct jfr_decoder){
+		.header = header, .pools = pools, .cache.block_size = CACHE_SIZE, .generation = 1};
+	memo_lend_arena(&decoder->cache);
 }
 
 void jfr_decoder_deinit(struct jfr_decoder *decoder)
 {
+	memo_lend_arena(NULL);
 	arena_deinit(&decoder->event);
 	arena_deinit(&decoder->cache);
 }
@@ -63,6 +67,8 @@ static int decode_constant(struct jfr_decoder *decoder, const struct jfr_class *
 
 	if (error)
 		return error;
+	if (ret->kind == JVMSNOOP_STRUCT)
+		memo_mark_shared(ret->items);
 	*decoded = (struct jfr_decoded){*ret, decoder->expanded - expanded_before,
 					decoder->deepest - depth};
 	decoder->arena = outer_arena;
@@ -128,7 +134,7 @@ static int allocate_items(struct jfr_decoder *decoder, size_t count, int depth,
 
 	if (error)
 		return error;
-	*ret = arena_alloc(decoder->arena, count * sizeof(**ret));
+	*ret = memo_alloc_items(decoder->arena, count);
 	return *ret ? 0 : -ENOMEM;
 }
 

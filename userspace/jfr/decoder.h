@@ -20,6 +20,7 @@ struct jfr_decoder {
 	int deepest;
 };
 
+/* A thread has one decoder at a time. */
 void jfr_decoder_init(struct jfr_decoder *decoder, const struct jfr_header *header,
 		      const struct jfr_pools *pools);
 void jfr_decoder_deinit(struct jfr_decoder *decoder);

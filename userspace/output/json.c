@@ -3,22 +3,28 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "event/memo.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-/* A recording's constants may refer to each other in a circle. */
-#define MAX_DEPTH 32
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
 
-static void append_unsigned(struct buffer *buffer, uint64_t number)
+static inline void append_unsigned(struct buffer *buffer, uint64_t number)
 {
-	char digits[20];
-	size_t at = sizeof(digits);
+	size_t size = 1;
 
-	do
-		digits[--at] = '0' + number % 10;
-	while (number /= 10);
-	buffer_append(buffer, digits + at, sizeof(digits) - at);
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		size++;
+	if (!buffer_reserve(buffer, size))
+		return;
+
+	char *digits = buffer->data + buffer->size;
+
+	buffer->size += size;
+	for (; size > 0; number /= 10)
+		digits[--size] = '0' + number % 10;
 }
 
 static void append_signed(struct buffer *buffer, int64_t number)
@@ -100,7 +106,7 @@ static size_t append_special(struct buffer *buffer, const unsigned char *at, siz
 	return size;
 }
 
-void json_append_string(struct buffer *buffer, const char *bytes, size_t size)
+static void append_escaped(struct buffer *buffer, const char *bytes, size_t size)
 {
 	const unsigned char *at = (const unsigned char *)bytes, *end = at + size;
 
@@ -117,15 +123,85 @@ void json_append_string(struct buffer *buffer, const char *bytes, size_t size)
 	buffer_append_char(buffer, '"');
 }
 
-static void append_fields(struct buffer *buffer, const struct jvmsnoop_type *type,
-			  const struct jvmsnoop_value *values, int depth);
-
-static void append_value(struct buffer *buffer, const struct jvmsnoop_field *field,
-			 const struct jvmsnoop_value *value, int depth)
+/* Not 0 if a byte is a control, a quote, a backslash or beyond ASCII. */
+static inline uint64_t special_bytes(uint64_t word)
 {
-	switch (depth < MAX_DEPTH ? value->kind : JVMSNOOP_UNSET) {
+	uint64_t control = word - EACH_BYTE(' '), beyond = word | (word + EACH_BYTE(1));
+	uint64_t quote = (word ^ EACH_BYTE('"')) - EACH_BYTE(1);
+	uint64_t backslash = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
+
+	return (control | beyond | quote | backslash) & EACH_BYTE(0x80);
+}
+
+/* Copies the first and the last `part` bytes of `size`, and returns them as one word. */
+static inline uint64_t copy_ends(char *to, const char *from, size_t size, size_t part)
+{
+	uint64_t word = EACH_BYTE('a');
+
+	memcpy(&word, from, part);
+	memcpy((char *)&word + part, from + size - part, part);
+	memcpy(to, from, part);
+	memcpy(to + size - part, from + size - part, part);
+	return word;
+}
+
+/*
+ * Copies the bytes, and says whether they need no escape. Most of a recording's JSON is short
+ * names, for which a loop over bytes or a call to memcpy() costs several times as much.
+ */
+static inline bool copy_if_plain(char *to, const char *from, size_t size)
+{
+	uint64_t special = 0, word;
+
+	if (size < 8)
+		return size == 0 || !special_bytes(size >= 4   ? copy_ends(to, from, size, 4)
+						   : size >= 2 ? copy_ends(to, from, size, 2)
+							       : copy_ends(to, from, size, 1));
+	for (size_t at = 0;; at = MIN(at + 8, size - 8)) {
+		memcpy(&word, from + at, 8);
+		memcpy(to + at, &word, 8);
+		special |= special_bytes(word);
+		if (at == size - 8)
+			return !special;
+	}
+}
+
+__attribute__((always_inline)) static inline void append_string(struct buffer *buffer,
+								const char *bytes, size_t size)
+{
+	if (!buffer_reserve(buffer, size + 2))
+		return;
+
+	char *to = buffer->data + buffer->size;
+
+	buffer->size += size + 2;
+	to[0] = to[size + 1] = '"';
+	if (!copy_if_plain(to + 1, bytes, size)) {
+		buffer->size -= size + 2;
+		append_escaped(buffer, bytes, size);
+	}
+}
+
+void json_append_string(struct buffer *buffer, const char *bytes, size_t size)
+{
+	append_string(buffer, bytes, size);
+}
+
+static void append_struct(struct buffer *buffer, const struct jvmsnoop_type *type,
+			  const struct jvmsnoop_value *values);
+static void append_array(struct buffer *buffer, const struct jvmsnoop_field *field,
+			 const struct jvmsnoop_value *array);
+
+__attribute__((always_inline)) static inline void append_value(struct buffer *buffer,
+							       const struct jvmsnoop_field *field,
+							       const struct jvmsnoop_value *value)
+{
+	switch (value->kind) {
 	case JVMSNOOP_BOOLEAN:
-		buffer_append_string(buffer, value->integer ? "true" : "false");
+		if (value->integer)
+			buffer_append_string(buffer, "true");
+		else
+			buffer_append_string(buffer, "false");
 		break;
 	case JVMSNOOP_INTEGER:
 		if (field->flags & (JVMSNOOP_FIELD_UNSIGNED | JVMSNOOP_FIELD_ADDRESS))
@@ -143,44 +219,54 @@ static void append_value(struct buffer *buffer, const struct jvmsnoop_field *fie
 		append_real(buffer, value->real, field->flags & JVMSNOOP_FIELD_INT32);
 		break;
 	case JVMSNOOP_STRING:
-		json_append_string(buffer, value->string, value->size);
+		append_string(buffer, value->string, value->size);
 		break;
 	case JVMSNOOP_STRUCT:
-		buffer_append_char(buffer, '{');
-		append_fields(buffer, field->type, value->items, depth + 1);
-		buffer_append_char(buffer, '}');
+		append_struct(buffer, field->type, value->items);
 		break;
 	case JVMSNOOP_ARRAY:
-		buffer_append_char(buffer, '[');
-		for (uint32_t i = 0; i < value->size; i++) {
-			if (i > 0)
-				buffer_append_char(buffer, ',');
-			append_value(buffer, field, &value->items[i], depth + 1);
-		}
-		buffer_append_char(buffer, ']');
+		append_array(buffer, field, value);
 		break;
 	default:
 		buffer_append_string(buffer, "null");
 	}
 }
 
-static void append_fields(struct buffer *buffer, const struct jvmsnoop_type *type,
-			  const struct jvmsnoop_value *values, int depth)
+static void append_array(struct buffer *buffer, const struct jvmsnoop_field *field,
+			 const struct jvmsnoop_value *array)
 {
+	buffer_append_char(buffer, '[');
+	for (uint32_t i = 0; i < array->size; i++) {
+		if (i > 0)
+			buffer_append_char(buffer, ',');
+		append_value(buffer, field, &array->items[i]);
+	}
+	buffer_append_char(buffer, ']');
+}
+
+static void append_struct(struct buffer *buffer, const struct jvmsnoop_type *type,
+			  const struct jvmsnoop_value *values)
+{
+	const struct memo *memo = memo_find(type, values);
+	size_t start = buffer->size;
+
+	if (memo) {
+		buffer_append(buffer, memo->text, memo->size);
+		return;
+	}
+	buffer_append_char(buffer, '{');
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const struct jvmsnoop_field *field = &type->fields[i];
 
-		if (i > 0 || depth == 0)
+		if (i > 0)
 			buffer_append_char(buffer, ',');
-		json_append_string(buffer, field->name, strlen(field->name));
-		/* Some of the JDK's events have a field by the name that our first key has. */
-		if (depth == 0 && strcmp(field->name, "type") == 0 && !buffer->failed) {
-			buffer->size--;
-			buffer_append_string(buffer, "_\"");
-		}
+		append_string(buffer, field->name, strlen(field->name));
 		buffer_append_char(buffer, ':');
-		append_value(buffer, field, &values[i], depth);
+		append_value(buffer, field, &values[i]);
 	}
+	buffer_append_char(buffer, '}');
+	if (!buffer->failed)
+		memo_offer(type, values, buffer->data + start, buffer->size - start);
 }
 
 void json_append_event(struct buffer *buffer, const struct jvmsnoop_type *type,
@@ -188,6 +274,15 @@ void json_append_event(struct buffer *buffer, const struct jvmsnoop_type *type,
 {
 	buffer_append_string(buffer, "{\"type\":");
 	json_append_string(buffer, type->name, strlen(type->name));
-	append_fields(buffer, type, values, 0);
+	for (uint32_t i = 0; i < type->field_count; i++) {
+		const struct jvmsnoop_field *field = &type->fields[i];
+		/* Some of the JDK's events have a field by the name that our first key has. */
+		const char *name = strcmp(field->name, "type") == 0 ? "type_" : field->name;
+
+		buffer_append_char(buffer, ',');
+		append_string(buffer, name, strlen(name));
+		buffer_append_char(buffer, ':');
+		append_value(buffer, field, &values[i]);
+	}
 	buffer_append_string(buffer, "}\n");
 }

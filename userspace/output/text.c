@@ -3,31 +3,16 @@
 #include <inttypes.h>
 
 #include "event/schema.h"
+#include "output/text_brief.h"
 #include "util/format.h"
 #include "util/text.h"
 
-/* Deeper structs, such as the class loaders of a stack trace, are left to JSON. */
+/* Deeper structs, such as the path from a leaked object to its root, are left to JSON. */
 #define MAX_DEPTH 4
 
 static void append_name(struct buffer *buffer, const char *name)
 {
 	text_append_escaped(buffer, name, strlen(name));
-}
-
-static void append_string(struct buffer *buffer, const char *text, size_t size)
-{
-	bool quoted = size == 0 || memchr(text, ' ', size) || memchr(text, '"', size);
-
-	if (quoted)
-		buffer_append_char(buffer, '"');
-	for (const char *quote; (quote = memchr(text, '"', size)); text = quote + 1) {
-		text_append_escaped(buffer, text, quote - text);
-		buffer_append_string(buffer, "\\\"");
-		size -= quote + 1 - text;
-	}
-	text_append_escaped(buffer, text, size);
-	if (quoted)
-		buffer_append_char(buffer, '"');
 }
 
 static void append_integer(struct buffer *buffer, uint32_t flags, int64_t number)
@@ -96,7 +81,9 @@ static void append_value(struct buffer *buffer, const struct jvmsnoop_field *fie
 		break;
 	}
 	case JVMSNOOP_SPAN:
-		buffer_append_string(buffer, format_span(value->integer).text);
+		buffer_append_string(buffer, value->integer == INT64_MAX
+						     ? "forever"
+						     : format_span(value->integer).text);
 		break;
 	case JVMSNOOP_REAL:
 		if (field->flags & JVMSNOOP_FIELD_FRACTION)
@@ -105,9 +92,12 @@ static void append_value(struct buffer *buffer, const struct jvmsnoop_field *fie
 			buffer_printf(buffer, "%g", value->real);
 		break;
 	case JVMSNOOP_STRING:
-		append_string(buffer, value->string, value->size);
+		text_append_word(buffer, value->string, value->size);
 		break;
 	case JVMSNOOP_STRUCT:
+		if (!text_append_brief(buffer, field->type, value->items))
+			append_items(buffer, field, value, depth);
+		break;
 	case JVMSNOOP_ARRAY:
 		append_items(buffer, field, value, depth);
 		break;

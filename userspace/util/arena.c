@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLOCK_SIZE ((size_t)64 << 10)
+#define DEFAULT_BLOCK_SIZE ((size_t)64 << 10)
 
 struct arena_block {
 	struct arena_block *older;
@@ -12,11 +12,16 @@ struct arena_block {
 	char bytes[];
 };
 
+static size_t usual_size(const struct arena *arena)
+{
+	return arena->block_size ?: DEFAULT_BLOCK_SIZE;
+}
+
 void arena_deinit(struct arena *arena)
 {
 	arena_reset(arena);
 	free(arena->blocks);
-	*arena = (struct arena){.limit = arena->limit};
+	*arena = (struct arena){.limit = arena->limit, .block_size = arena->block_size};
 }
 
 void arena_reset(struct arena *arena)
@@ -25,23 +30,35 @@ void arena_reset(struct arena *arena)
 
 	for (struct arena_block *block = arena->blocks, *older; block; block = older) {
 		older = block->older;
-		if (!kept && block->size == BLOCK_SIZE)
+		/* The oldest is the one whose pages are surely in use already. */
+		if (block->size == usual_size(arena)) {
+			free(kept);
 			kept = block;
-		else
+		} else {
 			free(block);
+		}
 	}
-	*arena = (struct arena){.blocks = kept, .limit = arena->limit};
+	*arena = (struct arena){
+		.blocks = kept, .limit = arena->limit, .block_size = arena->block_size};
 	if (kept) {
 		kept->older = NULL;
 		arena->next = kept->bytes;
-		arena->left = arena->size = BLOCK_SIZE;
+		arena->left = arena->size = usual_size(arena);
 	}
+}
+
+bool arena_holds(const struct arena *arena, const void *address)
+{
+	for (const struct arena_block *block = arena->blocks; block; block = block->older)
+		if ((uintptr_t)address - (uintptr_t)block->bytes < block->size)
+			return true;
+	return false;
 }
 
 void *arena_alloc_block(struct arena *arena, size_t size)
 {
 	/* A large allocation gets a block of its own, so that the current one is not wasted. */
-	size_t block_size = size > BLOCK_SIZE / 4 ? size : BLOCK_SIZE;
+	size_t block_size = size > usual_size(arena) / 4 ? size : usual_size(arena);
 
 	if (size > SIZE_MAX / 4 || (arena->limit && arena->size + block_size > arena->limit))
 		return NULL;
