@@ -9,9 +9,14 @@ struct target_cgroup {
 	int fd;	    /* its directory in the v2 hierarchy */
 };
 
+struct target_cgroups {
+	struct target_cgroup *items;
+	size_t count, capacity;
+};
+
 struct targets {
 	struct pid_list pids;
-	ARRAY(struct target_cgroup) included, excluded;
+	struct target_cgroups included, excluded;
 };
 
 /* Takes "PID[,PID...]". */

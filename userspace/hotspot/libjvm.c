@@ -92,6 +92,62 @@ static int read_argument_statics(struct libjvm *libjvm, struct reason *reason)
 	return 0;
 }
 
+/* VMStructEntry has no sizes. They are in gHotSpotVMTypes, an array of VMTypeEntry. */
+static int64_t type_size(struct elf_file *file, const char *type)
+{
+	enum {
+		TYPE_NAME = 0,
+		TYPE_SIZE = 32,
+		ENTRY_SIZE = 40,
+		ENTRY_LIMIT = 4096
+	};
+	struct elf_symbol symbol;
+	int64_t size;
+
+	if (elf_file_export(file, "gHotSpotVMTypes", &symbol) != 0)
+		return 0;
+
+	uint64_t entry = elf_file_pointer(file, symbol.address);
+
+	for (int i = 0; i < ENTRY_LIMIT; i++, entry += ENTRY_SIZE) {
+		const char *name = elf_file_string(file, elf_file_pointer(file, entry + TYPE_NAME));
+
+		if (!name)
+			break;
+		if (text_equals(name, type))
+			return elf_file_read(file, entry + TYPE_SIZE, &size, sizeof(size)) ? 0
+											   : size;
+	}
+	return 0;
+}
+
+/* Most builds compute the offsets of fields as the library is loaded: in the file they are 0. */
+static uint64_t offset_address(const struct vmstructs *table, const char *type, const char *field)
+{
+	enum {
+		ENTRY_OFFSET = 32
+	};
+
+	array_for_each(entry, table)
+		if (text_equals(entry->field, field) && text_equals(entry->type, type))
+			return entry->entry_address + ENTRY_OFFSET;
+	return 0;
+}
+
+static struct flag_layout read_flag_layout(const struct vmstructs *table, struct elf_file *file)
+{
+	/* JDK 11 renamed the class. */
+	const char *type = vmstructs_address(table, file, "Flag", "flags") ? "Flag" : "JVMFlag";
+
+	return (struct flag_layout){
+		.table = vmstructs_address(table, file, type, "flags"),
+		.count = vmstructs_address(table, file, type, "numFlags"),
+		.size = type_size(file, type),
+		.name = offset_address(table, type, "_name"),
+		.value = offset_address(table, type, "_addr"),
+	};
+}
+
 int libjvm_open(int fd, struct reason *reason, struct libjvm **ret)
 {
 	_cleanup_(libjvm_freep) struct libjvm *libjvm = calloc(1, sizeof(*libjvm));
@@ -109,6 +165,9 @@ int libjvm_open(int fd, struct reason *reason, struct libjvm **ret)
 	error = read_argument_statics(libjvm, reason) ?: read_version(libjvm, reason);
 	if (error)
 		return error;
+	libjvm->facts.flags = read_flag_layout(&libjvm->vmstructs, libjvm->elf);
+	libjvm->facts.heap =
+		vmstructs_address(&libjvm->vmstructs, libjvm->elf, "Universe", "_collectedHeap");
 	libjvm->facts.supports_checkpoint = find_in_rodata(libjvm->elf, "CRaCCheckpointTo") != NULL;
 	*ret = take_ptr(libjvm);
 	return 0;

@@ -17,6 +17,13 @@ struct argument_statics {
 	uint64_t args, arg_count, flags, flag_count, java_command;
 };
 
+/* HotSpot's table of -XX flags. What VMStructs lacks is 0. */
+struct flag_layout {
+	uint64_t table, count; /* ELF addresses of the statics */
+	uint64_t name, value;  /* ELF addresses of these two fields' offsets */
+	int64_t size;
+};
+
 /* The part of a libjvm that is worth keeping after its file is closed. */
 struct libjvm_facts {
 	int major;
@@ -25,6 +32,8 @@ struct libjvm_facts {
 	char version[512];	/* as jdk.JVMInformation's jvmVersion */
 	char short_version[64]; /* "17.0.15+6", "1.8.0_472-b08" */
 	struct argument_statics arguments;
+	struct flag_layout flags;
+	uint64_t heap;		  /* ELF address of Universe::_collectedHeap, or 0 */
 	bool supports_checkpoint; /* CRaC */
 };
 

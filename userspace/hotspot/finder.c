@@ -1,0 +1,128 @@
+#include "hotspot/finder.h"
+
+#include <fcntl.h>
+
+#include "binary/debug_file.h"
+#include "util/hash.h"
+#include "util/table.h"
+
+#define OTHERS_LIMIT 4096
+/* A process can map any number of large files; no real one has this many that are new to us. */
+#define OPENS_PER_PROCESS 64
+
+/* Inode numbers are reused, so the path and the size of the code are part of the key. */
+struct file_key {
+	uint64_t device, inode, size, path_hash;
+};
+
+struct other_file {
+	struct file_key key;
+	UT_hash_handle hh;
+};
+
+void finder_deinit(struct finder *finder)
+{
+	struct other_file *file = finder->others;
+
+	HASH_CLEAR(hh, finder->others);
+	while (file)
+		free(take_value(file, file->hh.next));
+}
+
+static void remember(struct finder *finder, const struct file_key *key)
+{
+	if (HASH_COUNT(finder->others) >= OTHERS_LIMIT)
+		finder_deinit(finder);
+
+	struct other_file *file = calloc(1, sizeof(*file));
+
+	if (!file)
+		return;
+	file->key = *key;
+	HASH_ADD(hh, finder->others, key, sizeof(file->key), file);
+	if (!table_added(file))
+		free(file);
+}
+
+static bool is_hotspot(struct finder *finder, const struct process *process,
+		       const struct mapping *mapping, int *opens)
+{
+	struct file_key key;
+	struct other_file *known;
+
+	memset(&key, 0, sizeof(key));
+	key.device = mapping->device;
+	key.inode = mapping->inode;
+	key.size = mapping->end - mapping->start;
+	key.path_hash = hash_bytes(HASH_SEED, mapping->path, strlen(mapping->path));
+	HASH_FIND(hh, finder->others, &key, sizeof(key), known);
+	if (known || ++*opens > OPENS_PER_PROCESS)
+		return false;
+
+	_cleanup_close_ int fd = mapping_open(process, mapping);
+
+	if (fd < 0)
+		return false;
+	if (libjvm_is_hotspot(fd))
+		return true;
+	remember(finder, &key);
+	return false;
+}
+
+static bool has_much_code(const struct mapping *mapping)
+{
+	return mapping->executable && libjvm_is_large_enough(mapping->end - mapping->start);
+}
+
+const struct mapping *finder_find(struct finder *finder, const struct process *process,
+				  const struct maps *maps)
+{
+	const struct mapping *named = NULL;
+	int opens = 0;
+
+	array_for_each(mapping, maps) {
+		if (!mapping->executable || !libjvm_is_named(mapping->path))
+			continue;
+		if (!named || mapping->end - mapping->start > named->end - named->start)
+			named = mapping;
+	}
+	/* A small libjvm.so may be a shim that has loaded the real one under another name. */
+	if (named && has_much_code(named))
+		return named;
+	array_for_each(mapping, maps)
+		if (has_much_code(mapping) && is_hotspot(finder, process, mapping, &opens))
+			return mapping;
+	return named;
+}
+
+int finder_open(const struct process *process, const struct mapping *mapping, struct reason *reason,
+		struct libjvm **ret)
+{
+	_cleanup_close_ int fd = mapping_open(process, mapping);
+
+	if (fd == -ESTALE || (fd == -ENOENT && mapping->deleted))
+		return reason_set(reason, fd,
+				  "it was deleted or replaced, and only root can open it now");
+	if (fd < 0)
+		return reason_set(reason, fd, "it cannot be opened: %s", strerror(-fd));
+
+	int error = libjvm_open(fd, reason, ret);
+
+	if (error)
+		return error;
+
+	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
+
+	debug_file_adopt((*ret)->elf, mapping->path, root_fd);
+	return 0;
+}
+
+int finder_load_bias(const struct libjvm *libjvm, const struct mapping *mapping, uint64_t *ret)
+{
+	uint64_t address;
+	int error = elf_file_address_of(libjvm->elf, mapping->offset, &address);
+
+	if (!error)
+		*ret = mapping->start - address;
+	return error;
+}

@@ -1,0 +1,5 @@
+/* Paths as a process with another root directory means them. */
+#pragma once
+
+/* An O_PATH descriptor for `path`. Neither a symbolic link nor ".." leads out of `root_fd`. */
+int root_resolve(int root_fd, const char *path);
