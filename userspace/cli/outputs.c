@@ -5,6 +5,7 @@
 #include "cli/output_path.h"
 #include "output/json.h"
 #include "output/stream.h"
+#include "output/summary_text.h"
 #include "output/text.h"
 #include "util/text.h"
 
@@ -62,10 +63,17 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 		.is_essential = options->paths.count == 0,
 	};
 	struct jvmsnoop_stage *stage, *text_stage;
+	struct summary *summary;
 	int error = append(chain, redact_stage_new(options->redact, &stage), &stage);
 
 	error = error ?: append(chain, stream_stage_new(&text, &text_stage), &text_stage);
+	if (error)
+		return error;
+	if (summary_new(false, &summary))
+		return log_error(-ENOMEM, "out of memory");
+	chain_append(chain, summary_stage(summary));
 	array_for_each(path, &options->paths)
 		error = error ?: append_path(options, *path, chain);
-	return error;
+	/* Last, so that the files are safe before a terminal can hold us up. */
+	return error ?: append(chain, summary_text_stage_new(summary, text_stage, &stage), &stage);
 }

@@ -1,0 +1,236 @@
+#include "output/agent_table.h"
+
+#include <inttypes.h>
+
+#include "summary/describe.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/format.h"
+
+static bool put_text(struct buffer *out, const char *text)
+{
+	if (text)
+		buffer_append_string(out, text);
+	return text;
+}
+
+static bool put_count(struct buffer *out, int64_t count)
+{
+	if (count != UNKNOWN)
+		buffer_printf(out, "%" PRId64, count);
+	return count != UNKNOWN;
+}
+
+static bool put_span(struct buffer *out, int64_t span_ns)
+{
+	return span_ns != UNKNOWN && put_text(out, format_span(span_ns).text);
+}
+
+static bool put_bytes(struct buffer *out, int64_t bytes)
+{
+	return bytes != UNKNOWN && put_text(out, format_bytes(bytes).text);
+}
+
+static bool name_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_text(out, agent->label);
+}
+
+/* One that never took an env in a startup is no agent. */
+static bool kind_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_text(out, agent->is_java ? "java" : agent->instances > 0 ? "native" : "library");
+}
+
+static bool source_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_text(out, describe_source(agent));
+}
+
+static bool instances_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->instances);
+}
+
+static bool startups_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->startups);
+}
+
+static bool commands_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->commands) || put_text(out, "?");
+}
+
+static bool envs_cell(struct buffer *out, const struct agent *agent)
+{
+	const struct bill *bill = &agent->bill;
+
+	if (bill->live_envs != bill->envs)
+		buffer_printf(out, "%" PRId64 " of ", bill->live_envs);
+	return put_count(out, bill->envs);
+}
+
+static bool unloads_cell(struct buffer *out, const struct agent *agent)
+{
+	return agent->library && put_count(out, agent->library->unload_calls);
+}
+
+static bool time_cell(struct buffer *out, const struct agent *agent)
+{
+	const struct bill *bill = &agent->bill;
+
+	return put_span(out,
+			summary_sum(summary_sum(bill->entry_ns, bill->init_ns), bill->hook_ns));
+}
+
+static bool entry_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_span(out, agent->bill.entry_ns);
+}
+
+static bool init_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_span(out, agent->bill.init_ns);
+}
+
+static bool hook_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_span(out, agent->bill.hook_ns);
+}
+
+static bool changed_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->bill.classes_changed);
+}
+
+static bool retransformed_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->bill.classes_retransformed ?: UNKNOWN);
+}
+
+static bool collections_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_count(out, agent->bill.forced_collections ?: UNKNOWN);
+}
+
+static bool allocated_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_bytes(out, agent->allocated_bytes);
+}
+
+static bool live_cell(struct buffer *out, const struct agent *agent)
+{
+	return put_bytes(out, agent->live_bytes);
+}
+
+static const struct agent_column columns[] = {
+	{"Agent", AGENT_TABLE_LIFE | AGENT_TABLE_COST, false, name_cell},
+	{"Kind", AGENT_TABLE_LIFE, false, kind_cell},
+	{"From", AGENT_TABLE_LIFE, false, source_cell},
+	{"Instances", AGENT_TABLE_LIFE, true, instances_cell},
+	{"Startups", AGENT_TABLE_LIFE, true, startups_cell},
+	{"Commands", AGENT_TABLE_LIFE, true, commands_cell},
+	{"Live envs", AGENT_TABLE_LIFE, true, envs_cell},
+	{"Unloads", AGENT_TABLE_LIFE, true, unloads_cell},
+	{"Time", AGENT_TABLE_LIFE, true, time_cell},
+	{"Entry", AGENT_TABLE_COST, true, entry_cell},
+	{"VMInit", AGENT_TABLE_COST, true, init_cell},
+	{"Hook", AGENT_TABLE_COST, true, hook_cell},
+	{"Changed", AGENT_TABLE_COST, true, changed_cell},
+	{"Retransformed", AGENT_TABLE_COST, true, retransformed_cell},
+	{"GCs", AGENT_TABLE_COST, true, collections_cell},
+	{"Malloc", AGENT_TABLE_COST, true, allocated_cell},
+	{"Live", AGENT_TABLE_COST, true, live_cell},
+};
+_Static_assert(ARRAY_SIZE(columns) <= AGENT_TABLE_MAX_COLUMNS, "callers size their arrays by it");
+
+static bool has_data(const struct jvm_summary *jvm, const struct agent_column *column)
+{
+	_cleanup_(buffer_deinit) struct buffer ignored = {0};
+
+	list_for_each(agent, jvm->agents) {
+		/* One instance each is what the heading says already. */
+		if (column->append == instances_cell && agent->instances <= 1)
+			continue;
+		if (agent_has_run(agent) && column->append(&ignored, agent))
+			return true;
+	}
+	return false;
+}
+
+size_t agent_table_columns(const struct jvm_summary *jvm, enum agent_table table,
+			   const struct agent_column *ret[AGENT_TABLE_MAX_COLUMNS])
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		if (columns[i].tables & table && has_data(jvm, &columns[i]))
+			ret[count++] = &columns[i];
+	/* With no other phase, the entry point's time is the other table's. */
+	return count < 2 || ret[count - 1]->append == entry_cell ? 0 : count;
+}
+
+void agent_table_append_cell(struct buffer *out, const struct agent_column *column,
+			     const struct agent *agent)
+{
+	if (!column->append(out, agent))
+		buffer_append_char(out, '-');
+}
+
+struct notes {
+	void (*take)(void *context, const char *topic, const char *text);
+	void *context;
+	struct buffer text;
+};
+
+static void note(struct notes *notes, const char *topic)
+{
+	notes->take(notes->context, topic, buffer_string(&notes->text) ?: "");
+	notes->text.size = 0;
+}
+
+static void note_agent(struct notes *notes, const struct jvm_summary *jvm,
+		       const struct agent *agent)
+{
+	if (agent->evidence) {
+		buffer_printf(&notes->text, "%s, from %s", agent->label,
+			      !jvm->is_foreign	      ? "the JVM's memory"
+			      : jvm->has_agent_events ? "the JVM's list of startups"
+						      : "the JVM's arguments");
+		note(notes, agent->evidence);
+	}
+	if (agent->attacher && agent->attacher->operation) {
+		buffer_printf(&notes->text, "%s, by ", agent->label);
+		describe_attacher(&notes->text, agent->attacher);
+		note(notes, "attached");
+	}
+	list_for_each(failure, agent->failures) {
+		buffer_printf(&notes->text, "%s: ", agent->label);
+		describe_failure(&notes->text, failure);
+		note(notes, "failed");
+	}
+}
+
+void agent_table_notes(const struct jvm_summary *jvm,
+		       void (*take)(void *context, const char *topic, const char *text),
+		       void *context)
+{
+	struct notes notes = {take, context};
+
+	list_for_each(agent, jvm->agents)
+		note_agent(&notes, jvm, agent);
+	list_for_each(holder, jvm->holders) {
+		buffer_printf(&notes.text,
+			      "%s took %" PRId64 " env%s outside any startup, %" PRId64
+			      " still live",
+			      holder->path ?: "unknown code", holder->bill.envs,
+			      format_plural(holder->bill.envs), holder->bill.live_envs);
+		note(&notes, "no agent");
+	}
+	list_for_each(gap, jvm->gaps) {
+		describe_gap(&notes.text, gap);
+		note(&notes, "gap");
+	}
+	buffer_deinit(&notes.text);
+}

@@ -1,0 +1,252 @@
+#include "output/summary_text.h"
+
+#include <ctype.h>
+
+#include "output/agent_table.h"
+#include "output/stream.h"
+#include "summary/describe.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/text.h"
+
+#define LINE_WIDTH 100
+#define NARROWEST_NAME 20
+#define TOPIC_WIDTH 11
+#define MAX_WAITING_TEXT (1 << 20)
+
+static size_t width_of(const char *text, size_t size)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < size; i++)
+		width += (text[i] & 0xc0) != 0x80;
+	return width;
+}
+
+/* Breaks lines between words; the first is taken to start at `indent` already. */
+static void append_wrapped(struct buffer *out, const char *text, int indent)
+{
+	for (size_t column = indent; *text; text += strspn(text, " ")) {
+		size_t size = strcspn(text, " "), width = width_of(text, size);
+
+		if (column > (size_t)indent && column + 1 + width > LINE_WIDTH) {
+			buffer_printf(out, "\n%*s", indent, "");
+			column = indent;
+		} else if (column > (size_t)indent) {
+			buffer_append_char(out, ' ');
+			column++;
+		}
+		buffer_append(out, text, size);
+		column += width;
+		text += size;
+	}
+	buffer_append_char(out, '\n');
+}
+
+static void append_note(void *out, const char *topic, const char *text)
+{
+	buffer_printf(out, "  %-*s", TOPIC_WIDTH, topic);
+	append_wrapped(out, text, 2 + TOPIC_WIDTH);
+}
+
+struct table {
+	const struct agent_column *columns[AGENT_TABLE_MAX_COLUMNS];
+	size_t widths[AGENT_TABLE_MAX_COLUMNS], count;
+	struct buffer cell;
+};
+
+/* The heading if there is no agent. */
+static const char *cell_text(struct table *table, size_t column, const struct agent *agent)
+{
+	table->cell.size = 0;
+	if (agent)
+		agent_table_append_cell(&table->cell, table->columns[column], agent);
+	for (const char *at = table->columns[column]->title; !agent && *at; at++)
+		buffer_append_char(&table->cell, toupper(*at));
+	return buffer_string(&table->cell) ?: "";
+}
+
+static void measure_row(struct table *table, const struct agent *agent)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		const char *text = cell_text(table, i, agent);
+
+		table->widths[i] = MAX(table->widths[i], width_of(text, strlen(text)));
+	}
+}
+
+static void append_row(struct buffer *out, struct table *table, const struct agent *agent)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		const char *text = cell_text(table, i, agent);
+		int padding = (int)table->widths[i] - (int)width_of(text, strlen(text));
+
+		/* A name that is too long gets a line of its own, and is never cut. */
+		if (padding < 0)
+			buffer_printf(out, "  %s\n  %*s", text, (int)table->widths[i], "");
+		else if (table->columns[i]->is_number)
+			buffer_printf(out, "  %*s%s", padding, "", text);
+		else
+			buffer_printf(out, "  %s%*s", text, padding, "");
+	}
+	buffer_append_char(out, '\n');
+}
+
+static void append_table(struct buffer *out, const struct jvm_summary *jvm, enum agent_table which)
+{
+	struct table table = {0};
+	size_t others = 2;
+
+	table.count = agent_table_columns(jvm, which, table.columns);
+	if (table.count == 0)
+		return;
+	measure_row(&table, NULL);
+	list_for_each(agent, jvm->agents)
+		if (agent_has_run(agent))
+			measure_row(&table, agent);
+	for (size_t i = 1; i < table.count; i++)
+		others += 2 + table.widths[i];
+	table.widths[0] =
+		MIN(table.widths[0], LINE_WIDTH - MIN(others, LINE_WIDTH - NARROWEST_NAME));
+	buffer_append_char(out, '\n');
+	append_row(out, &table, NULL);
+	list_for_each(agent, jvm->agents)
+		if (agent_has_run(agent))
+			append_row(out, &table, agent);
+	buffer_deinit(&table.cell);
+}
+
+static void append_findings(struct buffer *out, const struct jvm_summary *jvm, const char *severity,
+			    bool with_advice)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+
+	list_for_each(finding, jvm->findings) {
+		if (!text_equals(finding->severity, severity))
+			continue;
+		text.size = 0;
+		buffer_printf(&text, "%s: %s", finding->rule, finding->summary);
+		append_note(out, severity, buffer_string(&text) ?: "");
+		if (with_advice && finding->advice)
+			append_note(out, "", finding->advice);
+	}
+}
+
+static void append_rule_names(struct buffer *out, const struct jvm_summary *jvm,
+			      const char *severity)
+{
+	_cleanup_(buffer_deinit) struct buffer names = {0};
+
+	list_for_each(finding, jvm->findings)
+		if (text_equals(finding->severity, severity))
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", finding->rule);
+	if (names.size > 0)
+		append_note(out, severity, buffer_string(&names) ?: "");
+}
+
+static void append_paragraph(struct buffer *out, const struct buffer *lines)
+{
+	if (lines->size > 0)
+		buffer_append_char(out, '\n');
+	buffer_append(out, lines->data, lines->size);
+	out->failed |= lines->failed;
+}
+
+void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is_report)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0}, notes = {0}, findings = {0};
+
+	describe_jvm(out, jvm);
+	buffer_append_string(out, ": ");
+	describe_jvm_facts(out, jvm);
+	buffer_append_string(out, "\n  ");
+	describe_agent_count(&text, jvm);
+	append_wrapped(out, buffer_string(&text) ?: "", 2);
+	append_table(out, jvm, AGENT_TABLE_LIFE);
+	append_table(out, jvm, AGENT_TABLE_COST);
+	agent_table_notes(jvm, append_note, &notes);
+	append_paragraph(out, &notes);
+	append_findings(&findings, jvm, "warning", is_report);
+	append_findings(&findings, jvm, "info", is_report);
+	if (is_report) {
+		append_rule_names(&findings, jvm, "ok");
+		append_rule_names(&findings, jvm, "na");
+	}
+	append_paragraph(out, &findings);
+}
+
+void summary_text_append_end(struct buffer *out, const struct summary *summary, bool has_had_jvm)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+
+	if (!has_had_jvm)
+		buffer_append_string(out, "No JVM was seen.\n");
+	else if (summary_stray_gaps(summary))
+		buffer_append_string(out, "\nOutside these JVMs:\n");
+	list_for_each(gap, summary_stray_gaps(summary)) {
+		text.size = 0;
+		describe_gap(&text, gap);
+		append_note(out, "gap", buffer_string(&text) ?: "");
+	}
+}
+
+struct closing_stage {
+	struct jvmsnoop_stage stage, *stream;
+	const struct summary *summary;
+	struct buffer text;
+	bool has_had_jvm;
+};
+
+static int write_waiting(struct closing_stage *closing)
+{
+	int error = stream_write(closing->stream, &closing->text);
+
+	buffer_deinit(&closing->text);
+	return error;
+}
+
+static int closing_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
+{
+	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
+
+	summary_for_each_finished(jvm, closing->summary) {
+		buffer_append_char(&closing->text, '\n');
+		summary_text_append(&closing->text, jvm, false);
+		closing->has_had_jvm = true;
+	}
+	/* A host may go through any number of JVMs before we stop. */
+	return closing->text.size > MAX_WAITING_TEXT ? write_waiting(closing) : 0;
+}
+
+static int closing_flush(struct jvmsnoop_stage *stage)
+{
+	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
+	int error = closing_end_jvm(stage, NULL);
+
+	summary_text_append_end(&closing->text, closing->summary, closing->has_had_jvm);
+	return error ?: write_waiting(closing);
+}
+
+static void closing_free(struct jvmsnoop_stage *stage)
+{
+	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
+
+	buffer_deinit(&closing->text);
+	free(closing);
+}
+
+int summary_text_stage_new(const struct summary *summary, struct jvmsnoop_stage *stream,
+			   struct jvmsnoop_stage **ret)
+{
+	struct closing_stage *closing = malloc(sizeof(*closing));
+
+	if (!closing)
+		return -ENOMEM;
+	*closing = (struct closing_stage){
+		.stage = {.end_jvm = closing_end_jvm, .flush = closing_flush, .free = closing_free},
+		.stream = stream,
+		.summary = summary,
+	};
+	*ret = &closing->stage;
+	return 0;
+}

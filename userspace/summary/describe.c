@@ -1,0 +1,152 @@
+#include "summary/describe.h"
+
+#include <inttypes.h>
+
+#include "util/format.h"
+#include "util/text.h"
+
+#define CONTAINER_ID_DIGITS 12
+
+void describe_jvm(struct buffer *out, const struct jvm_summary *jvm)
+{
+	buffer_append_string(out, "JVM");
+	if (jvm->pid != UNKNOWN)
+		buffer_printf(out, " %" PRId64, jvm->pid);
+	if (jvm->is_foreign || jvm->pid == UNKNOWN)
+		buffer_printf(out, " in %s", jvm->input ?: jvm->id);
+}
+
+static void describe_end(struct buffer *out, const struct jvm_summary *jvm)
+{
+	const char *signal = jvm->signal > 0 && jvm->signal < 65 ? sigabbrev_np(jvm->signal) : NULL;
+
+	if (jvm->is_foreign)
+		buffer_append_string(out, "the JVM's own recording");
+	else if (!jvm->has_exited)
+		buffer_append_string(out, "not seen to end");
+	else if (signal)
+		buffer_printf(out, "killed by SIG%s", signal);
+	else if (jvm->signal != UNKNOWN)
+		buffer_printf(out, "killed by signal %" PRId64, jvm->signal);
+	else if (jvm->exit_code != UNKNOWN)
+		buffer_printf(out, "exited with %" PRId64, jvm->exit_code);
+	else
+		buffer_append_string(out, "ended, status unknown");
+}
+
+void describe_jvm_facts(struct buffer *out, const struct jvm_summary *jvm)
+{
+	if (jvm->main)
+		buffer_printf(out, "%s, ", jvm->main);
+	if (jvm->version)
+		buffer_printf(out, "Java %s, ", jvm->version);
+	if (jvm->container_id)
+		buffer_printf(out, "container %.*s, ", CONTAINER_ID_DIGITS, jvm->container_id);
+	if (jvm->ns_pid != UNKNOWN && jvm->ns_pid != jvm->pid)
+		buffer_printf(out, "inner pid %" PRId64 ", ", jvm->ns_pid);
+	describe_end(out, jvm);
+}
+
+void describe_agent_count(struct buffer *out, const struct jvm_summary *jvm)
+{
+	const char *doubt = jvm_summary_doubt(jvm);
+	int64_t agents = 0, instances = 0;
+
+	list_for_each(agent, jvm->agents) {
+		agents += agent->instances > 0;
+		instances += agent->instances;
+	}
+	if (agents == 0) {
+		if (doubt)
+			buffer_printf(out, "Could not tell whether it has agents: %s", doubt);
+		else
+			buffer_append_string(out, "No agents");
+		return;
+	}
+	buffer_printf(out, "%s%" PRId64 " agent%s", doubt ? "At least " : "", agents,
+		      format_plural(agents));
+	if (instances > agents)
+		buffer_printf(out, " in %" PRId64 " instances", instances);
+	if (doubt)
+		buffer_printf(out, ": %s", doubt);
+}
+
+void describe_attacher(struct buffer *out, const struct attacher *attacher)
+{
+	if (attacher->is_self) {
+		buffer_append_string(out, "the JVM itself");
+		return;
+	}
+	if (attacher->pid == UNKNOWN) {
+		buffer_append_string(out, "an unknown client");
+		return;
+	}
+	buffer_printf(out, "pid %" PRId64, attacher->pid);
+	if (attacher->uid != UNKNOWN)
+		buffer_printf(out, ", uid %" PRId64, attacher->uid);
+	if (attacher->login_uid != UNKNOWN && attacher->login_uid != attacher->uid)
+		buffer_printf(out, ", login uid %" PRId64, attacher->login_uid);
+	if (attacher->command)
+		buffer_printf(out, " (%s)", attacher->command);
+}
+
+void describe_failure(struct buffer *out, const struct startup_failure_group *failure)
+{
+	const char *entry_point = failure->entry_point ?: "its entry point";
+
+	if (text_equals(failure->outcome, "returned"))
+		buffer_printf(out, "%s returned %" PRId64, entry_point, failure->return_code);
+	else if (text_equals(failure->outcome, "never-returned"))
+		buffer_printf(out, "%s never returned", entry_point);
+	else if (text_equals(failure->outcome, "entry-point-missing"))
+		buffer_printf(out, "it lacks %s", entry_point);
+	else if (text_equals(failure->outcome, "library-not-loaded"))
+		buffer_append_string(out, "the library could not be loaded");
+	else if (text_equals(failure->outcome, "refused"))
+		buffer_append_string(out, "the JVM refused to load it");
+	else
+		buffer_append_string(out, failure->outcome);
+	if (failure->retained > 0)
+		buffer_append_string(out, " and left its env live");
+	if (failure->error)
+		buffer_printf(out, " (%s)", failure->error);
+	if (failure->count > 1)
+		buffer_printf(out, ", %" PRId64 " times", failure->count);
+	if (failure->attacher && failure->attacher->operation) {
+		buffer_append_string(out, ", attached by ");
+		describe_attacher(out, failure->attacher);
+	}
+}
+
+void describe_gap(struct buffer *out, const struct gap_group *gap)
+{
+	buffer_append_string(out, gap->reason);
+	if (gap->count > 1)
+		buffer_printf(out, " %" PRId64 " times", gap->count);
+	if (gap->duration_ns > 0)
+		buffer_printf(out, " for %s", format_span(gap->duration_ns).text);
+	if (gap->lost > 0)
+		buffer_printf(out, ", %" PRId64 " lost", gap->lost);
+	if (gap->detail)
+		buffer_printf(out, " (%s)", gap->detail);
+}
+
+const char *describe_source(const struct agent *agent)
+{
+	if (agent->file && agent->file->source)
+		return agent->file->source;
+	if (agent->is_source_unknown)
+		return "?";
+	return agent->is_dynamic ? "attach" : "JVM start";
+}
+
+bool agent_has_run(const struct agent *agent)
+{
+	return agent->startups > 0 || agent->instances > 0;
+}
+
+bool agent_library_is_instrument(const struct agent_library *library)
+{
+	return text_equals(library->name, "instrument") ||
+	       (library->path && text_equals(text_basename(library->path), "libinstrument.so"));
+}

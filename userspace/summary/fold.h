@@ -1,0 +1,93 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "event/schema.h"
+#include "summary/jvm.h"
+#include "util/array.h"
+
+/* Lists are searched, so each is bounded. All JVMs together are bounded by bytes. */
+#define FOLD_MAX_LIST 256
+
+struct fold_budget {
+	size_t bytes, marks_left;
+};
+
+/* A JVM while its events come in. A fold that finds no room sets `is_overfull` and goes on. */
+struct fold {
+	struct jvm_summary jvm;
+	struct fold_budget *budget;
+	struct fold_block *blocks;
+	size_t bytes;
+	struct live_env *envs;
+	struct changed_class *changed_classes;
+	unsigned mark_counts[MARK_KIND_COUNT];
+	unsigned input;	       /* counts recordings; the last that it was seen in */
+	char *argument_agents; /* named in a foreign JVM's arguments: j or n, the name, a space */
+};
+
+struct fold *fold_new(const char *id, struct fold_budget *budget);
+void fold_free(struct fold *fold);
+
+/* Zeroed memory that lasts as long as the JVM, or NULL. */
+void *fold_allocate(struct fold *fold, size_t size);
+/* A copy that is safe to show, or NULL. */
+const char *fold_text(struct fold *fold, const char *text, size_t size);
+/* Whether `kept` is what fold_text() makes of the value. An unset value equals NULL. */
+bool fold_text_equals(const char *kept, struct jvmsnoop_value value);
+/* Leaves the slot alone if the value is unset. */
+void fold_keep(struct fold *fold, const char **slot, struct jvmsnoop_value value);
+/* UNKNOWN if it is unset or negative. */
+int64_t fold_number(struct jvmsnoop_value value);
+/* NULL if there is no timeline, or no room on it. */
+struct mark *fold_mark(struct fold *fold, enum mark_kind kind, struct jvmsnoop_value start,
+		       struct jvmsnoop_value duration, struct jvmsnoop_value text);
+
+/* The first item of the list for which `matches` holds, else a new zeroed one, else NULL. */
+#define fold_obtain(fold, first, item, matches)                      \
+	({                                                           \
+		__typeof__(first) *link_ = &(first), item;           \
+		size_t length_ = 0;                                  \
+		for (; (item = *link_) && !(matches); length_++)     \
+			link_ = &item->next;                         \
+		if (!item && length_ < FOLD_MAX_LIST)                \
+			*link_ = fold_allocate(fold, sizeof(*item)); \
+		(fold)->jvm.is_overfull |= !*link_;                  \
+		*link_;                                              \
+	})
+
+void bill_init(struct bill *bill);
+struct agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value name,
+			 struct jvmsnoop_value path, int64_t library_id);
+struct agent_instance *fold_instance(struct fold *fold, int64_t id);
+struct attacher *fold_attacher(struct fold *fold, struct jvmsnoop_value attach_id);
+struct native_agent_event fold_as_native(const struct java_agent_event *event);
+
+/* Each takes the values of its event, in the order of our table. */
+#define FOLDED_EVENTS(F)                                                                        \
+	F(java_agent)                                                                           \
+	F(native_agent) F(agent_startup) F(agent_init) F(agent_unload) F(agent_library)         \
+		F(agent_file) F(attach) F(env_create) F(env_dispose) F(agent_action)            \
+			F(class_transform) F(transform_total) F(jvm_process) F(jvm_information) \
+				F(jvm_exit) F(gap) F(finding) F(garbage_collection)             \
+					F(old_garbage_collection) F(gc_configuration)           \
+						F(malloc_tag) F(named_allocator)
+#define DECLARE_FOLD(id) void fold_##id##_event(struct fold *fold, const struct id##_event *event);
+FOLDED_EVENTS(DECLARE_FOLD)
+#undef DECLARE_FOLD
+
+void fold_release_envs(struct fold *fold);
+
+/* Takes the agents of one chunk of a JVM's own recording, in which each may be listed often. */
+struct listed_agents {
+	uint64_t seen[4096];
+	const struct agent *agents[4096];
+	size_t count;
+};
+
+void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_java,
+		       const struct native_agent_event *event);
+void fold_agent_arguments(struct fold *fold, const char *arguments);
+void fold_agents_from_arguments(struct fold *fold);
+
+/* Links and adds up what came in any order. Once, after the JVM's last event. */
+void fold_settle(struct fold *fold);

@@ -1,0 +1,207 @@
+/* Envs, and what agents do through them. */
+#include "summary/fold.h"
+
+#include "util/hash.h"
+#include "util/text.h"
+
+#define MAX_CHANGED_CLASSES 50000
+
+/* An entry is used again when its address is. */
+struct live_env {
+	UT_hash_handle hh;
+	int64_t address;
+	struct bill *owner; /* NULL once disposed */
+	struct mark *mark;
+};
+
+struct changed_class {
+	UT_hash_handle hh;
+	uint64_t name_hash;
+	int64_t agent_id, shared_with; /* the first agent to change it, and the last other one */
+};
+
+void fold_release_envs(struct fold *fold)
+{
+	HASH_CLEAR(hh, fold->envs);
+	HASH_CLEAR(hh, fold->changed_classes);
+}
+
+static struct live_env *find_env(struct fold *fold, struct jvmsnoop_value address)
+{
+	int64_t key = value_as_integer(address);
+	struct live_env *env;
+
+	HASH_FIND(hh, fold->envs, &key, sizeof(key), env);
+	return env;
+}
+
+static struct live_env *add_env(struct fold *fold, struct jvmsnoop_value address)
+{
+	struct live_env *env = fold_allocate(fold, sizeof(*env));
+
+	if (!env)
+		return NULL;
+	env->address = value_as_integer(address);
+	HASH_ADD(hh, fold->envs, address, sizeof(env->address), env);
+	return table_added(env) ? env : NULL;
+}
+
+static void end_env(struct live_env *env, struct jvmsnoop_value time)
+{
+	if (!env || !env->owner)
+		return;
+	env->owner->live_envs--;
+	env->owner = NULL;
+	if (env->mark)
+		env->mark->end_ns = fold_number(time);
+}
+
+static struct env_holder *obtain_holder(struct fold *fold, struct jvmsnoop_value caller)
+{
+	struct env_holder *holder =
+		fold_obtain(fold, fold->jvm.holders, known, fold_text_equals(known->path, caller));
+
+	if (holder && holder->bill.envs == 0) {
+		fold_keep(fold, &holder->path, caller);
+		bill_init(&holder->bill);
+	}
+	return holder;
+}
+
+void fold_env_create_event(struct fold *fold, const struct env_create_event *event)
+{
+	struct agent_instance *instance = fold_instance(fold, fold_number(event->agentId));
+	struct live_env *env = find_env(fold, event->address);
+	const char *caller = value_as_string(event->caller);
+
+	/* A collector that was restarted finds the same envs again. */
+	if (env && env->owner && !text_equals(value_as_string(event->evidence), "observed"))
+		return;
+	end_env(env, event->startTime);
+	if (!instance && caller && text_equals(text_basename(caller), "libjvm.so"))
+		return;
+	env = env ?: add_env(fold, event->address);
+
+	struct env_holder *holder = env && !instance ? obtain_holder(fold, event->caller) : NULL;
+
+	if (!env || (!instance && !holder))
+		return;
+	env->owner = instance ? &instance->bill : &holder->bill;
+	env->owner->envs++;
+	env->owner->live_envs++;
+	env->mark =
+		fold_mark(fold, MARK_ENV, event->startTime, value_span(UNKNOWN), event->evidence);
+	if (env->mark) {
+		env->mark->agent_id = instance ? instance->id : 0;
+		env->mark->holder = holder;
+	}
+}
+
+void fold_env_dispose_event(struct fold *fold, const struct env_dispose_event *event)
+{
+	end_env(find_env(fold, event->address), event->startTime);
+}
+
+static struct bill *find_bill(struct fold *fold, struct jvmsnoop_value agent_id,
+			      struct jvmsnoop_value address)
+{
+	struct agent_instance *instance = fold_instance(fold, fold_number(agent_id));
+	struct live_env *env = find_env(fold, address);
+
+	return instance ? &instance->bill : env ? env->owner : NULL;
+}
+
+void fold_agent_init_event(struct fold *fold, const struct agent_init_event *event)
+{
+	struct bill *bill = find_bill(fold, event->agentId, event->address);
+
+	if (!bill)
+		return;
+	bill->init_ns = summary_sum(bill->init_ns, fold_number(event->duration));
+	bill->unfinished_inits += fold_number(event->duration) == UNKNOWN;
+	if (fold_number(event->agentId) <= 0)
+		return;
+
+	struct mark *mark =
+		fold_mark(fold, MARK_INIT, event->startTime, event->duration, value_string(NULL));
+
+	if (mark)
+		mark->agent_id = fold_number(event->agentId);
+}
+
+void fold_agent_action_event(struct fold *fold, const struct agent_action_event *event)
+{
+	struct bill *bill = find_bill(fold, event->agentId, event->address);
+	const char *action = value_as_string(event->action);
+	int64_t count = event->count.kind ? MAX(fold_number(event->count), 0) : 1;
+
+	fold->jvm.has_actions = true;
+	if (!bill || fold_number(event->result) > 0)
+		return;
+	if (text_equals(action, "hook-on"))
+		bill->hooks_classes = true;
+	else if (text_equals(action, "retransform") || text_equals(action, "redefine"))
+		bill->classes_retransformed = summary_sum(bill->classes_retransformed, count);
+	else if (text_equals(action, "force-gc"))
+		bill->forced_collections = summary_sum(bill->forced_collections, count);
+}
+
+static void note_shared(struct fold *fold, struct changed_class *class, int64_t agent_id,
+			struct jvmsnoop_value name)
+{
+	int64_t low = MIN(class->agent_id, agent_id), high = MAX(class->agent_id, agent_id);
+	struct shared_classes *shared =
+		fold_obtain(fold, fold->jvm.shared_classes, known,
+			    known->agent_ids[0] == low && known->agent_ids[1] == high);
+
+	class->shared_with = agent_id;
+	if (shared && shared->count++ == 0) {
+		shared->agent_ids[0] = low;
+		shared->agent_ids[1] = high;
+		fold_keep(fold, &shared->example, name);
+	}
+}
+
+void fold_class_transform_event(struct fold *fold, const struct class_transform_event *event)
+{
+	struct agent_instance *instance = fold_instance(fold, fold_number(event->agentId));
+	const char *name = value_as_string(event->className);
+	struct changed_class *class;
+
+	fold->jvm.has_transforms = true;
+	if (!instance || !name)
+		return;
+	instance->bill.hooks_classes = true;
+	instance->transforms++;
+
+	uint64_t hash = hash_bytes(HASH_SEED, name, event->className.size);
+
+	HASH_FIND(hh, fold->changed_classes, &hash, sizeof(hash), class);
+	if (class) {
+		if (class->agent_id != instance->id && class->shared_with != instance->id)
+			note_shared(fold, class, instance->id, event->className);
+		return;
+	}
+	if (HASH_COUNT(fold->changed_classes) >= MAX_CHANGED_CLASSES) {
+		fold->jvm.has_uncompared_classes = true;
+	} else if ((class = fold_allocate(fold, sizeof(*class)))) {
+		class->name_hash = hash;
+		class->agent_id = instance->id;
+		HASH_ADD(hh, fold->changed_classes, name_hash, sizeof(hash), class);
+	}
+}
+
+void fold_transform_total_event(struct fold *fold, const struct transform_total_event *event)
+{
+	struct agent_instance *instance = fold_instance(fold, fold_number(event->agentId));
+
+	fold->jvm.has_transforms = true;
+	if (!instance)
+		return;
+
+	struct bill *bill = &instance->bill;
+
+	bill->hooks_classes |= fold_number(event->classesSeen) > 0;
+	bill->hook_ns = MAX(bill->hook_ns, fold_number(event->totalTime));
+	bill->classes_changed = MAX(bill->classes_changed, fold_number(event->classesChanged));
+}

@@ -1,0 +1,106 @@
+/*
+ * Agents in a JVM's own recording. From 21 on it lists its successful startups, again in each
+ * chunk, and knows nothing of envs. Before that only its arguments tell. All of this is inferred.
+ */
+#include "summary/fold.h"
+
+#include "util/cleanup.h"
+#include "util/hash.h"
+#include "util/text.h"
+
+/* A native library's later startups are taken for commands, as they most often are. */
+static void note_startups(struct fold *fold, struct agent *agent, int64_t startups, bool is_dynamic,
+			  int64_t duration_ns)
+{
+	if (startups <= agent->startups)
+		return;
+	if (agent->startups++ == 0)
+		agent->is_dynamic = is_dynamic;
+	agent->evidence = "inferred";
+	/* The JVM gives 0 for what it did not time. */
+	if (duration_ns > 0) {
+		agent->bill.entry_ns = summary_sum(agent->bill.entry_ns, duration_ns);
+		agent->longest_startup_ns = MAX(agent->longest_startup_ns, duration_ns);
+	}
+	if (!agent->is_java && agent->startups > 1)
+		return;
+
+	struct agent_instance *instance = fold_instance(fold, HASH_COUNT(fold->jvm.instances) + 1);
+
+	if (instance) {
+		instance->agent = agent;
+		instance->is_dynamic = is_dynamic;
+	}
+}
+
+static uint64_t hash_value(uint64_t hash, struct jvmsnoop_value value)
+{
+	if (value.kind == JVMSNOOP_STRING)
+		return hash_bytes(hash, value.string, value.size + 1);
+	return hash_bytes(hash, &(int64_t){value_as_integer(value)}, sizeof(int64_t));
+}
+
+void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_java,
+		       const struct native_agent_event *event)
+{
+	/* By name alone: the JVM gives some native agents the path of another. */
+	struct agent *agent = fold_agent(fold, is_java, event->name, value_string(NULL), 0);
+	uint64_t hash =
+		hash_value(hash_value(HASH_SEED, event->options), event->initializationTime);
+	int64_t startups = 1;
+
+	fold->jvm.has_agent_events = true;
+	for (size_t i = 0; i < listed->count; i++) {
+		if (listed->agents[i] == agent && listed->seen[i] == hash)
+			return;
+		startups += listed->agents[i] == agent;
+	}
+	if (!agent || listed->count == ARRAY_SIZE(listed->seen)) {
+		fold->jvm.is_overfull = true;
+		return;
+	}
+	listed->agents[listed->count] = agent;
+	listed->seen[listed->count++] = hash;
+	if (startups > agent->startups && fold_number(event->initializationTime) > 0) {
+		struct mark *mark = fold_mark(fold, MARK_STARTUP, event->initializationTime,
+					      event->initializationDuration, event->options);
+
+		if (mark)
+			mark->agent = agent;
+	}
+	note_startups(fold, agent, startups, value_is_true(event->dynamic),
+		      fold_number(event->initializationDuration));
+}
+
+void fold_agent_arguments(struct fold *fold, const char *arguments)
+{
+	_cleanup_(buffer_deinit) struct buffer kept = {0};
+	size_t count = 0;
+
+	for (const char *at = arguments; *at && count < FOLD_MAX_LIST; at += strspn(at, " ")) {
+		const char *jar = text_after(at, "-javaagent:"), *xrun = text_after(at, "-Xrun");
+		const char *name = jar ?: xrun ?: text_after(at, "-agentlib:") ?: text_after(at, "-agentpath:");
+
+		if (name) {
+			buffer_printf(&kept, "%c%.*s ", jar ? 'j' : 'n',
+				      (int)MIN(strcspn(name, xrun ? " :" : " ="), 1024), name);
+			count++;
+		}
+		at += strcspn(at, " ");
+	}
+
+	char *copy = buffer_string(&kept) ? fold_allocate(fold, kept.size + 1) : NULL;
+
+	fold->argument_agents = copy ? memcpy(copy, kept.data, kept.size) : NULL;
+}
+
+void fold_agents_from_arguments(struct fold *fold)
+{
+	for (char *rest = fold->argument_agents, *word; (word = strsep(&rest, " ")) && *word;) {
+		struct agent *agent = fold_agent(fold, *word == 'j', value_string(word + 1),
+						 value_string(NULL), 0);
+
+		if (agent)
+			note_startups(fold, agent, agent->startups + 1, false, UNKNOWN);
+	}
+}

@@ -1,0 +1,222 @@
+/* The process, its collections and memory, and what was not seen. */
+#include "summary/fold.h"
+
+#include "util/cleanup.h"
+#include "util/text.h"
+
+/* Beyond these, groups are no longer told apart by who caused them, or by their detail. */
+#define MAX_DETAILED_GROUPS 16
+
+void fold_jvm_process_event(struct fold *fold, const struct jvm_process_event *event)
+{
+	struct jvm_summary *jvm = &fold->jvm;
+
+	jvm->ns_pid = fold_number(event->nsPid);
+	jvm->start_ns = fold_number(event->processStartTime);
+	fold_keep(fold, &jvm->host, event->host);
+	fold_keep(fold, &jvm->container_id, event->containerId);
+}
+
+/* "OpenJDK 64-Bit Server VM (21.0.2+13) for linux-amd64 JRE (21.0.2+13), built on ..." */
+static void keep_version(struct fold *fold, const char *banner)
+{
+	const char *release = strstr(banner, "JRE (");
+	const char *start = release ? release + strlen("JRE (") : banner;
+
+	fold->jvm.version = fold_text(fold, start, strcspn(start, release ? ")+-" : ",+"));
+}
+
+void fold_jvm_information_event(struct fold *fold, const struct jvm_information_event *event)
+{
+	const char *banner = value_as_string(event->jvmVersion);
+	const char *command = value_as_string(event->javaArguments);
+	const char *arguments = value_as_string(event->jvmArguments);
+	struct jvm_summary *jvm = &fold->jvm;
+
+	if (banner && *banner && !jvm->version)
+		keep_version(fold, banner);
+	if (command && *command && !jvm->main)
+		jvm->main = fold_text(fold, command, strcspn(command, " "));
+	if (jvm->main && text_ends_with(jvm->main, ".jar"))
+		jvm->main = text_basename(jvm->main);
+	if (jvm->start_ns == UNKNOWN)
+		jvm->start_ns = fold_number(event->jvmStartTime);
+	if (jvm->is_foreign && arguments && !fold->argument_agents)
+		fold_agent_arguments(fold, arguments);
+}
+
+void fold_jvm_exit_event(struct fold *fold, const struct jvm_exit_event *event)
+{
+	fold->jvm.has_exited = true;
+	fold->jvm.exit_code = fold_number(event->exitCode);
+	fold->jvm.signal = fold_number(event->signal);
+	fold->jvm.is_orderly = value_is_true(event->orderly);
+}
+
+void fold_gap_event(struct fold *fold, const struct gap_event *event)
+{
+	struct jvmsnoop_value reason = event->reason.kind ? event->reason : value_string("unknown");
+	size_t passed = 0;
+	struct gap_group *group = fold_obtain(fold, fold->jvm.gaps, known,
+					      (passed++ >= MAX_DETAILED_GROUPS ||
+					       fold_text_equals(known->detail, event->detail)) &&
+						      fold_text_equals(known->reason, reason));
+
+	fold_mark(fold, MARK_GAP, event->startTime, event->duration, reason);
+	if (!group)
+		return;
+	if (group->count++ == 0) {
+		fold_keep(fold, &group->reason, reason);
+		fold_keep(fold, &group->detail, event->detail);
+		group->reason = group->reason ?: "unknown";
+	}
+	group->lost = summary_sum(group->lost, fold_number(event->count));
+	group->duration_ns = summary_sum(group->duration_ns, fold_number(event->duration));
+}
+
+/* From an extension or an earlier run. One of ours is replaced when its rule runs again. */
+void fold_finding_event(struct fold *fold, const struct finding_event *event)
+{
+	if (event->rule.kind != JVMSNOOP_STRING)
+		return;
+
+	struct finding *finding = fold_obtain(fold, fold->jvm.findings, known,
+					      fold_text_equals(known->rule, event->rule));
+
+	if (!finding)
+		return;
+	*finding = (struct finding){.next = finding->next,
+				    .rule = finding->rule,
+				    .severity = "na",
+				    .summary = "",
+				    .count = fold_number(event->count)};
+	fold_keep(fold, &finding->rule, event->rule);
+	fold_keep(fold, &finding->severity, event->severity);
+	fold_keep(fold, &finding->summary, event->summary);
+	fold_keep(fold, &finding->advice, event->advice);
+	finding->rule = finding->rule ?: "unknown";
+}
+
+void fold_gc_configuration_event(struct fold *fold, const struct gc_configuration_event *event)
+{
+	fold_keep(fold, &fold->jvm.old_collector, event->oldCollector);
+}
+
+void fold_old_garbage_collection_event(struct fold *fold,
+				       const struct old_garbage_collection_event *event)
+{
+	fold->jvm.old_collections++;
+}
+
+static bool is_full_collector(const char *name)
+{
+	return text_equals(name, "G1Full") || text_equals(name, "SerialOld") ||
+	       text_equals(name, "ParallelOld") || text_equals(name, "PSMarkSweep");
+}
+
+static bool has_culprit(const struct full_gc_group *group,
+			const struct garbage_collection_event *event)
+{
+	return group->agent_id == MAX(fold_number(event->agentId), 0) &&
+	       (group->attacher ? group->attacher->attach_id : 0) ==
+		       MAX(fold_number(event->attachId), 0);
+}
+
+void fold_garbage_collection_event(struct fold *fold, const struct garbage_collection_event *event)
+{
+	struct garbage_collection_event anonymous = {0};
+	size_t groups = 0;
+
+	fold->jvm.collections++;
+	if (!is_full_collector(value_as_string(event->name)))
+		return;
+	fold_mark(fold, MARK_FULL_GC, event->startTime, event->duration, event->cause);
+	list_for_each(group, fold->jvm.full_gcs)
+		groups++;
+
+	/* Each attach is a culprit of its own, and a monitoring script makes thousands. */
+	anonymous.agentId = event->agentId;
+
+	const struct garbage_collection_event *culprit =
+		groups < MAX_DETAILED_GROUPS ? event : &anonymous;
+	struct full_gc_group *group = fold_obtain(
+		fold, fold->jvm.full_gcs, known,
+		has_culprit(known, culprit) && fold_text_equals(known->cause, event->cause) &&
+			fold_text_equals(known->collector, event->name));
+
+	if (!group)
+		return;
+	if (group->count++ == 0) {
+		fold_keep(fold, &group->collector, event->name);
+		fold_keep(fold, &group->cause, event->cause);
+		group->agent_id = MAX(fold_number(event->agentId), 0);
+		group->attacher = fold_attacher(fold, culprit->attachId);
+		group->pause_ns = group->longest_pause_ns = UNKNOWN;
+	}
+	group->pause_ns = summary_sum(group->pause_ns, fold_number(event->sumOfPauses));
+	group->longest_pause_ns = MAX(group->longest_pause_ns, fold_number(event->longestPause));
+}
+
+/* Keeps every `stride`th report, and halves what it has when full. The last slot is the newest. */
+static void add_sample(struct memory_series *series, struct memory_sample sample)
+{
+	if (series->sample_count > 0 &&
+	    sample.time_ns <= series->samples[series->sample_count - 1].time_ns)
+		return;
+	if (series->reports > 0 && (series->reports - 1) % series->stride != 0)
+		series->sample_count--;
+	if (series->sample_count == SUMMARY_MAX_SAMPLES) {
+		series->sample_count /= 2;
+		for (int i = 0; i < series->sample_count; i++)
+			series->samples[i] = series->samples[2 * i];
+		series->stride *= 2;
+	}
+	series->samples[series->sample_count++] = sample;
+	series->reports++;
+}
+
+static struct memory_series *note_memory(struct fold *fold, struct jvmsnoop_value name,
+					 struct jvmsnoop_value source, struct jvmsnoop_value time,
+					 struct jvmsnoop_value live,
+					 struct jvmsnoop_value allocated)
+{
+	if (name.kind != JVMSNOOP_STRING)
+		return NULL;
+
+	struct memory_series *series = fold_obtain(fold, fold->jvm.memory, known,
+						   fold_text_equals(known->name, name) &&
+							   fold_text_equals(known->source, source));
+
+	if (!series)
+		return NULL;
+	if (series->stride == 0) {
+		fold_keep(fold, &series->name, name);
+		fold_keep(fold, &series->source, source);
+		series->name = series->name ?: "(unnamed)";
+		series->stride = 1;
+		series->allocated_bytes = UNKNOWN;
+	}
+	series->allocated_bytes = MAX(series->allocated_bytes, fold_number(allocated));
+	if (fold_number(time) != UNKNOWN && fold_number(live) != UNKNOWN)
+		add_sample(series, (struct memory_sample){fold_number(time), fold_number(live)});
+	return series;
+}
+
+void fold_malloc_tag_event(struct fold *fold, const struct malloc_tag_event *event)
+{
+	/* A JVM's own recording counts the heap among the rest. */
+	if (!text_equals(value_as_string(event->tag), "Java Heap"))
+		note_memory(fold, event->tag,
+			    event->source.kind ? event->source : value_string("nmt"),
+			    event->startTime, event->liveBytes, event->allocatedBytes);
+}
+
+void fold_named_allocator_event(struct fold *fold, const struct named_allocator_event *event)
+{
+	struct memory_series *series =
+		note_memory(fold, event->name, value_string(NULL), event->startTime,
+			    event->liveBytes, event->allocatedBytes);
+
+	if (series)
+		series->agent_id = MAX(series->agent_id, fold_number(event->agentId));
+}

@@ -1,0 +1,206 @@
+#include "summary/fold.h"
+
+#include "util/cleanup.h"
+#include "util/text.h"
+
+#define MAX_TEXT 400
+#define MAX_MARKS_OF_A_KIND 250
+#define MALLOC_OVERHEAD 16
+
+struct fold_block {
+	struct fold_block *next;
+	int64_t bytes[];
+};
+
+void *fold_allocate(struct fold *fold, size_t size)
+{
+	struct fold_block *block = calloc(1, sizeof(*block) + size);
+
+	if (!block) {
+		fold->jvm.is_overfull = true;
+		return NULL;
+	}
+	block->next = take_value(fold->blocks, block);
+	fold->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
+	fold->budget->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
+	return block->bytes;
+}
+
+static const char *copy(struct fold *fold, const char *text)
+{
+	char *kept = text ? fold_allocate(fold, strlen(text) + 1) : NULL;
+
+	return kept ? memcpy(kept, text, strlen(text)) : NULL;
+}
+
+static const char *make_safe(struct buffer *safe, const char *text, size_t size)
+{
+	size_t kept = MIN(size, MAX_TEXT);
+
+	while (kept < size && kept > MAX_TEXT - 3 && (text[kept] & 0xc0) == 0x80)
+		kept--;
+	text_append_escaped(safe, text, kept);
+	if (kept < size)
+		buffer_append_string(safe, TEXT_CUT_MARK);
+	return buffer_string(safe);
+}
+
+const char *fold_text(struct fold *fold, const char *text, size_t size)
+{
+	_cleanup_(buffer_deinit) struct buffer safe = {0};
+
+	return copy(fold, make_safe(&safe, text, size));
+}
+
+bool fold_text_equals(const char *kept, struct jvmsnoop_value value)
+{
+	_cleanup_(buffer_deinit) struct buffer safe = {0};
+
+	if (!kept || value.kind != JVMSNOOP_STRING)
+		return !kept && value.kind != JVMSNOOP_STRING;
+	if (value.size <= MAX_TEXT && !strchr(kept, '\\') && strlen(kept) == value.size)
+		return memcmp(kept, value.string, value.size) == 0;
+	return text_equals(kept, make_safe(&safe, value.string, value.size));
+}
+
+void fold_keep(struct fold *fold, const char **slot, struct jvmsnoop_value value)
+{
+	if (value.kind == JVMSNOOP_STRING && !fold_text_equals(*slot, value))
+		*slot = fold_text(fold, value.string, value.size) ?: *slot;
+}
+
+int64_t fold_number(struct jvmsnoop_value value)
+{
+	int64_t number = value_as_integer(value);
+
+	return number < 0 ? UNKNOWN : MIN(number, SUMMARY_MAX_NUMBER);
+}
+
+int64_t summary_sum(int64_t a, int64_t b)
+{
+	return a == UNKNOWN || b == UNKNOWN ? MAX(a, b) : MIN(a + b, SUMMARY_MAX_NUMBER);
+}
+
+struct mark *fold_mark(struct fold *fold, enum mark_kind kind, struct jvmsnoop_value start,
+		       struct jvmsnoop_value duration, struct jvmsnoop_value text)
+{
+	bool fits = fold->budget->marks_left > 0 && fold->mark_counts[kind] < MAX_MARKS_OF_A_KIND;
+	struct mark *mark =
+		fits && fold_number(start) != UNKNOWN ? fold_allocate(fold, sizeof(*mark)) : NULL;
+
+	if (!mark) {
+		fold->jvm.marks_left_out++;
+		return NULL;
+	}
+	fold->budget->marks_left--;
+	fold->mark_counts[kind]++;
+	mark->next = take_value(fold->jvm.marks, mark);
+	mark->kind = kind;
+	mark->start_ns = fold_number(start);
+	mark->end_ns = fold_number(duration) == UNKNOWN
+			       ? UNKNOWN
+			       : summary_sum(mark->start_ns, fold_number(duration));
+	fold_keep(fold, &mark->text, text);
+	return mark;
+}
+
+struct fold *fold_new(const char *id, struct fold_budget *budget)
+{
+	struct fold *fold = malloc(sizeof(*fold));
+
+	if (!fold)
+		return NULL;
+	*fold = (struct fold){
+		.jvm = {.pid = UNKNOWN,
+			.ns_pid = UNKNOWN,
+			.start_ns = UNKNOWN,
+			.first_ns = UNKNOWN,
+			.last_ns = UNKNOWN,
+			.exit_code = UNKNOWN,
+			.signal = UNKNOWN},
+		.budget = budget,
+		.bytes = sizeof(*fold),
+	};
+	budget->bytes += fold->bytes;
+	fold->jvm.id = copy(fold, id);
+	if (!fold->jvm.id)
+		fold_free(take_ptr(fold));
+	return fold;
+}
+
+void fold_free(struct fold *fold)
+{
+	if (!fold)
+		return;
+	fold_release_envs(fold);
+	HASH_CLEAR(hh, fold->jvm.instances);
+	while (fold->blocks)
+		free(take_value(fold->blocks, fold->blocks->next));
+	fold->budget->bytes -= fold->bytes;
+	free(fold);
+}
+
+const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm)
+{
+	list_for_each(gap, jvm->gaps)
+		if (!text_equals(gap->reason, "late-start"))
+			return gap;
+	return NULL;
+}
+
+static bool was_inspected(const struct jvm_summary *jvm)
+{
+	list_for_each(agent, jvm->agents)
+		if (agent->evidence)
+			return true;
+	return false;
+}
+
+const char *jvm_summary_doubt(const struct jvm_summary *jvm)
+{
+	const struct gap_group *gap = jvm_summary_blind_gap(jvm);
+
+	if (jvm->is_overfull)
+		return "it has more than a summary keeps";
+	if (gap && text_equals(gap->reason, "unsupported"))
+		return "it could not be watched in full";
+	if (gap)
+		return "events were lost";
+	if (jvm->is_foreign && !jvm->has_agent_events)
+		return "this recording has no agent events";
+	if (jvm->gaps && !was_inspected(jvm))
+		return "it started before it was watched";
+	return NULL;
+}
+
+struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_id)
+{
+	struct agent_instance *instance;
+
+	HASH_FIND(hh, jvm->instances, &agent_id, sizeof(agent_id), instance);
+	return instance ? instance->agent : NULL;
+}
+
+int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *finding)
+{
+	struct fold *fold = container_of(jvm, struct fold, jvm);
+	struct finding *kept = fold_allocate(fold, sizeof(*kept)), **link = &jvm->findings;
+
+	if (!kept)
+		return -ENOMEM;
+	*kept = (struct finding){.rule = copy(fold, finding->rule),
+				 .severity = copy(fold, finding->severity),
+				 .summary = copy(fold, finding->summary),
+				 .advice = copy(fold, finding->advice),
+				 .count = finding->count};
+	if (!kept->rule || !kept->severity || !kept->summary)
+		return -ENOMEM;
+	while (*link) {
+		if (text_equals((*link)->rule, kept->rule))
+			*link = (*link)->next;
+		else
+			link = &(*link)->next;
+	}
+	*link = kept;
+	return 0;
+}

@@ -1,0 +1,210 @@
+/*
+ * What is known of one JVM once its events are folded. The JVM owns all that it points to.
+ * Strings are escaped, and cut if long. What is not known is NULL or UNKNOWN. Other numbers are
+ * within 0 and SUMMARY_MAX_NUMBER, so that a sum or difference of two cannot overflow.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/table.h"
+#include "util/unknown.h"
+
+#define SUMMARY_MAX_NUMBER (INT64_MAX / 4)
+#define SUMMARY_MAX_SAMPLES 32
+
+/* Lists are linked through `next`, oldest first. */
+#define list_for_each(item, first) for (__auto_type item = (first); item; item = item->next)
+
+/* What an agent did and cost. Times are UNKNOWN until a call of that phase is seen. */
+struct bill {
+	int64_t entry_ns, init_ns, hook_ns;
+	int64_t envs, live_envs;
+	int64_t classes_changed; /* UNKNOWN without --transforms */
+	int64_t classes_retransformed, forced_collections;
+	int64_t unfinished_inits;
+	bool hooks_classes;
+};
+
+struct attacher {
+	struct attacher *next;
+	int64_t attach_id, pid, uid, login_uid;
+	const char *operation, *command; /* `operation` is NULL until its event is seen */
+	bool is_self;
+};
+
+struct agent_file {
+	struct agent_file *next;
+	int64_t agent_id, library_id;
+	const char *path, *sha256, *state, *source, *version;
+};
+
+struct agent_library {
+	struct agent_library *next;
+	int64_t id, startups, unload_calls, unfinished_unloads;
+	const char *name, *path;
+	bool is_unload_due; /* registered for Agent_OnUnload, and defines it */
+	bool is_unload_unknown, is_unmapped;
+};
+
+/* Startups that went wrong in the same way. */
+struct startup_failure_group {
+	struct startup_failure_group *next;
+	const char *outcome, *entry_point, *error;
+	int64_t return_code, count, retained;
+	const struct attacher *attacher;
+};
+
+/* A jar or native library that the JVM was asked to start, with all its startups and instances. */
+struct agent {
+	struct agent *next;
+	const char *name, *path;
+	const char *label;    /* short, and unlike that of any other agent of the JVM if possible */
+	const char *evidence; /* the weakest: NULL if all was observed, "recovered" or "inferred" */
+	bool is_java, is_dynamic, is_source_unknown;
+	int64_t library_id;
+	int64_t startups, commands; /* commands are UNKNOWN if startups went unobserved */
+	int64_t instances, live_instances, dynamic_instances;
+	int64_t most_instances; /* that lived at the same time */
+	int64_t longest_startup_ns;
+	int64_t live_bytes, allocated_bytes;
+	struct bill bill;
+	struct startup_failure_group *failures;
+	const struct attacher *attacher; /* of the first attach */
+	const struct agent_file *file;
+	const struct agent_library *library; /* NULL for Java agents, which share the JDK's */
+};
+
+struct agent_instance {
+	UT_hash_handle hh;
+	int64_t id, start_ns, end_ns, reported_duration_ns, transforms;
+	struct agent *agent;
+	struct bill bill;
+	bool is_dynamic, has_startup;
+};
+
+/* A library that took envs outside any startup. */
+struct env_holder {
+	struct env_holder *next;
+	const char *path;
+	struct bill bill;
+};
+
+/* Two agents that changed the same classes. */
+struct shared_classes {
+	struct shared_classes *next;
+	int64_t agent_ids[2], count;
+	const char *example;
+};
+
+/* Collections by a stop-the-world old collector, with the same cause and culprit. */
+struct full_gc_group {
+	struct full_gc_group *next;
+	const char *collector, *cause;
+	int64_t agent_id, count, pause_ns, longest_pause_ns;
+	const struct attacher *attacher;
+};
+
+struct memory_sample {
+	int64_t time_ns, bytes;
+};
+
+/* The memory of one allocator or NMT tag over time. */
+struct memory_series {
+	struct memory_series *next;
+	const char *name;
+	const char *source; /* NULL for a named allocator; for a tag, probes, nmt or committed */
+	int64_t agent_id, allocated_bytes;
+	/* Live bytes, thinned evenly. The last is always the newest. */
+	struct memory_sample samples[SUMMARY_MAX_SAMPLES];
+	int sample_count;
+	int64_t stride, reports;
+};
+
+/* Gaps with the same reason and detail. */
+struct gap_group {
+	struct gap_group *next;
+	const char *reason, *detail;
+	int64_t count, lost, duration_ns;
+};
+
+enum mark_kind {
+	MARK_STARTUP,
+	MARK_COMMAND,
+	MARK_FAILURE,
+	MARK_INIT,
+	MARK_ENV,
+	MARK_UNLOAD,
+	MARK_ATTACH,
+	MARK_FULL_GC,
+	MARK_GAP,
+	MARK_KIND_COUNT,
+};
+
+/* Something to draw on a timeline. */
+struct mark {
+	struct mark *next;
+	enum mark_kind kind;
+	int64_t start_ns, end_ns; /* an env that is still live has no end */
+	const char *text;
+	/* Its lane is an agent's, a holder's, or else that of its kind. */
+	const struct agent *agent;
+	const struct env_holder *holder;
+	int64_t agent_id, library_id; /* until the JVM is finished and `agent` is known */
+};
+
+struct finding {
+	struct finding *next;
+	const char *rule, *severity, *summary, *advice;
+	int64_t count;
+};
+
+struct jvm_summary {
+	UT_hash_handle hh;
+	struct jvm_summary *next_finished;
+	const char *id;
+	const char *input; /* the recording that it was last seen in; NULL if watched live */
+	bool is_foreign;   /* known from a JVM's own recording, which says little of agents */
+	bool has_agent_events;
+	int64_t pid, ns_pid, start_ns;
+	const char *host, *container_id, *version, *main;
+	int64_t first_ns, last_ns; /* of its events */
+
+	bool has_exited, is_orderly;
+	int64_t exit_code, signal;
+
+	struct agent *agents;
+	struct agent_instance *instances; /* by id */
+	int64_t most_java_instances, most_native_instances;
+	struct agent_library *libraries;
+	struct agent_file *files;
+	struct env_holder *holders;
+	struct attacher *attachers;
+	int64_t attaches;
+	bool has_actions, has_transforms, has_uncompared_classes;
+	struct shared_classes *shared_classes;
+
+	const char *old_collector;
+	int64_t collections, old_collections;
+	struct full_gc_group *full_gcs;
+	struct memory_series *memory;
+
+	struct gap_group *gaps;
+	bool is_overfull; /* there was more than a summary keeps, so counts may be too low */
+
+	struct mark *marks; /* newest first */
+	int64_t marks_left_out;
+	struct finding *findings;
+};
+
+/* The first gap that could hide what happened while it was watched, or NULL. */
+const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm);
+/* Why the list of agents may lack some, as the end of a sentence; NULL if it is whole. */
+const char *jvm_summary_doubt(const struct jvm_summary *jvm);
+/* The agent of an instance, or NULL. */
+struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_id);
+/* Copies the strings. It replaces an earlier finding of the same rule. Returns 0 or -ENOMEM. */
+int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *finding);
+
+/* Adds what is known: UNKNOWN only if both are. */
+int64_t summary_sum(int64_t a, int64_t b);

@@ -1,0 +1,178 @@
+/* Links and adds up what a JVM's events said, in whatever order they came. */
+#include "summary/fold.h"
+
+#include "summary/describe.h"
+#include "util/cleanup.h"
+#include "util/text.h"
+
+static void add_bill(struct bill *total, const struct bill *part)
+{
+	total->entry_ns = summary_sum(total->entry_ns, part->entry_ns);
+	total->init_ns = summary_sum(total->init_ns, part->init_ns);
+	total->hook_ns = summary_sum(total->hook_ns, part->hook_ns);
+	total->envs += part->envs;
+	total->live_envs += part->live_envs;
+	total->classes_changed = summary_sum(total->classes_changed, part->classes_changed);
+	total->classes_retransformed =
+		summary_sum(total->classes_retransformed, part->classes_retransformed);
+	total->forced_collections =
+		summary_sum(total->forced_collections, part->forced_collections);
+	total->unfinished_inits += part->unfinished_inits;
+	total->hooks_classes |= part->hooks_classes;
+}
+
+static void settle_instance(struct fold *fold, struct agent_instance *instance)
+{
+	instance->agent =
+		instance->agent
+			?: fold_agent(fold, false, value_string(NULL), value_string(NULL), 0);
+
+	struct agent *agent = instance->agent;
+
+	if (!agent)
+		return;
+	if (instance->transforms > 0)
+		instance->bill.classes_changed =
+			MAX(instance->bill.classes_changed, instance->transforms);
+	if (!instance->has_startup && !fold->jvm.is_foreign) {
+		agent->startups++;
+		if (instance->reported_duration_ns > 0 && instance->bill.init_ns == UNKNOWN) {
+			instance->bill.entry_ns = instance->reported_duration_ns;
+			agent->longest_startup_ns =
+				MAX(agent->longest_startup_ns, instance->reported_duration_ns);
+		}
+	}
+	agent->instances++;
+	agent->dynamic_instances += instance->is_dynamic;
+	add_bill(&agent->bill, &instance->bill);
+}
+
+struct life_change {
+	int64_t time_ns;
+	int step;
+	struct agent *agent;
+};
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct life_change *a = left, *b = right;
+
+	return a->time_ns != b->time_ns ? (a->time_ns > b->time_ns ? 1 : -1) : b->step - a->step;
+}
+
+/* A tool that takes an env for each command and gives it back is one agent at a time. */
+static void count_overlaps(struct fold *fold)
+{
+	struct jvm_summary *jvm = &fold->jvm;
+	_cleanup_free_ struct life_change *changes =
+		calloc(2 * HASH_COUNT(jvm->instances) + 1, sizeof(*changes));
+	int64_t live_of_kind[2] = {0};
+	size_t count = 0;
+
+	jvm->is_overfull |= !changes;
+	for (struct agent_instance *at = jvm->instances; changes && at; at = at->hh.next) {
+		if (at->agent)
+			changes[count++] = (struct life_change){at->start_ns, 1, at->agent};
+		if (at->agent && at->end_ns != UNKNOWN)
+			changes[count++] =
+				(struct life_change){MAX(at->end_ns, at->start_ns), -1, at->agent};
+	}
+	if (count > 0)
+		qsort(changes, count, sizeof(*changes), compare_changes);
+	for (size_t i = 0; i < count; i++) {
+		struct agent *agent = changes[i].agent;
+		int64_t *most =
+			agent->is_java ? &jvm->most_java_instances : &jvm->most_native_instances;
+
+		agent->live_instances += changes[i].step;
+		agent->most_instances = MAX(agent->most_instances, agent->live_instances);
+		live_of_kind[agent->is_java] += changes[i].step;
+		*most = MAX(*most, live_of_kind[agent->is_java]);
+	}
+}
+
+static struct agent *agent_of_library(const struct jvm_summary *jvm, int64_t library_id)
+{
+	list_for_each(agent, jvm->agents)
+		if (library_id > 0 && agent->library_id == library_id)
+			return agent;
+	return NULL;
+}
+
+static void settle_library(struct fold *fold, const struct agent_library *library)
+{
+	struct agent *agent = agent_of_library(&fold->jvm, library->id);
+
+	if (agent_library_is_instrument(library))
+		return;
+	/* It was started before watching began, and no env could be tied to it. */
+	if (!agent && library->startups > 0) {
+		agent = fold_agent(fold, false, value_string(library->name),
+				   value_string(library->path), library->id);
+		if (agent && !agent_has_run(agent)) {
+			agent->evidence = "recovered";
+			agent->is_source_unknown = true;
+		}
+	}
+	if (!agent)
+		return;
+	agent->library = library;
+	if (library->startups > agent->startups) {
+		agent->startups = library->startups;
+		agent->commands = UNKNOWN;
+	}
+}
+
+static void settle_memory(struct jvm_summary *jvm, const struct memory_series *series)
+{
+	struct agent *agent = jvm_summary_agent_of(jvm, series->agent_id);
+
+	if (!agent)
+		return;
+	agent->allocated_bytes = summary_sum(agent->allocated_bytes, series->allocated_bytes);
+	if (series->sample_count > 0)
+		agent->live_bytes = summary_sum(agent->live_bytes,
+						series->samples[series->sample_count - 1].bytes);
+}
+
+static const char *full_name(const struct agent *agent)
+{
+	return agent->path ?: agent->name;
+}
+
+static void choose_label(const struct jvm_summary *jvm, struct agent *agent)
+{
+	agent->label = text_basename(full_name(agent));
+	list_for_each(other, jvm->agents)
+		if (other != agent && text_equals(text_basename(full_name(other)), agent->label))
+			agent->label = full_name(agent);
+}
+
+void fold_settle(struct fold *fold)
+{
+	struct jvm_summary *jvm = &fold->jvm;
+
+	if (!jvm->has_agent_events)
+		fold_agents_from_arguments(fold);
+	for (struct agent_instance *at = jvm->instances; at; at = at->hh.next)
+		settle_instance(fold, at);
+	count_overlaps(fold);
+	list_for_each(library, jvm->libraries)
+		settle_library(fold, library);
+	list_for_each(file, jvm->files) {
+		struct agent *agent = jvm_summary_agent_of(jvm, file->agent_id)
+					      ?: agent_of_library(jvm, file->library_id);
+
+		if (agent && !agent->file)
+			agent->file = file;
+	}
+	list_for_each(series, jvm->memory)
+		settle_memory(jvm, series);
+	list_for_each(agent, jvm->agents) {
+		choose_label(jvm, agent);
+		if (jvm->is_foreign)
+			agent->commands = agent->bill.envs = agent->bill.live_envs = UNKNOWN;
+	}
+	list_for_each(mark, jvm->marks)
+		mark->agent = mark->agent ?: jvm_summary_agent_of(jvm, mark->agent_id) ?: agent_of_library(jvm, mark->library_id);
+}

@@ -1,0 +1,457 @@
+/* Finds the JVM that each event belongs to, and hands it to the fold of its type. */
+#include "summary/summary.h"
+
+#include <inttypes.h>
+
+#include "event/forward.h"
+#include "summary/fold.h"
+#include "util/cleanup.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define MAX_BYTES (32 << 20)
+#define MAX_MARKS 50000
+#define MAX_HELD_BYTES (6 << 20)
+
+/* An event of a JVM's own recording, until its chunk has said which JVM that is. */
+struct held_event {
+	struct held_event *next;
+	enum event_id id;
+	struct jvmsnoop_value values[];
+};
+
+struct summary {
+	struct jvmsnoop_stage stage;
+	struct fold_budget budget;
+	struct jvm_summary *jvms, *finished;
+	struct fold *strays;
+
+	char *input_name;
+	unsigned input;
+	struct fold *foreign; /* the JVM of the present chunk, or of the one before */
+	unsigned foreign_count;
+	bool is_chunk_identified;
+	struct held_event *held, **held_end;
+	size_t held_bytes;
+	struct listed_agents listed;
+};
+
+struct summary_sink {
+	struct forward_sink forward;
+	enum event_id id;
+	struct event_binding binding;
+	int jvm_id, pid; /* indexes in our own type */
+	const struct alias *alias;
+};
+
+/* Events that only a JVM's own recording has, read as the nearest of ours. */
+static const struct alias {
+	const char *name;
+	enum event_id id;
+	const char *renamed[2][2]; /* our field, and the one that fills it */
+	const char *fixed_field, *fixed_value;
+} aliases[] = {
+	{"jdk.DataLoss", EVENT_gap, {{0}}, "reason", "data-loss"},
+	{"jdk.NativeMemoryUsage",
+	 EVENT_malloc_tag,
+	 {{"tag", "type"}, {"liveBytes", "committed"}},
+	 "source",
+	 "committed"},
+};
+
+static struct summary *summary_of(struct jvmsnoop_stage *stage)
+{
+	return container_of(stage, struct summary, stage);
+}
+
+static struct fold *fold_of(struct jvm_summary *jvm)
+{
+	return container_of(jvm, struct fold, jvm);
+}
+
+static void note_time(struct jvm_summary *jvm, const struct jvmsnoop_value *values, bool is_timed)
+{
+	int64_t start_ns = fold_number(values[0]);
+
+	if (start_ns == UNKNOWN)
+		return;
+	jvm->first_ns = jvm->first_ns == UNKNOWN ? start_ns : MIN(jvm->first_ns, start_ns);
+	jvm->last_ns =
+		MAX(jvm->last_ns, summary_sum(start_ns, is_timed ? fold_number(values[1]) : 0));
+}
+
+static void fold_event(struct summary *summary, struct fold *fold, enum event_id id,
+		       const struct jvmsnoop_value *values)
+{
+	if (summary->budget.bytes > MAX_BYTES) {
+		fold->jvm.is_overfull = true;
+		return;
+	}
+	note_time(&fold->jvm, values, event_types[id].fields[1].kind == JVMSNOOP_SPAN);
+	if (fold->jvm.is_foreign && id == EVENT_java_agent) {
+		struct native_agent_event common = fold_as_native((const void *)values);
+
+		fold_listed_agent(fold, &summary->listed, true, &common);
+		return;
+	}
+	if (fold->jvm.is_foreign && id == EVENT_native_agent) {
+		fold_listed_agent(fold, &summary->listed, false, (const void *)values);
+		return;
+	}
+	switch (id) {
+#define FOLD_CASE(name)                                          \
+	case EVENT_##name:                                       \
+		fold_##name##_event(fold, (const void *)values); \
+		break;
+		FOLDED_EVENTS(FOLD_CASE)
+#undef FOLD_CASE
+	default:
+		break;
+	}
+}
+
+static int obtain_jvm(struct summary *summary, const char *id, struct fold **ret)
+{
+	struct jvm_summary *jvm;
+
+	HASH_FIND_STR(summary->jvms, id, jvm);
+	if (!jvm && summary->budget.bytes > MAX_BYTES + MAX_BYTES / 4)
+		return log_error(-E2BIG, "too many JVMs to sum up at once; choose fewer");
+	if (!jvm) {
+		struct fold *fold = fold_new(id, &summary->budget);
+
+		if (!fold)
+			return -ENOMEM;
+		jvm = &fold->jvm;
+		HASH_ADD_KEYPTR(hh, summary->jvms, jvm->id, strlen(jvm->id), jvm);
+		if (!table_added(jvm)) {
+			fold_free(fold);
+			return -ENOMEM;
+		}
+	}
+	*ret = fold_of(jvm);
+	if ((*ret)->input != summary->input) {
+		(*ret)->input = summary->input;
+		fold_keep(*ret, &jvm->input, value_string(summary->input_name));
+	}
+	return 0;
+}
+
+/* It is named after its file. A file given twice, or of several JVMs, numbers the later ones. */
+static int add_foreign_jvm(struct summary *summary)
+{
+	_cleanup_(buffer_deinit) struct buffer id = {0};
+	struct jvm_summary *taken;
+
+	do {
+		id.size = 0;
+		buffer_append_string(&id, summary->input_name ?: "recording");
+		if (summary->foreign_count++ > 0)
+			buffer_printf(&id, "#%u", summary->foreign_count);
+		if (!buffer_string(&id))
+			return -ENOMEM;
+		HASH_FIND_STR(summary->jvms, id.data, taken);
+	} while (taken);
+
+	int error = obtain_jvm(summary, id.data, &summary->foreign);
+
+	if (!error)
+		summary->foreign->jvm.is_foreign = true;
+	return error;
+}
+
+static int release_held(struct summary *summary)
+{
+	int error = summary->held && !summary->foreign ? add_foreign_jvm(summary) : 0;
+
+	while (summary->held) {
+		if (!error)
+			fold_event(summary, summary->foreign, summary->held->id,
+				   summary->held->values);
+		free(take_value(summary->held, summary->held->next));
+	}
+	summary->held_end = &summary->held;
+	summary->held_bytes = 0;
+	return error;
+}
+
+static int hold(struct summary *summary, enum event_id id, const struct jvmsnoop_value *values)
+{
+	size_t fixed = sizeof(struct held_event) + EVENT_MAX_FIELDS * sizeof(*values), size = fixed;
+
+	for (int i = 0; i < EVENT_MAX_FIELDS; i++)
+		size += values[i].kind == JVMSNOOP_STRING ? values[i].size + 1 : 0;
+
+	struct held_event *held = malloc(size);
+
+	if (!held)
+		return -ENOMEM;
+	*held = (struct held_event){.id = id};
+
+	char *text = (char *)held + fixed;
+
+	for (int i = 0; i < EVENT_MAX_FIELDS; i++) {
+		held->values[i] = values[i];
+		if (values[i].kind == JVMSNOOP_STRING) {
+			held->values[i].string = text;
+			text = mempcpy(text, values[i].string, values[i].size + 1);
+		}
+	}
+	*take_value(summary->held_end, &held->next) = held;
+	summary->held_bytes += size;
+	return summary->held_bytes > MAX_HELD_BYTES ? release_held(summary) : 0;
+}
+
+static bool is_same_process(const struct jvm_summary *jvm,
+			    const struct jvm_information_event *event)
+{
+	return jvm->start_ns == UNKNOWN || (jvm->start_ns == fold_number(event->jvmStartTime) &&
+					    jvm->pid == fold_number(event->pid));
+}
+
+static int identify_chunk(struct summary *summary, const struct jvm_information_event *event)
+{
+	struct fold *known = summary->foreign;
+
+	if (known && !is_same_process(&known->jvm, event))
+		known = NULL;
+	for (struct jvm_summary *jvm = summary->jvms; jvm && !known; jvm = jvm->hh.next)
+		if (jvm->is_foreign && fold_of(jvm)->input == summary->input &&
+		    is_same_process(jvm, event))
+			known = fold_of(jvm);
+	summary->foreign = known;
+
+	int error = known ? 0 : add_foreign_jvm(summary);
+
+	if (error)
+		return error;
+	summary->foreign->jvm.pid = fold_number(event->pid);
+	summary->is_chunk_identified = true;
+	return release_held(summary);
+}
+
+static int take_foreign(struct summary *summary, enum event_id id,
+			const struct jvmsnoop_value *values)
+{
+	int error = id == EVENT_jvm_information ? identify_chunk(summary, (const void *)values) : 0;
+
+	if (error || !summary->is_chunk_identified)
+		return error ?: hold(summary, id, values);
+	fold_event(summary, summary->foreign, id, values);
+	return 0;
+}
+
+/* Returns how many JVMs the gap may concern. */
+static size_t spread_gap(struct summary *summary, const struct jvmsnoop_value *values)
+{
+	size_t count = 0;
+
+	for (struct jvm_summary *jvm = summary->jvms; jvm; jvm = jvm->hh.next) {
+		if (fold_of(jvm)->input == summary->input && !jvm->has_exited) {
+			fold_event(summary, fold_of(jvm), EVENT_gap, values);
+			count++;
+		}
+	}
+	return count;
+}
+
+static int summary_take(struct forward_sink *forward, const struct jvmsnoop_value *source)
+{
+	struct summary_sink *sink = container_of(forward, struct summary_sink, forward);
+	struct summary *summary = summary_of(forward->stage);
+	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
+	struct fold *fold;
+
+	event_binding_apply(&sink->binding, source, values);
+	if (sink->alias)
+		values[event_field_index(&event_types[sink->id], sink->alias->fixed_field)] =
+			value_string(sink->alias->fixed_value);
+
+	const char *jvm_id = value_as_string(values[sink->jvm_id]);
+
+	if (!jvm_id && sink->id == EVENT_gap && !sink->alias) {
+		if (spread_gap(summary, values) == 0)
+			fold_event(summary, summary->strays, EVENT_gap, values);
+		return 0;
+	}
+	if (!jvm_id)
+		return take_foreign(summary, sink->id, values);
+
+	int error = obtain_jvm(summary, jvm_id, &fold);
+
+	if (error)
+		return error;
+	fold->jvm.pid = MAX(fold->jvm.pid, fold_number(values[sink->pid]));
+	fold_event(summary, fold, sink->id, values);
+	return 0;
+}
+
+static bool is_folded(int id)
+{
+#define IS_EVENT(name) id == EVENT_##name ||
+	return FOLDED_EVENTS(IS_EVENT) false;
+#undef IS_EVENT
+}
+
+static void bind_alias(struct summary_sink *sink, const struct jvmsnoop_type *type)
+{
+	const struct jvmsnoop_type *ours = &event_types[sink->id];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sink->alias->renamed) && sink->alias->renamed[i][0]; i++)
+		sink->binding.source_index[event_field_index(ours, sink->alias->renamed[i][0])] =
+			event_field_index(type, sink->alias->renamed[i][1]);
+}
+
+static int summary_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+			struct jvmsnoop_sink **ret)
+{
+	const struct alias *alias = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+		if (text_equals(type->name, aliases[i].name))
+			alias = &aliases[i];
+
+	int id = alias ? (int)alias->id : event_id_by_name(type->name);
+
+	if (!is_folded(id))
+		return jvmsnoop_open(stage->next, type, ret);
+
+	int error = forward_sink_open(stage, type, summary_take, sizeof(struct summary_sink), ret);
+
+	if (error)
+		return error;
+
+	struct summary_sink *sink = container_of(*ret, struct summary_sink, forward.sink);
+
+	sink->id = id;
+	sink->alias = alias;
+	sink->jvm_id = event_field_index(&event_types[id], "jvmId");
+	sink->pid = event_field_index(&event_types[id], "pid");
+	event_binding_init(&sink->binding, id, type);
+	if (alias)
+		bind_alias(sink, type);
+	return 0;
+}
+
+static int summary_end_chunk(struct jvmsnoop_stage *stage)
+{
+	struct summary *summary = summary_of(stage);
+	int error = release_held(summary);
+
+	summary->is_chunk_identified = false;
+	summary->listed.count = 0;
+	return error;
+}
+
+static int summary_begin_input(struct jvmsnoop_stage *stage, const char *name)
+{
+	struct summary *summary = summary_of(stage);
+
+	summary->input++;
+	summary->foreign = NULL;
+	summary->foreign_count = 0;
+	return text_replace(&summary->input_name, name);
+}
+
+static int summary_end_input(struct jvmsnoop_stage *stage, const char *damage)
+{
+	struct summary *summary = summary_of(stage);
+	struct gap_event gap = {.reason = value_string("damaged-file"),
+				.detail = value_string(damage)};
+	int error = summary_end_chunk(stage);
+
+	if (damage && spread_gap(summary, gap.values) == 0)
+		fold_event(summary, summary->strays, EVENT_gap, gap.values);
+	return error;
+}
+
+static void free_finished(struct summary *summary)
+{
+	while (summary->finished)
+		fold_free(fold_of(take_value(summary->finished, summary->finished->next_finished)));
+}
+
+static int summary_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
+{
+	struct summary *summary = summary_of(stage);
+	struct jvm_summary *jvm;
+
+	free_finished(summary);
+	HASH_FIND_STR(summary->jvms, jvm_id, jvm);
+	if (jvm && !jvm->is_foreign) {
+		HASH_DEL(summary->jvms, jvm);
+		fold_settle(fold_of(jvm));
+		summary->finished = jvm;
+	}
+	return 0;
+}
+
+static void finish_all(struct summary *summary)
+{
+	struct jvm_summary *jvm = summary->jvms;
+
+	free_finished(summary);
+	HASH_CLEAR(hh, summary->jvms);
+	for (summary->finished = jvm; jvm; jvm = jvm->next_finished)
+		jvm->next_finished = jvm->hh.next;
+	summary->foreign = NULL;
+}
+
+static int summary_flush(struct jvmsnoop_stage *stage)
+{
+	struct summary *summary = summary_of(stage);
+	int error = summary_end_chunk(stage);
+
+	finish_all(summary);
+	summary_for_each_finished(jvm, summary)
+		fold_settle(fold_of(jvm));
+	return error;
+}
+
+static void summary_free(struct jvmsnoop_stage *stage)
+{
+	struct summary *summary = summary_of(stage);
+
+	while (summary->held)
+		free(take_value(summary->held, summary->held->next));
+	finish_all(summary);
+	free_finished(summary);
+	fold_free(summary->strays);
+	free(summary->input_name);
+	free(summary);
+}
+
+int summary_new(bool with_timeline, struct summary **ret)
+{
+	_cleanup_free_ struct summary *summary = calloc(1, sizeof(*summary));
+
+	if (!summary || !(summary->strays = fold_new("", &summary->budget)))
+		return -ENOMEM;
+	summary->stage = (struct jvmsnoop_stage){.open = summary_open,
+						 .end_chunk = summary_end_chunk,
+						 .end_jvm = summary_end_jvm,
+						 .begin_input = summary_begin_input,
+						 .end_input = summary_end_input,
+						 .flush = summary_flush,
+						 .free = summary_free,
+						 .flags = JVMSNOOP_STAGE_ORDERED};
+	summary->budget.marks_left = with_timeline ? MAX_MARKS : 0;
+	summary->held_end = &summary->held;
+	*ret = take_ptr(summary);
+	return 0;
+}
+
+struct jvmsnoop_stage *summary_stage(struct summary *summary)
+{
+	return &summary->stage;
+}
+
+struct jvm_summary *summary_finished(const struct summary *summary)
+{
+	return summary->finished;
+}
+
+const struct gap_group *summary_stray_gaps(const struct summary *summary)
+{
+	return summary->strays->jvm.gaps;
+}

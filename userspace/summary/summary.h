@@ -1,0 +1,25 @@
+/*
+ * The one stage that folds events into each JVM's agents, bill and totals. It passes on every
+ * event, and asks only for the types that it folds. Its memory is bounded.
+ */
+#pragma once
+
+#include "event/extension.h"
+#include "summary/jvm.h"
+
+struct summary;
+
+/* The chain owns it through its stage. Marks are kept only `with_timeline`. */
+int summary_new(bool with_timeline, struct summary **ret);
+struct jvmsnoop_stage *summary_stage(struct summary *summary);
+
+/*
+ * For a later stage's `end_jvm` and `flush`: the JVMs that this call finishes, linked through
+ * `next_finished`. Those of `flush` last until the chain is freed, the others until the next call.
+ */
+struct jvm_summary *summary_finished(const struct summary *summary);
+/* Gaps that concern no JVM that was known at the time. */
+const struct gap_group *summary_stray_gaps(const struct summary *summary);
+
+#define summary_for_each_finished(jvm, summary) \
+	for (struct jvm_summary *jvm = summary_finished(summary); jvm; jvm = jvm->next_finished)
