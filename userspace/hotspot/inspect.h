@@ -11,11 +11,13 @@ struct inspection_plan;
 
 int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret);
 void inspection_plan_free(struct inspection_plan *plan);
+DEFINE_CLEANUP(struct inspection_plan *, inspection_plan_free)
 
 struct inspection_target {
 	const struct memory *memory;
 	const struct maps *maps;
-	uint64_t load_bias; /* added to libjvm's ELF addresses */
+	uint64_t load_bias;	/* added to libjvm's ELF addresses */
+	int64_t wall_offset_ns; /* from its monotonic clock to wall time; 0 if not known */
 };
 
 enum inspection_status {
@@ -32,10 +34,16 @@ struct inspection {
 	struct reason reason;		    /* unless INSPECTION_OK */
 	struct jvm_description description; /* arguments are NULL if they were not read */
 	struct recovered_state state;	    /* only what passed validation */
+	bool envs_complete;		    /* the envs in `state` are all that are live */
+	bool maps_outdated; /* an agent's library is not in the maps: read them again */
 };
 
 /* Fails only without memory: what could not be read is in `status`. */
 int inspect(struct inspection_plan *plan, const struct inspection_target *target,
 	    struct inspection **ret);
+/* Inspects a live process. It reads `maps` again if an agent was loaded after they were read. */
+int inspect_process(struct inspection_plan *plan, const struct process *process,
+		    const struct memory *memory, uint64_t load_bias, struct maps *maps,
+		    struct inspection **ret);
 void inspection_free(struct inspection *inspection);
 DEFINE_CLEANUP(struct inspection *, inspection_free)

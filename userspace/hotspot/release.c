@@ -2,10 +2,31 @@
 
 #include "util/array.h"
 
+/* clang-format off */
+#define AGENT_LIBRARY { \
+	.lists = AGENT_LISTS_PAIRED, \
+	.list_symbol = "_ZN9Arguments10_agentListE", \
+	.xrun_symbol = "_ZN9Arguments12_libraryListE", \
+	.size = 40, .name = 0, .options = 8, .handle = 16, .next = 32, .jplis = NO_FIELD, \
+	.loaded = 28, .absolute = 24, .is_static = 25, .dynamic = NO_FIELD, .xrun = NO_FIELD, \
+	.time = NO_FIELD, .duration = NO_FIELD}
+
+#define JVMTI_AGENT { \
+	.lists = AGENT_LIST_NEWEST_FIRST, \
+	.list_symbol = "_ZN14JvmtiAgentList5_listE", \
+	.size = 86, .name = 40, .options = 48, .handle = 56, .next = 32, .jplis = 72, \
+	.loaded = 80, .absolute = 81, .is_static = 82, .dynamic = 84, .xrun = 85, \
+	.time = 0, .duration = 16}
+
+#define JVMTI_ENV(slots) \
+	{.magic = 8, .version = 12, .next = 16, .storage = 32, .callbacks = 40, .callback_slots = (slots)}
+
 static const struct release releases[] = {
-	{.first_major = 8, .agent = {.name = 0, .options = 8}},
-	{.first_major = 21, .agent = {.name = 40, .options = 48}},
+	{8, 10, AGENT_LIBRARY, JVMTI_ENV(35)},
+	{11, 20, AGENT_LIBRARY, JVMTI_ENV(37)},
+	{21, 25, JVMTI_AGENT, JVMTI_ENV(39)},
 };
+/* clang-format on */
 
 const struct release *release_find(int major)
 {

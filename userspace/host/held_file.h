@@ -1,0 +1,34 @@
+/* The file that a process opened by some path and still holds, even if the path has moved on. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "host/maps.h"
+
+/* No more of a process's descriptors are looked at. */
+#define DESCRIPTOR_LIMIT 65536
+
+/* A path that a process used, in the forms in which /proc may show the file. */
+struct typed_path {
+	char *inside;	    /* absolute, within the process's root */
+	char *direct;	    /* with the links among its folders resolved */
+	char *resolved;	    /* with every link resolved; NULL if nothing is there now */
+	bool missing;	    /* nothing is there, as against: we may not look */
+	struct stat status; /* of what is there, if `resolved` */
+};
+
+/* A relative path is taken from the process's working directory. */
+int typed_path_init(struct typed_path *path, const struct process *process, const char *typed);
+/* For a path from the process's maps, which begins with its root if it is in a chroot. */
+int typed_path_init_mapped(struct typed_path *path, const struct process *process,
+			   const char *mapped);
+void typed_path_deinit(struct typed_path *path);
+
+/*
+ * Opens, to read, the regular file that the process has open or mapped under this path. -ENOENT if
+ * there is none, and -ENOTUNIQ if there are several.
+ */
+int held_file_open(const struct process *process, const struct maps *maps,
+		   const struct typed_path *path);
+/* Whether the file behind `fd` has lost the name under which it was opened. */
+bool held_file_is_unlinked(int fd);

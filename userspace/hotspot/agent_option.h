@@ -1,0 +1,38 @@
+/* The JVM options that load an agent, and where a JVM was given them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "host/process.h"
+
+/* The library behind every Java agent. */
+#define INSTRUMENT_NAME "instrument"
+
+/* Enough of an option to tell whether it loads an agent. */
+#define AGENT_OPTION_PREFIX_LIMIT 16
+
+/* Whether this is -agentlib, -agentpath, -javaagent or -Xrun. */
+bool agent_option_is(const char *argument);
+/* Whether the library with this name or path (may be NULL) is the one behind Java agents. */
+bool agent_is_instrument(const char *name, const char *path);
+
+/* One option, as the JVM splits it: -javaagent:JAR=X is "instrument" with "JAR=X". */
+struct agent_option {
+	const char *name, *options;
+	unsigned repeat; /* how many equal options came before it */
+};
+
+/* Where options may come from: NUL-separated, as in /proc/PID/cmdline and environ. */
+struct option_places {
+	const char *command_line, *environment;
+	size_t command_line_size, environment_size;
+	int major;
+};
+
+/* "command-line", the name of an environment variable, or "other". */
+const char *agent_option_source(const struct agent_option *option,
+				const struct option_places *places);
+/* The same for a live process. NULL if its command line or environment cannot be read. */
+const char *agent_option_source_in(const struct agent_option *option, const struct process *process,
+				   int major);

@@ -1,0 +1,148 @@
+/* Which agent owns each env. The JVM keeps no such link, so this goes only as far as the evidence.
+ */
+#include "host/loader.h"
+#include "hotspot/agent_option.h"
+#include "hotspot/inspect_private.h"
+#include "util/text.h"
+
+/* What libinstrument keeps in the local storage of its envs. */
+struct jplis_environment {
+	uint64_t env, agent;
+};
+
+/* The JPLISAgent that the env belongs to, or 0. */
+static uint64_t read_jplis_agent(const struct walk *walk, const struct env_record *env)
+{
+	struct jplis_environment stored;
+
+	if (!env->storage ||
+	    memory_read(walk->target->memory, env->storage, &stored, sizeof(stored)) != 0 ||
+	    stored.env != env->address)
+		return 0;
+	/* It is a member of the JPLISAgent, among its first. A native agent's look-alike is not. */
+	return env->storage - stored.agent - 1 < 64 ? stored.agent : 0;
+}
+
+/*
+ * The one library that all callbacks lie in. After a failed attach JDK 17 and later close the
+ * library while its env lives on, and another one is soon mapped where those callbacks point.
+ */
+static const struct mapping *library_of_callbacks(const struct walk *walk,
+						  const struct env_record *env, bool *ret_any)
+{
+	const struct inspection_target *target = walk->target;
+	const struct mapping *library = NULL;
+
+	for (size_t slot = 0; slot < ARRAY_SIZE(env->callbacks); slot++) {
+		uint64_t callback = env->callbacks[slot];
+
+		if (!callback)
+			continue;
+
+		const struct mapping *code = maps_find(target->maps, callback);
+
+		*ret_any = true;
+		if (!code || !code->executable || (library && !mapping_same_file(library, code)) ||
+		    (!library &&
+		     loader_refutes_function(target->memory, target->maps, code, callback)))
+			return NULL;
+		library = code;
+	}
+	return library;
+}
+
+/* The library's first record. Agents that are linked into one program cannot be told apart. */
+static const struct agent_record *native_agent_in(const struct walk *walk,
+						  const struct mapping *library)
+{
+	const struct agent_record *first = NULL;
+
+	array_for_each(agent, &walk->agents) {
+		if (agent->is_java || !mapping_same_file(agent->library, library))
+			continue;
+		if (!agent->is_static)
+			return agent;
+		if (first && !text_equals(first->name, agent->name))
+			return NULL;
+		first = first ?: agent;
+	}
+	return first;
+}
+
+static struct env_owner native_owner(const struct walk *walk, const struct env_record *env)
+{
+	bool has_callbacks = false;
+	const struct mapping *library = library_of_callbacks(walk, env, &has_callbacks);
+
+	if (has_callbacks)
+		return (struct env_owner){library ? native_agent_in(walk, library) : NULL, library};
+
+	/* Storage may point at any data, so it counts only in the library of an agent. */
+	library = env->storage ? maps_find(walk->target->maps, env->storage) : NULL;
+
+	const struct agent_record *agent = library ? native_agent_in(walk, library) : NULL;
+
+	return (struct env_owner){agent, agent ? library : NULL};
+}
+
+static const struct mapping *instrument_library(const struct walk *walk)
+{
+	array_for_each(mapping, walk->target->maps)
+		if (agent_is_instrument(NULL, mapping->path))
+			return mapping;
+	return NULL;
+}
+
+static void give_envs(const struct walk *walk, const uint64_t *jplis_of_env, uint64_t jplis,
+		      const struct agent_record *agent, struct env_owner *owners)
+{
+	for (size_t i = 0; jplis && i < walk->envs.count; i++)
+		if (jplis_of_env[i] == jplis)
+			owners[i].agent = agent;
+}
+
+/*
+ * Before JDK 21 a record does not name its JPLISAgent, but each made one, in order. A failed attach
+ * or a Launcher-Agent-Class makes one without a record: then only those of start-up are certain.
+ */
+static void pair_in_order(const struct walk *walk, const uint64_t *jplis_of_env,
+			  const struct address_list *jplis_agents, struct env_owner *owners)
+{
+	size_t records = 0, next = 0;
+
+	array_for_each(agent, &walk->agents)
+		records += agent->is_java;
+
+	bool all = records == jplis_agents->count && !walk->agent_error && !walk->env_error;
+
+	array_for_each(agent, &walk->agents)
+		if (agent->is_java && next < jplis_agents->count &&
+		    (all || agent->entry == ENTRY_ON_LOAD))
+			give_envs(walk, jplis_of_env, jplis_agents->items[next++], agent, owners);
+}
+
+int find_env_owners(const struct walk *walk, struct env_owner *owners)
+{
+	_cleanup_free_ uint64_t *jplis_of_env = calloc(walk->envs.count + 1, sizeof(uint64_t));
+	_cleanup_(address_list_deinit) struct address_list jplis_agents = {0};
+	const struct mapping *instrument = walk->envs.count ? instrument_library(walk) : NULL;
+
+	if (!jplis_of_env)
+		return -ENOMEM;
+	for (size_t i = 0; i < walk->envs.count; i++) {
+		jplis_of_env[i] = read_jplis_agent(walk, &walk->envs.items[i]);
+		if (!jplis_of_env[i])
+			owners[i] = native_owner(walk, &walk->envs.items[i]);
+		else if (address_list_add(&jplis_agents, jplis_of_env[i]) == 0)
+			owners[i].library = instrument;
+		else
+			return -ENOMEM;
+	}
+	if (walk->plan->facts.release->agent.jplis == NO_FIELD) {
+		pair_in_order(walk, jplis_of_env, &jplis_agents, owners);
+		return 0;
+	}
+	array_for_each(agent, &walk->agents)
+		give_envs(walk, jplis_of_env, agent->jplis, agent, owners);
+	return 0;
+}
