@@ -132,7 +132,7 @@ class Bench(contextlib.ExitStack):
 
     def trace(self, cgroup: Cgroup, armed: jdks.Jdk | None = None) -> Command:
         """A host-wide trace that keeps to one cgroup, and off the machine's own JDKs."""
-        jdk = armed.home if armed else "none"
+        jdk = str(armed.home) if armed else "none"
         return [self.binary, "trace", "--cgroup", cgroup.path, "--jdk", jdk]
 
     def runs(self, count: int) -> int:
