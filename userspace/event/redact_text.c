@@ -309,13 +309,15 @@ static void hide_bare_keys(struct scan *scan)
 	}
 }
 
-static void hide_cut_fragment(struct scan *scan)
+static void hide_short_tail(struct scan *scan, const char *punctuation)
 {
 	size_t start = scan->size;
 
 	while (start > 0 &&
-	       (isalnum(peek(scan, start - 1)) || is_one_of(peek(scan, start - 1), "_-+/")))
+	       (isalnum(peek(scan, start - 1)) || is_one_of(peek(scan, start - 1), punctuation)))
 		start--;
+	while (peek(scan, start) == '/')
+		start++;
 	if (scan->size - start < SHORTEST_JUDGED_FRAGMENT)
 		hide(scan, start, scan->size);
 }
@@ -338,8 +340,10 @@ void redact_text_append(struct buffer *buffer, const char *text, size_t size, bo
 		hide_named_values(&scan);
 		hide_logins(&scan);
 		hide_bare_keys(&scan);
-		if (cut)
-			hide_cut_fragment(&scan);
+		if (cut) {
+			hide_short_tail(&scan, "");
+			hide_short_tail(&scan, "_-+/");
+		}
 		done += scan.size + mark;
 	}
 	for (size_t at = 0; at < size; at++) {

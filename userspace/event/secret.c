@@ -109,9 +109,12 @@ static size_t digit_groups(const char *text, size_t size)
 /* Letters and digits only: hexadecimal, or with digits strewn among the letters. */
 static bool is_plain_key(const char *text, size_t size)
 {
-	if (size >= SHORTEST_HEX_KEY && run_size(text, size, isxdigit) == size)
-		return run_size(text, size, isalpha) < size ||
-		       memcmp(text, text + 1, size - 1) != 0;
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = run_size(text + at, size - at, isxdigit);
+		/* One character over and over is filler. */
+		if (length >= SHORTEST_HEX_KEY && memcmp(text + at, text + at + 1, length - 1) != 0)
+			return true;
+	}
 	return size >= SHORTEST_KEY && digit_groups(text, size) >= 4;
 }
 
@@ -135,20 +138,21 @@ static bool can_be_spoken(const char *word, size_t size)
 	return size >= 3 && vowels * 5 >= size;
 }
 
-/* Base64 and its kin: both cases, and few of the letters in anything like a word. */
+/* Base64 and its kin: both cases, in runs that are too short, or too odd, to be words. */
 static bool is_jumbled(const char *text, size_t size)
 {
-	size_t letters = 0, spoken = 0, capitals = 0;
+	size_t letters = 0, words = 0, spoken = 0, capitals = 0;
 
 	for (size_t at = 0, length; at < size; at += length ?: 1) {
 		length = word_size(text + at, size - at);
 		letters += length;
+		words += length > 0;
 		capitals += run_size(text + at, length, isupper);
 		if (can_be_spoken(text + at, length))
 			spoken += length;
 	}
 	return letters >= 16 && capitals * 5 >= letters && (letters - capitals) * 5 >= letters &&
-	       spoken * 2 < letters;
+	       (spoken * 2 < letters || letters * 2 < words * 5);
 }
 
 bool secret_is_key(const char *text, size_t size)

@@ -1,6 +1,7 @@
 #include "jfr/writer.h"
 
 #include "event/schema.h"
+#include "jfr/writer_types.h"
 #include "util/cleanup.h"
 
 static const enum event_id agent_types[] = {EVENT_java_agent, EVENT_native_agent};

@@ -102,6 +102,14 @@ static void put_scalar(struct jfr_batch *batch, const struct jfr_schema_field *f
 	}
 }
 
+/* The JDK can read an array of structs only if they are inline, and those cannot be null. */
+static bool is_stored_item(const struct jfr_schema_field *field, const struct jvmsnoop_value *item,
+			   int depth)
+{
+	return field->kind != JVMSNOOP_STRUCT ||
+	       (item->kind == JVMSNOOP_STRUCT && depth < MAX_DEPTH);
+}
+
 static void put_field(struct jfr_batch *batch, const struct jfr_schema_field *field,
 		      const struct jvmsnoop_value *value, int depth, struct buffer *out)
 {
@@ -110,11 +118,16 @@ static void put_field(struct jfr_batch *batch, const struct jfr_schema_field *fi
 		return;
 	}
 
-	uint32_t count = value->kind == JVMSNOOP_ARRAY ? value->size : 0;
+	uint32_t count = value->kind == JVMSNOOP_ARRAY ? value->size : 0, stored = 0;
 
-	jfr_put_varint(out, count);
 	for (uint32_t i = 0; i < count; i++)
-		put_scalar(batch, field, &value->items[i], depth, out);
+		stored += is_stored_item(field, &value->items[i], depth);
+	jfr_put_varint(out, stored);
+	for (uint32_t i = 0; i < count; i++)
+		if (field->kind != JVMSNOOP_STRUCT)
+			put_scalar(batch, field, &value->items[i], depth, out);
+		else if (is_stored_item(field, &value->items[i], depth))
+			put_fields(batch, field->class, value->items[i].items, depth + 1, out);
 }
 
 static void put_fields(struct jfr_batch *batch, const struct jfr_schema_class *class,

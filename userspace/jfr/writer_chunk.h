@@ -23,7 +23,7 @@ struct jfr_growing_chunk {
 	uint64_t size, checkpoint_offset, metadata_offset, schema_id;
 };
 
-/* A value that is not of its field's kind is stored as unset. */
+/* A value that is not of its field's kind is stored as unset; an array drops unset structs. */
 void jfr_batch_add(struct jfr_batch *batch, const struct jfr_schema_class *class,
 		   const struct jvmsnoop_value *values);
 void jfr_batch_deinit(struct jfr_batch *batch);

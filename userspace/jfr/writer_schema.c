@@ -5,6 +5,7 @@
 
 #include "event/schema.h"
 #include "jfr/writer_bytes.h"
+#include "jfr/writer_types.h"
 #include "util/array.h"
 #include "util/cleanup.h"
 #include "util/hash.h"
@@ -224,7 +225,7 @@ static void describe_field(struct element *class, const struct jvmsnoop_field *s
 	element_set_name(&field, source->name);
 	element_set_id(&field, "class", stored_class_id(stored));
 	/* Only a key into a pool can be null, or refer to its own type. */
-	if (stored->kind == JVMSNOOP_STRUCT)
+	if (stored->kind == JVMSNOOP_STRUCT && !(stored->flags & JVMSNOOP_FIELD_ARRAY))
 		element_set(&field, "constantPool", "true");
 	if (stored->flags & JVMSNOOP_FIELD_ARRAY)
 		element_set(&field, "dimension", "1");
@@ -500,20 +501,19 @@ void jfr_schema_free(struct jfr_schema *schema)
 }
 DEFINE_CLEANUP(struct jfr_schema *, jfr_schema_free)
 
-static const struct jvmsnoop_field active_setting_fields[] = {
-	{"startTime", "Start Time", NULL, JVMSNOOP_TIME},
-	{"id", "Event Id", NULL, JVMSNOOP_INTEGER},
-	{"name", "Setting Name", NULL, JVMSNOOP_STRING},
-	{"value", "Setting Value", NULL, JVMSNOOP_STRING},
-};
+static int declare_placeholders(struct jfr_schema *schema, const struct jvmsnoop_type *types,
+				size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct class *class;
+		int error = declare(schema, &types[i], true, &class);
 
-const struct jvmsnoop_type jfr_active_setting_type = {
-	.name = "jdk.ActiveSetting",
-	.label = "Recording Setting",
-	.category = "Flight Recorder",
-	.fields = active_setting_fields,
-	.field_count = ARRAY_SIZE(active_setting_fields),
-};
+		if (error)
+			return error;
+		class->is_placeholder = true;
+	}
+	return 0;
+}
 
 int jfr_schema_new(struct jfr_schema **ret)
 {
@@ -526,16 +526,10 @@ int jfr_schema_new(struct jfr_schema **ret)
 	intern(schema, "region");
 	for (int id = 0; id < BUILTIN_COUNT; id++)
 		declare_builtin(schema, id);
-	for (int id = 0; id <= EVENT_COUNT; id++) {
-		const struct jvmsnoop_type *type =
-			id < EVENT_COUNT ? &event_types[id] : &jfr_active_setting_type;
-		struct class *class;
-		int error = declare(schema, type, true, &class);
-
-		if (error)
-			return error;
-		class->is_placeholder = true;
-	}
+	if (declare_placeholders(schema, event_types, EVENT_COUNT) ||
+	    declare_placeholders(schema, jfr_view_types, ARRAY_SIZE(jfr_view_types)) ||
+	    declare_placeholders(schema, &jfr_active_setting_type, 1))
+		return -ENOMEM;
 	*ret = take_ptr(schema);
 	return 0;
 }

@@ -37,6 +37,3 @@ const struct jfr_schema_class *jfr_schema_find(const struct jfr_schema *schema, 
 /* Changes whenever the schema does: JDK 17 and later reuse the last one for an equal id. */
 uint64_t jfr_schema_id(const struct jfr_schema *schema);
 void jfr_schema_put_metadata(const struct jfr_schema *schema, int64_t time_ns, struct buffer *out);
-
-/* startTime, id, name, value. It is marked as meant for other readers, and ours skips it. */
-extern const struct jvmsnoop_type jfr_active_setting_type;
