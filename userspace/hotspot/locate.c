@@ -144,6 +144,18 @@ static int search_unload_agents(struct locator *locator, struct address_list *li
 	return functions_using_string(elf_of(locator), "Agent_OnUnload", true, list);
 }
 
+/* From JDK 21 each agent unloads itself, and that function's one caller loops over them. */
+static int search_shutdown(struct locator *locator, struct address_list *list)
+{
+	uint64_t unload = locate_one(locator, LANDMARK_UNLOAD_AGENTS);
+
+	if (!unload)
+		return -ENOENT;
+	if (locator->libjvm->facts.major < 21)
+		return address_list_add(list, unload);
+	return functions_naming(elf_of(locator), unload, list);
+}
+
 /* The callee that attaching and unloading share, and that gets to dlsym through one more. */
 static int search_find_function(struct locator *locator, struct address_list *list)
 {
@@ -224,6 +236,10 @@ static const struct landmark_rule rules[LANDMARK_COUNT] = {
 	[LANDMARK_UNLOAD_AGENTS] = {"the caller of Agent_OnUnload",
 				    {"_ZN7Threads18shutdown_vm_agentsE", "_ZN10JvmtiAgent6unloadE"},
 				    search_unload_agents},
+	[LANDMARK_SHUTDOWN] = {"the unloading of agents",
+			       {"_ZN7Threads18shutdown_vm_agentsE",
+				"_ZN14JvmtiAgentList13unload_agentsE"},
+			       search_shutdown},
 	[LANDMARK_FIND_FUNCTION] = {"os::find_agent_function",
 				    {"_ZN2os19find_agent_functionE"},
 				    search_find_function},

@@ -7,10 +7,11 @@
 #include "hotspot/libjvm.h"
 
 enum landmark {
-	LANDMARK_CREATE_VM,	  /* JNI_CreateJavaVM */
-	LANDMARK_LOAD_AGENTS,	  /* those that call Agent_OnLoad or JVM_OnLoad */
-	LANDMARK_ATTACH_AGENT,	  /* the one that calls Agent_OnAttach */
-	LANDMARK_UNLOAD_AGENTS,	  /* the one that calls Agent_OnUnload */
+	LANDMARK_CREATE_VM,	/* JNI_CreateJavaVM */
+	LANDMARK_LOAD_AGENTS,	/* those that call Agent_OnLoad or JVM_OnLoad */
+	LANDMARK_ATTACH_AGENT,	/* the one that calls Agent_OnAttach */
+	LANDMARK_UNLOAD_AGENTS, /* the one that calls Agent_OnUnload */
+	LANDMARK_SHUTDOWN, /* the one that unloads all agents, entered even if there are none */
 	LANDMARK_FIND_FUNCTION,	  /* os::find_agent_function */
 	LANDMARK_DLL_LOOKUP,	  /* os::dll_lookup */
 	LANDMARK_DLL_LOAD,	  /* os::dll_load */

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR Apache-2.0
+/* The life of a JVM's process: its creation, arguments and end, and a command's descendants. */
+#include "shared.h"
+
+/* Targets that have exited, so that a late word of what they mapped can still be placed. */
+DECLARE_MAP(departed, LRU_HASH, __u32, __u8, 4096);
+
+static __always_inline void on_create_vm(const struct hit *hit)
+{
+	struct draft *draft = hit_draft(hit, RECORD_CREATE_VM);
+
+	if (!draft)
+		return;
+	draft->record.words[0] = inner_pid_of(bpf_get_current_task());
+	draft->record.words[1] = (__u32)bpf_get_current_uid_gid();
+	draft->record.words[2] = PROBED_ADDRESS(hit->regs);
+	draft->record.words[3] = hit->load_bias;
+	draft_add_mapped_path(draft, PROBED_ADDRESS(hit->regs));
+	draft_send(draft);
+}
+
+static __always_inline void describe(const struct hit *hit)
+{
+	struct process_key key = hit->record.process;
+	struct jvm_state *jvm = bpf_map_lookup_elem(&jvms, &key);
+	const struct libjvm_layout *layout = hit->layout;
+	__u64 bias = hit->load_bias;
+
+	if (!jvm || jvm->described)
+		return;
+
+	struct draft *draft = hit_draft(hit, RECORD_DESCRIPTION);
+
+	if (!draft)
+		return;
+	draft_add_string(draft, user_word(bias + layout->java_command));
+	draft_add_list(draft, user_word(bias + layout->args), user_u32(bias + layout->arg_count));
+	draft_add_list(draft, user_word(bias + layout->flags), user_u32(bias + layout->flag_count));
+	if (draft_send(draft) == 0)
+		jvm->described = 1;
+}
+
+SEC("uprobe")
+int process_probe(struct pt_regs *regs)
+{
+	struct hit hit;
+
+	if (!hit_init(&hit, regs))
+		return 0;
+	if (hit.sites & SITE_CREATE_VM)
+		on_create_vm(&hit);
+	if (hit.sites & SITE_ARGUMENTS_PARSED)
+		describe(&hit);
+	if (hit.sites & SITE_INITIALIZED)
+		hit_send(&hit, RECORD_INITIALIZED, 0);
+	if (hit.sites & SITE_SHUTDOWN)
+		hit_send(&hit, RECORD_SHUTDOWN, 0);
+	return 0;
+}
+
+static __always_inline void end_jvm(struct record *record, int wait_status)
+{
+	struct jvm_state *jvm = bpf_map_lookup_elem(&jvms, &record->process);
+
+	/* Two threads may both find that they were the last. */
+	if (!jvm || __sync_lock_test_and_set(&jvm->ending, 1))
+		return;
+	jvm->wait_status = wait_status;
+	record->kind = RECORD_END;
+	record->words[0] = wait_status;
+	if (record_send(record) == 0)
+		bpf_map_delete_elem(&jvms, &record->process);
+	else
+		jvm->end_lost = 1;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (void *)context->args[0];
+	struct signal_struct *signal = BPF_CORE_READ(task, signal);
+	struct record record = {0};
+	const __u8 yes = 1;
+
+	if (BPF_CORE_READ(signal, live.counter) != 0 ||
+	    process_key_of((__u64)task, &record.process) != 0)
+		return 0;
+	end_jvm(&record, BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
+				 ? BPF_CORE_READ(signal, group_exit_code)
+				 : BPF_CORE_READ(task, group_leader, exit_code));
+	if (settings.has_pids && bpf_map_lookup_elem(&targets, &record.process.pid)) {
+		bpf_map_update_elem(&departed, &record.process.pid, &yes, BPF_ANY);
+		bpf_map_delete_elem(&targets, &record.process.pid);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+	struct record record = {0};
+
+	if (process_key_of(context->args[0], &record.process) == 0)
+		end_jvm(&record, STATUS_EXEC);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (void *)context->args[1];
+	struct process_key parent = {0}, child = {0};
+	const __u8 yes = 1;
+
+	if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid) ||
+	    process_key_of(context->args[0], &parent) != 0 ||
+	    process_key_of((__u64)task, &child) != 0)
+		return 0;
+	bpf_map_delete_elem(&departed, &child.pid);
+	if (bpf_map_lookup_elem(&targets, &parent.pid) &&
+	    bpf_map_update_elem(&targets, &child.pid, &yes, BPF_ANY) != 0)
+		__sync_fetch_and_add(&losses.targets, 1);
+	return 0;
+}

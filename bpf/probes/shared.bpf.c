@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR Apache-2.0
+/* Tells targets from other processes, and sends their records. */
+#include "shared.h"
+
+#define NS_PER_TICK 10000000
+#define PID_NAMESPACE_DEPTH 8
+
+char LICENSE[] SEC("license") = "GPL";
+
+const volatile struct settings settings = {0};
+struct losses losses = {0};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* The included ones, and from CGROUP_LIMIT on the excluded. */
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 2 * CGROUP_LIMIT);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} cgroups SEC(".maps");
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* Fails for a process that our pid namespace does not see. */
+__noinline int process_key_of(__u64 task, struct process_key *ret)
+{
+	struct task_struct *leader = BPF_CORE_READ((struct task_struct *)task, group_leader);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 0; ret && level < PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) != settings.pid_namespace)
+			continue;
+		*ret = (struct process_key){
+			.start_ticks = BPF_CORE_READ(leader, start_boottime) / NS_PER_TICK,
+			.pid = BPF_CORE_READ(upid, nr),
+		};
+		return 0;
+	}
+	return -1;
+}
+
+__noinline int inner_pid_of(__u64 task)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, group_leader, thread_pid);
+	struct upid *upid = upid_at(pid, BPF_CORE_READ(pid, level));
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline bool is_in_cgroup(__u32 first, __u32 count)
+{
+	for (__u32 i = 0; i < CGROUP_LIMIT && i < count; i++)
+		if (bpf_current_task_under_cgroup(&cgroups, first + i) == 1)
+			return true;
+	return false;
+}
+
+static __always_inline bool is_target(__u32 pid)
+{
+	if (is_in_cgroup(CGROUP_LIMIT, settings.excluded_cgroups))
+		return false;
+	if (!settings.has_pids && !settings.included_cgroups)
+		return true;
+	return bpf_map_lookup_elem(&targets, &pid) || is_in_cgroup(0, settings.included_cgroups);
+}
+
+/* Returns 0 if the current process is watched. Once it is, it stays so, wherever it moves. */
+__noinline int jvm_admit(const struct process_key *key)
+{
+	const struct jvm_state fresh = {0};
+
+	if (!key)
+		return -1;
+	if (bpf_map_lookup_elem(&jvms, key))
+		return 0;
+	if (!is_target(key->pid))
+		return -1;
+	bpf_map_update_elem(&jvms, key, &fresh, BPF_NOEXIST);
+	if (bpf_map_lookup_elem(&jvms, key))
+		return 0;
+	__sync_fetch_and_add(&losses.jvms, 1);
+	return -1;
+}
+
+__noinline int record_count_lost(const struct record *record)
+{
+	struct jvm_state *jvm = record ? bpf_map_lookup_elem(&jvms, &record->process) : NULL;
+
+	if (jvm)
+		__sync_fetch_and_add(&jvm->lost, 1);
+	__sync_fetch_and_add(&losses.records, 1);
+	return -1;
+}
+
+static __always_inline int send(struct record *record, __u64 text_size)
+{
+	const struct jvm_state *jvm = bpf_map_lookup_elem(&jvms, &record->process);
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	if (!jvm)
+		return -1;
+	record->boot_ns = bpf_ktime_get_boot_ns();
+	record->thread = bpf_get_current_pid_tgid();
+	record->exec_id = BPF_CORE_READ(task, self_exec_id);
+	record->lost = jvm->lost;
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size, 0) != 0)
+		return record_count_lost(record);
+	return 0;
+}
+
+__noinline int record_send(struct record *record)
+{
+	return record ? send(record, 0) : -1;
+}
+
+static __always_inline bool try_claim(__u32 index)
+{
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &index);
+
+	return draft && __sync_lock_test_and_set(&draft->busy, 1) == 0;
+}
+
+__noinline int draft_claim(void)
+{
+	for (__u32 index = 0; index < DRAFT_COUNT; index++)
+		if (try_claim(index))
+			return index;
+	return -1;
+}
+
+__noinline int draft_send(struct draft *draft)
+{
+	if (!draft)
+		return -1;
+
+	__u64 size = draft->size;
+	int error = send(&draft->record, size < sizeof(draft->text) ? size : sizeof(draft->text));
+
+	__sync_lock_test_and_set(&draft->busy, 0);
+	return error;
+}

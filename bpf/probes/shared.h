@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Apache-2.0 */
+/* What every program uses: whose hit this is, notes between probes, and sending records. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "record.h"
+
+/* Kept between a call and its return. `frame` is a stack pointer, or else one of note_slot. */
+struct note_key {
+	__u64 frame;
+	__u64 thread;
+};
+
+enum note_slot {
+	NOTE_ENV_CALLER,
+};
+
+struct note {
+	__u64 words[4];
+};
+
+/* A record with texts, while it is put together. */
+struct draft {
+	__u32 busy;
+	__u32 size;
+	struct record record;
+	char text[RECORD_TEXT_LIMIT + TEXT_LIMIT + 8];
+};
+
+#define DECLARE_MAP(name, map_type, key_type, value_type, entries) \
+	struct {                                                   \
+		__uint(type, BPF_MAP_TYPE_##map_type);             \
+		__uint(max_entries, entries);                      \
+		__type(key, key_type);                             \
+		__type(value, value_type);                         \
+	} name __weak SEC(".maps")
+
+DECLARE_MAP(layouts, HASH, __u32, struct libjvm_layout, PROBE_SET_LIMIT);
+DECLARE_MAP(jvms, HASH, struct process_key, struct jvm_state, JVM_LIMIT);
+DECLARE_MAP(targets, HASH, __u32, __u8, TARGET_LIMIT);
+/* LRU, as a call may never return. Whatever uses a note must do without it too. */
+DECLARE_MAP(notes, LRU_HASH, struct note_key, struct note, 4096);
+
+extern const volatile struct settings settings;
+extern struct losses losses;
+
+/* Defined in shared.bpf.c and text.bpf.c. Being global, each is verified once per program. */
+int process_key_of(__u64 task, struct process_key *ret);
+int inner_pid_of(__u64 task);
+int jvm_admit(const struct process_key *key);
+/* Stamps the record and sends it, or counts it as lost. Returns 0 if it was sent. */
+int record_send(struct record *record);
+int record_count_lost(const struct record *record);
+/* The index of a free draft, or -1. */
+int draft_claim(void);
+int draft_send(struct draft *draft);
+int draft_add_mark(struct draft *draft, int mark);
+int draft_add_string(struct draft *draft, __u64 address);
+/* An array of strings, as argv. */
+int draft_add_list(struct draft *draft, __u64 array, __u32 count);
+/* The path of the file that is mapped at `address`. */
+int draft_add_mapped_path(struct draft *draft, __u64 address);
+
+/* Not one per CPU, as a uprobe's program can be preempted by another. */
+#define DRAFT_COUNT 16
+DECLARE_MAP(drafts, ARRAY, __u32, struct draft, DRAFT_COUNT);
+
+struct hit {
+	struct pt_regs *regs;
+	const struct libjvm_layout *layout;
+	__u64 load_bias;
+	__u32 sites;
+	struct record record; /* the part that all records of this hit share */
+};
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline __u32 user_u32(__u64 address)
+{
+	__u32 number = 0;
+
+	bpf_probe_read_user(&number, sizeof(number), (void *)address);
+	return number;
+}
+
+/* False if the process is no target, or if some probes of the set are not in place. */
+static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u32 set = COOKIE_SET(cookie);
+
+	*hit = (struct hit){
+		.regs = regs,
+		.layout = bpf_map_lookup_elem(&layouts, &set),
+		.load_bias = PROBED_ADDRESS(regs) - COOKIE_ADDRESS(cookie),
+		.sites = COOKIE_SITES(cookie),
+		.record = {.frame = STACK_POINTER(regs), .set = set},
+	};
+	if (!hit->layout)
+		return false;
+
+	struct process_key key = {0};
+
+	if (process_key_of(bpf_get_current_task(), &key) != 0 || jvm_admit(&key) != 0)
+		return false;
+	hit->record.process = key;
+	return true;
+}
+
+static __always_inline void hit_send(const struct hit *hit, enum record_kind kind, __u64 word)
+{
+	struct record record = hit->record;
+
+	record.kind = kind;
+	record.words[0] = word;
+	record_send(&record);
+}
+
+/* A draft that must be given to draft_send(); or NULL, and the record has been counted as lost. */
+static __always_inline struct draft *hit_draft(const struct hit *hit, enum record_kind kind)
+{
+	__u32 index = draft_claim();
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &index);
+
+	if (!draft) {
+		struct record record = hit->record;
+
+		record_count_lost(&record);
+		return NULL;
+	}
+	draft->size = 0;
+	draft->record = hit->record;
+	draft->record.kind = kind;
+	return draft;
+}
+
+static __always_inline void note_put(__u64 frame, const struct note *note)
+{
+	struct note_key key = {frame, bpf_get_current_pid_tgid()};
+
+	bpf_map_update_elem(&notes, &key, note, BPF_ANY);
+}
+
+static __always_inline bool note_take(__u64 frame, struct note *ret)
+{
+	struct note_key key = {frame, bpf_get_current_pid_tgid()};
+	const struct note *note = bpf_map_lookup_elem(&notes, &key);
+
+	if (!note)
+		return false;
+	*ret = *note;
+	bpf_map_delete_elem(&notes, &key);
+	return true;
+}
