@@ -1,0 +1,78 @@
+#include "host/launch.h"
+
+#include "host/hold.h"
+#include "util/channel.h"
+#include "util/cleanup.h"
+
+static int execute(const struct launch_options *options)
+{
+	int error = options->user ? user_become(options->user) : 0;
+
+	if (error)
+		return error;
+	if (options->output_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return -errno;
+	execvp(options->argv[0], options->argv);
+	return -errno;
+}
+
+/* Each message is an int: how the filter went, then "go", then why the command did not start. */
+static _Noreturn void run_child(const struct launch_options *options, int channel)
+{
+	int listener = options->hold_size ? hold_install_filter(options->hold_size) : -ECANCELED;
+	int message = listener < 0 ? listener : 0;
+
+	if (channel_send(channel, &message, sizeof(message), listener) != 0)
+		_exit(EXIT_FAILURE);
+	closep(&listener);
+	if (channel_receive(channel, &message, sizeof(message), NULL) != 0)
+		_exit(EXIT_FAILURE);
+	message = execute(options);
+	channel_send(channel, &message, sizeof(message), -1);
+	_exit(EXIT_FAILURE);
+}
+
+int launch_prepare(const struct launch_options *options, struct launch *ret)
+{
+	_cleanup_(launch_deinit) struct launch launch = LAUNCH_NONE;
+	_cleanup_close_ int theirs = -1, listener = -1;
+	int error = channel_open(&launch.channel, &theirs);
+
+	if (error)
+		return error;
+	launch.pid = fork();
+	if (launch.pid < 0)
+		return -errno;
+	if (launch.pid == 0) {
+		closep(&launch.channel);
+		run_child(options, theirs);
+	}
+	closep(&theirs);
+	error = channel_receive(launch.channel, &launch.hold_channel, sizeof(int), &listener);
+	if (error)
+		return error;
+	if (launch.hold_channel == 0) {
+		/* With the filter but no keeper, the command must not run at all. */
+		launch.hold_channel = listener < 0 ? -EMFILE : hold_start_keeper(listener);
+		if (launch.hold_channel < 0)
+			return launch.hold_channel;
+	}
+	*ret = take_value(launch, LAUNCH_NONE);
+	return 0;
+}
+
+int launch_run(struct launch *launch)
+{
+	int message = 0, error = channel_send(launch->channel, &message, sizeof(message), -1);
+
+	if (error)
+		return error;
+	error = channel_receive(launch->channel, &message, sizeof(message), NULL);
+	return error == -EPIPE ? 0 : error ?: message;
+}
+
+void launch_deinit(struct launch *launch)
+{
+	closep(&launch->channel);
+	closep(&launch->hold_channel);
+}

@@ -1,0 +1,13 @@
+/* A list that owns its paths. Zeroed, it is empty. */
+#pragma once
+
+#include "util/array.h"
+
+struct path_list {
+	char **items;
+	size_t count, capacity;
+};
+
+/* Appends a copy, unless the path is there already. */
+int path_list_add(struct path_list *list, const char *path);
+void path_list_deinit(struct path_list *list);
