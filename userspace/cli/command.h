@@ -27,9 +27,9 @@ struct command {
 };
 
 /* Each command's file registers it; the linker gathers them into one array. */
-#define REGISTER_COMMAND(command)                          \
-	static const struct command *const command##_entry \
-		__attribute__((used, section("jvmsnoop_commands"))) = &(command)
+#define REGISTER_COMMAND(variable)                          \
+	static const struct command *const variable##_entry \
+		__attribute__((used, section("jvmsnoop_commands"))) = &(variable)
 
 enum {
 	OPTION_END = -1,

@@ -1,0 +1,188 @@
+#include "cli/trace_options.h"
+
+#include "cli/targets.h"
+#include "util/parse.h"
+#include "util/text.h"
+
+#define DEFAULT_RING_SIZE (2 << 20)
+/* The largest record, with a JVM's arguments, must fit. */
+#define SMALLEST_RING_SIZE (64 << 10)
+#define LARGEST_RING_SIZE (1 << 30)
+
+enum {
+	OPTION_JDK = 0x100,
+	OPTION_NO_HOLD,
+	OPTION_REDACT,
+	OPTION_RING_SIZE,
+	OPTION_UPROBES,
+	OPTION_USER,
+};
+
+static const struct option known_options[] = {
+	TARGET_OPTIONS,
+	{"duration", required_argument, NULL, 'd'},
+	{"output", required_argument, NULL, 'o'},
+	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"user", required_argument, NULL, OPTION_USER},
+	{"no-hold", no_argument, NULL, OPTION_NO_HOLD},
+	{"jdk", required_argument, NULL, OPTION_JDK},
+	{"uprobes", required_argument, NULL, OPTION_UPROBES},
+	{"ring-size", required_argument, NULL, OPTION_RING_SIZE},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+const char trace_help[] =
+	"Usage: jvmsnoop trace [OPTION]... -- COMMAND [ARGUMENT]...\n"
+	"       jvmsnoop trace [OPTION]...\n"
+	"Show each agent's life in the JVMs that COMMAND starts, in the chosen processes, or\n"
+	"else in every JVM on the host. Needs root.\n"
+	"\n" TARGET_OPTIONS_HELP
+	"  -d, --duration TIME   stop after this long: 500ms, 90s, 5m, 2h\n"
+	"  -o, --output FILE     record to FILE.jfr or FILE.jsonl, or with - as JSON lines on\n"
+	"                        standard output; %p or %t in FILE gives one file per JVM;\n"
+	"                        may be repeated\n"
+	"      --redact MODE     secrets (the default), all or none\n"
+	"      --user USER       run COMMAND as USER, and not as whoever ran sudo\n"
+	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n"
+	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n"
+	"                        may be repeated, or be 'none'\n"
+	"      --uprobes KIND    auto (the default), multi or perf\n"
+	"      --ring-size SIZE  of the kernel's buffer for events (default 2M)\n"
+	"  -h, --help            show this help\n";
+
+static int parse_uprobes(const char *text, enum uprobe_kind *ret)
+{
+	static const char *const names[] = {
+		[UPROBES_AUTO] = "auto",
+		[UPROBES_MULTI] = "multi",
+		[UPROBES_PERF] = "perf",
+	};
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
+		if (text_equals(text, names[kind])) {
+			*ret = kind;
+			return 0;
+		}
+	}
+	return -EINVAL;
+}
+
+static int parse_ring_size(const char *text, uint32_t *ret)
+{
+	int64_t size;
+
+	if (parse_size(text, &size) != 0 || size < SMALLEST_RING_SIZE || size > LARGEST_RING_SIZE ||
+	    !powerof2(size))
+		return -EINVAL;
+	*ret = size;
+	return 0;
+}
+
+static int wrong_value(struct reason *reason, const char *option, const char *value,
+		       const char *wanted)
+{
+	return reason_set(reason, -EINVAL, "%s takes %s, not '%s'", option, wanted, value);
+}
+
+/* -ENOSYS for an option that is not this command's own. */
+static int take_option(struct trace_options *options, int option, const char *value,
+		       struct reason *reason)
+{
+	switch (option) {
+	case 'd':
+		if (parse_duration(value, &options->duration_ns) != 0 || options->duration_ns == 0)
+			return wrong_value(reason, "-d", value,
+					   "a duration such as 500ms, 90s or 5m");
+		return 0;
+	case 'o':
+		return output_options_add(&options->outputs, value, reason);
+	case OPTION_REDACT:
+		if (redact_mode_parse(value, &options->outputs.redact) != 0)
+			return wrong_value(reason, "--redact", value, "secrets, all or none");
+		return 0;
+	case OPTION_USER:
+		user_deinit(&options->user);
+		options->has_user = true;
+		return user_find(value, reason, &options->user);
+	case OPTION_NO_HOLD:
+		options->no_hold = true;
+		return 0;
+	case OPTION_JDK:
+		options->has_jdks = true;
+		if (!text_equals(value, "none") && jdks_add_home(&options->libjvms, value) != 0)
+			return wrong_value(reason, "--jdk", value,
+					   "a JDK's folder, with a libjvm.so");
+		return 0;
+	case OPTION_UPROBES:
+		if (parse_uprobes(value, &options->uprobes) != 0)
+			return wrong_value(reason, "--uprobes", value, "auto, multi or perf");
+		return 0;
+	case OPTION_RING_SIZE:
+		if (parse_ring_size(value, &options->ring_size) != 0)
+			return wrong_value(reason, "--ring-size", value,
+					   "a power of two from 64K to 1G");
+		return 0;
+	default:
+		return -ENOSYS;
+	}
+}
+
+static int check_combination(const struct trace_options *options, const struct command *command)
+{
+	const struct targets *targets = &options->targets;
+	bool has_targets =
+		targets->pids.count || targets->included.count || targets->excluded.count;
+
+	if (options->command && has_targets)
+		return command_usage_error(command,
+					   "give either a command or -p and cgroups, not both");
+	if (!options->command && (options->has_user || options->no_hold))
+		return command_usage_error(command, "%s needs a command after --",
+					   options->has_user ? "--user" : "--no-hold");
+	return EXIT_DONE;
+}
+
+int trace_options_parse(struct trace_options *options, const struct command *command, int argc,
+			char **argv)
+{
+	struct reason reason;
+	int option;
+
+	*options = (struct trace_options){.ring_size = DEFAULT_RING_SIZE};
+	while ((option = command_next_option(command, argc, argv, known_options, true)) !=
+	       OPTION_END) {
+		options->wants_help = option == OPTION_HELP;
+		if (options->wants_help)
+			return EXIT_DONE;
+
+		int error = take_option(options, option, optarg, &reason), status = EXIT_DONE;
+
+		if (error == -ENOSYS)
+			status = target_options_take(&options->targets, command, option, optarg);
+		else if (error)
+			status = command_usage_error(command, "%s", reason.text);
+		if (status != EXIT_DONE)
+			return status;
+	}
+
+	bool after_dashes = text_equals(argv[optind - 1], "--");
+
+	/* Else `trace 1234` would try to run a program of that name, as root. */
+	if (optind < argc && !after_dashes)
+		return command_usage_error(
+			command, "unexpected '%s': a command goes after --, and a pid after -p",
+			argv[optind]);
+	if (optind == argc && after_dashes)
+		return command_usage_error(command, "no command follows --");
+	options->command = optind < argc ? argv + optind : NULL;
+	return check_combination(options, command);
+}
+
+void trace_options_deinit(struct trace_options *options)
+{
+	targets_deinit(&options->targets);
+	array_deinit(&options->outputs.paths);
+	path_list_deinit(&options->libjvms);
+	user_deinit(&options->user);
+}

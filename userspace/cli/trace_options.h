@@ -1,0 +1,27 @@
+/* The command line of `jvmsnoop trace`. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/outputs.h"
+#include "host/jdks.h"
+#include "host/user.h"
+#include "tracer/programs.h"
+
+struct trace_options {
+	struct targets targets;
+	struct output_options outputs;
+	enum uprobe_kind uprobes;
+	uint32_t ring_size;
+	int64_t duration_ns; /* 0 for no limit */
+	struct path_list libjvms;
+	bool has_jdks, no_hold, has_user, wants_help;
+	struct user user;
+	char **command; /* NULL if there is none */
+};
+
+extern const char trace_help[];
+
+/* Logs its errors, and returns an exit status. Deinit the options whatever that is. */
+int trace_options_parse(struct trace_options *options, const struct command *command, int argc,
+			char **argv);
+void trace_options_deinit(struct trace_options *options);

@@ -1,0 +1,282 @@
+#include "tracer/programs.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "probes.skel.h"
+#include "tracer/kernel.h"
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG || !getenv("JVMSNOOP_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
+}
+
+static struct bpf_program *uprobe_program(const struct programs *programs, enum probe_program which)
+{
+	struct bpf_program *const all[PROGRAM_COUNT] = {
+		[PROGRAM_PROCESS] = programs->skeleton->progs.process_probe,
+		[PROGRAM_AGENTS] = programs->skeleton->progs.agents_probe,
+	};
+
+	return all[which];
+}
+
+static int choose_uprobes(struct programs *programs, enum uprobe_kind kind, struct reason *reason)
+{
+	for (enum kernel_feature feature = 0; feature <= FEATURE_LAST_REQUIRED; feature++) {
+		int error = kernel_feature_check(feature, reason);
+
+		if (error)
+			return error;
+	}
+	if (kind != UPROBES_PERF) {
+		int error = kernel_feature_check(FEATURE_UPROBE_MULTI, reason);
+
+		programs->multi = !error;
+		if (!error || kind == UPROBES_MULTI)
+			return error;
+	}
+	return kernel_feature_check(FEATURE_UPROBE_PERF, reason);
+}
+
+static int configure(struct programs *programs, const struct program_options *options)
+{
+	struct probes_bpf *skeleton = programs->skeleton;
+	struct stat pid_namespace;
+
+	if (stat("/proc/self/ns/pid", &pid_namespace) < 0)
+		return -errno;
+	skeleton->rodata->settings = (struct settings){
+		.pid_namespace = pid_namespace.st_ino,
+		.included_cgroups = options->targets->included.count,
+		.excluded_cgroups = options->targets->excluded.count,
+		.has_pids = options->targets->pids.count > 0,
+	};
+	bpf_program__set_autoload(skeleton->progs.on_fork, options->follow_forks);
+	for (enum probe_program which = 0; programs->multi && which < PROGRAM_COUNT; which++)
+		bpf_program__set_expected_attach_type(uprobe_program(programs, which),
+						      UPROBE_MULTI_ATTACH_TYPE);
+	return bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
+}
+
+static int fill_targets(struct programs *programs, const struct targets *targets)
+{
+	int cgroups = bpf_map__fd(programs->skeleton->maps.cgroups), error = 0;
+	uint32_t included = 0, excluded = CGROUP_LIMIT;
+	const uint8_t yes = 1;
+
+	array_for_each(pid, &targets->pids)
+		error = error
+				?: bpf_map_update_elem(
+					   bpf_map__fd(programs->skeleton->maps.targets), pid, &yes,
+					   BPF_ANY);
+	array_for_each(cgroup, &targets->included)
+		error = error
+				?: bpf_map_update_elem(cgroups, &(uint32_t){included++},
+						       &cgroup->fd, BPF_ANY);
+	array_for_each(cgroup, &targets->excluded)
+		error = error
+				?: bpf_map_update_elem(cgroups, &(uint32_t){excluded++},
+						       &cgroup->fd, BPF_ANY);
+	return error;
+}
+
+static int attach_tracepoints(struct programs *programs)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, programs->skeleton->obj) {
+		if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT ||
+		    !bpf_program__autoload(program))
+			continue;
+
+		const char *name = strchr(bpf_program__section_name(program), '/') + 1;
+		int error = link_list_add(&programs->tracepoints,
+					  bpf_raw_tracepoint_open(name, bpf_program__fd(program)));
+
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static int load(struct programs *programs, const struct program_options *options)
+{
+	libbpf_set_print(print_libbpf);
+	programs->skeleton = probes_bpf__open();
+	if (!programs->skeleton)
+		return -errno;
+
+	int error = configure(programs, options) ?: probes_bpf__load(programs->skeleton);
+
+	if (error)
+		return error;
+	programs->jvms_fd = bpf_map__fd(programs->skeleton->maps.jvms);
+	programs->ring_fd = bpf_map__fd(programs->skeleton->maps.ring);
+	programs->losses = &programs->skeleton->bss->losses;
+	return fill_targets(programs, options->targets) ?: attach_tracepoints(programs);
+}
+
+int programs_new(const struct program_options *options, struct reason *reason,
+		 struct programs **ret)
+{
+	_cleanup_(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
+
+	if (!programs)
+		return reason_set(reason, -ENOMEM, "out of memory");
+	programs->closers = WORKERS(LINK_CLOSER_THREADS);
+	if (MAX(options->targets->included.count, options->targets->excluded.count) > CGROUP_LIMIT)
+		return reason_set(
+			reason, -E2BIG,
+			"at most %d cgroups can be included, and as many excluded; name their parent",
+			CGROUP_LIMIT);
+
+	int error = choose_uprobes(programs, options->uprobes, reason);
+
+	if (error)
+		return error;
+	error = load(programs, options);
+	if (error)
+		return reason_set(
+			reason, error,
+			"the kernel did not take our BPF programs (%s); set JVMSNOOP_DEBUG=1 to see why",
+			strerror(-error));
+	*ret = take_ptr(programs);
+	return 0;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	links_close(&programs->tracepoints, &programs->closers);
+	probes_bpf__destroy(programs->skeleton);
+	workers_wait(&programs->closers);
+	free(programs);
+}
+
+/* Ids go round, so that a record still in the ring is not read with the next owner's plan. */
+static int claim_id(struct programs *programs, void *owner, uint32_t *ret)
+{
+	for (int tried = 0; tried < PROBE_SET_LIMIT; tried++) {
+		uint32_t id = ++programs->last_id % PROBE_SET_LIMIT;
+
+		if (id != 0 && !programs->owners[id]) {
+			programs->owners[id] = owner;
+			*ret = id;
+			return 0;
+		}
+	}
+	return -ENOSPC;
+}
+
+static int attach_program(struct programs *programs, const struct probe_plan *plan,
+			  enum probe_program which, struct uprobe_request request,
+			  struct probe_set *set)
+{
+	_cleanup_free_ uint64_t *offsets = calloc(plan->sites.count, 2 * sizeof(*offsets));
+
+	if (!offsets)
+		return -ENOMEM;
+
+	uint64_t *cookies = offsets + plan->sites.count;
+
+	array_for_each(site, &plan->sites) {
+		if (site->program != which)
+			continue;
+		offsets[request.count] = site->file_offset;
+		cookies[request.count++] = COOKIE(site->address, set->id, site->kinds);
+	}
+	request.program_fd = bpf_program__fd(uprobe_program(programs, which));
+	request.offsets = offsets;
+	request.cookies = cookies;
+	return links_open(&set->links, &request, programs->multi);
+}
+
+int programs_arm(struct programs *programs, const struct probe_plan *plan, int file_fd, pid_t pid,
+		 void *owner, struct probe_set *set)
+{
+	int error = claim_id(programs, owner, &set->id);
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
+	for (enum probe_program which = 0; !error && which < PROGRAM_COUNT; which++)
+		error = attach_program(programs, plan, which,
+				       (struct uprobe_request){.path = path, .pid = pid}, set);
+	/* The layout switches the set on: with half its probes, it could show calls that never end.
+	 */
+	error = error
+			?: bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.layouts),
+					       &set->id, &plan->layout, BPF_ANY);
+	if (error)
+		programs_disarm(programs, set);
+	return error;
+}
+
+void programs_disarm(struct programs *programs, struct probe_set *set)
+{
+	if (!set->id)
+		return;
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.layouts), &set->id);
+	links_close(&set->links, &programs->closers);
+	programs->owners[take_value(set->id, 0)] = NULL;
+}
+
+bool programs_is_target(const struct programs *programs, pid_t pid)
+{
+	uint8_t found;
+
+	/* In this order, as an exit adds to the second before it removes from the first. */
+	return bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.targets), &pid, &found) ==
+		       0 ||
+	       bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.departed), &pid, &found) ==
+		       0;
+}
+
+/* Before Linux 6.1 an iterator cannot be kept to one process, and walks them all. */
+static int open_iterator(int program_fd, pid_t pid)
+{
+	union bpf_iter_link_info scope = {.task.pid = pid};
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope,
+		    .iter_info_len = sizeof(scope));
+	_cleanup_close_ int link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
+
+	if (link < 0)
+		link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL);
+	return link < 0 ? link : bpf_iter_create(link);
+}
+
+int programs_inode_at(struct programs *programs, pid_t pid, uint64_t address,
+		      struct real_inode *ret)
+{
+	struct probes_bpf *skeleton = programs->skeleton;
+	_cleanup_close_ int iterator =
+		open_iterator(bpf_program__fd(skeleton->progs.find_real_inode), pid);
+	ssize_t size;
+
+	if (iterator < 0)
+		return iterator;
+	skeleton->bss->wanted_pid = pid;
+	skeleton->bss->wanted_address = address;
+	do
+		size = read(iterator, ret, sizeof(*ret));
+	while (size < 0 && (errno == EAGAIN || errno == EINTR));
+	return size == sizeof(*ret) ? 0 : size < 0 ? -errno : -ESRCH;
+}
+
+int programs_inode_of(struct programs *programs, int file_fd, struct real_inode *ret)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file_fd, 0);
+
+	if (page == MAP_FAILED)
+		return -errno;
+
+	int error = programs_inode_at(programs, getpid(), (uintptr_t)page, ret);
+
+	munmap(page, 1);
+	return error;
+}

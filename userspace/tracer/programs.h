@@ -1,0 +1,60 @@
+/* Our BPF programs in the kernel, and the sets of uprobes that lead to them. */
+#pragma once
+
+#include "host/targets.h"
+#include "hotspot/plan.h"
+#include "tracer/links.h"
+
+enum uprobe_kind {
+	UPROBES_AUTO,
+	UPROBES_MULTI,
+	UPROBES_PERF,
+};
+
+struct program_options {
+	const struct targets *targets;
+	bool follow_forks; /* descendants of the targets' pids are targets too */
+	enum uprobe_kind uprobes;
+	uint32_t ring_size;
+};
+
+/* One plan's probes on one file. Zeroed, it is not armed. */
+struct probe_set {
+	uint32_t id;
+	struct link_list links;
+};
+
+struct programs {
+	struct probes_bpf *skeleton;
+	bool multi;
+	int jvms_fd, ring_fd;
+	const struct losses *losses;
+	struct link_list tracepoints;
+	struct workers closers;
+	/* What each armed set was given as its owner, by id. */
+	void *owners[PROBE_SET_LIMIT];
+	uint32_t last_id;
+};
+
+/* On failure the reason has the remedy too. */
+int programs_new(const struct program_options *options, struct reason *reason,
+		 struct programs **ret);
+/* Waits until every link that was ever closed is gone. */
+void programs_free(struct programs *programs);
+DEFINE_CLEANUP(struct programs *, programs_free)
+
+/*
+ * `file_fd` must be the very descriptor that the plan was made from. With a pid, only that
+ * process is probed. The set reports nothing until it is whole.
+ */
+int programs_arm(struct programs *programs, const struct probe_plan *plan, int file_fd, pid_t pid,
+		 void *owner, struct probe_set *set);
+void programs_disarm(struct programs *programs, struct probe_set *set);
+
+/* Whether the process is, or was until it ended, one of the pids or their descendants. */
+bool programs_is_target(const struct programs *programs, pid_t pid);
+
+/* The inode that a process has mapped at `address`, and that an open file would be mapped from. */
+int programs_inode_at(struct programs *programs, pid_t pid, uint64_t address,
+		      struct real_inode *ret);
+int programs_inode_of(struct programs *programs, int file_fd, struct real_inode *ret);

@@ -1,0 +1,46 @@
+/* Finds the target JVMs, probes them, and turns what the probes see into observations. */
+#pragma once
+
+#include "host/jdks.h"
+#include "model/observation.h"
+#include "tracer/programs.h"
+#include "util/loop.h"
+
+struct jvm_identity {
+	pid_t pid;
+	char id[JVM_ID_SIZE];
+	void *context; /* the listener's; NULL at first */
+};
+
+/* An error from any of these ends the tracing. */
+struct tracer_listener {
+	/* `jvm` is NULL for a gap that belongs to no known JVM. */
+	int (*observe)(struct tracer_listener *listener, struct jvm_identity *jvm,
+		       const struct observation *observation);
+	/* Nothing more will come of this JVM: it has ended, or watching has. */
+	int (*release)(struct tracer_listener *listener, struct jvm_identity *jvm, bool has_ended);
+	/* Nothing more has come for now. */
+	int (*idle)(struct tracer_listener *listener);
+};
+
+/* All that these point to must outlast the tracer. */
+struct tracer_options {
+	struct program_options programs;
+	const struct path_list *libjvms; /* to arm before any JVM maps them */
+	int hold_channel;		 /* of a held command, or negative */
+};
+
+struct tracer;
+
+/* Logs its errors. When it returns, the running targets are known and nothing is missed. */
+int tracer_new(const struct tracer_options *options, struct loop *loop,
+	       struct tracer_listener *listener, struct tracer **ret);
+void tracer_free(struct tracer *tracer);
+DEFINE_CLEANUP(struct tracer *, tracer_free)
+
+/* Whether every process named by -p has ended, and nothing else is watched for. */
+bool tracer_is_done(const struct tracer *tracer);
+/* Whether some JVM could not be probed or read in full. */
+bool tracer_is_partial(const struct tracer *tracer);
+/* Removes the probes, delivers all that they saw, and releases every JVM. */
+int tracer_finish(struct tracer *tracer);
