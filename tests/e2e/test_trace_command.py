@@ -97,7 +97,7 @@ def test_the_commands_status_is_passed_on(lab, script, status):
 def test_a_command_that_cannot_be_found_or_run(lab):
     (lab.folder / "plain").touch()
     missing = lab.run(*lab.trace_command("--", "./absent"), status=127)
-    assert_one_error(missing, "./absent", "No such file")
+    assert_one_error(missing, "./absent", "cannot find")
     plain = lab.run(*lab.trace_command("--", "./plain"), status=126)
     assert_one_error(plain, "./plain", "Permission denied")
 
@@ -126,7 +126,7 @@ def test_no_hold_leaves_no_filter_and_admits_what_it_missed(lab, fixtures, any_j
 
     library = fixtures.library("scripted")
     agent = f"-agentpath:{library}=env,init:0"
-    trace, jvm = lab.traced_jvm(any_jdk, agent, arguments=["--no-hold"])
+    trace, jvm = lab.traced_jvm(any_jdk, agent, arguments=["--no-hold"], live=True)
     assert filters(jvm.pid) == filters("self")
     trace.wait_for("EnvCreate")
     jvm.attach(library, "env,later")

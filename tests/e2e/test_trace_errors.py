@@ -1,10 +1,12 @@
 """What cannot work gets one line with the cause and the remedy, and the documented status."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from harness.checks import assert_one_error
+from harness.events import parse_json_lines, read_recording
 from harness.process import as_user
 
 root = pytest.mark.root
@@ -25,8 +27,8 @@ root = pytest.mark.root
     ],
 )
 def test_wrong_usage(lab, arguments, named):
-    # The cgroup keeps a trace that wrongly starts from watching the host.
-    process = lab.run(*lab.trace_command("--cgroup", lab.folder, *arguments), status=2)
+    # The pid keeps a trace that wrongly starts from watching the host.
+    process = lab.jvmsnoop("trace", "-p", lab.start("cat").pid, *arguments, status=2)
     assert_one_error(process, named, "--help")
     assert not process.stdout
 
@@ -83,16 +85,26 @@ def test_a_disk_that_fills_up(lab, fixtures, any_jdk, name):
     mount = 'mount -t tmpfs -o size=256k x "$0" && echo mounted && exec cat'
     namespace = lab.start("unshare", "--mount", "sh", "-c", mount, disk)
     namespace.wait_for_output("mounted")
-    inside = lab.folder.joinpath(f"/proc/{namespace.pid}/root{disk}")
-    (inside / "out.jfr").write_text("an earlier recording")
+    inside = Path(f"/proc/{namespace.pid}/root{disk}")
 
     jvm = lab.jvm(any_jdk)
     enter = ["nsenter", "--mount", "--target", namespace.pid]
-    trace = lab.trace("-p", jvm.pid, "-o", disk / name, prefix=enter)
+    trace = lab.trace("-p", jvm.pid, "-o", disk / name, prefix=enter, live=True)
+    trace.wait_for("JvmProcess")
     (inside / "filler").write_bytes(bytes(shutil.disk_usage(inside).free))
-    jvm.attach(fixtures.library("scripted"), "env,churn:100")
-    jvm.finish()
+    jvm.attach(fixtures.library("scripted"), "env,churn:500")
 
-    assert_one_error(trace.wait(1).process, name, "No space left")
-    assert (inside / "out.jfr").read_text() == "an earlier recording"
+    assert_one_error(trace.stop(status=1).process, name, "No space left")
     assert trace.recording().agents(), "the other outputs must not suffer"
+    cut = Path(shutil.copy(inside / name, lab.folder))
+    events = (
+        read_recording(any_jdk, cut) if name == "out.jfr" else parse_json_lines(cut.read_text())
+    )
+    assert events.one("JvmProcess").pid == jvm.pid
+    assert events.one("Gap", reason="disk-full").count == len(trace.lines()) - (len(events) - 1)
+
+    with open(inside / "filler", "ab") as filler:
+        filler.write(bytes(shutil.disk_usage(inside).free))
+    again = lab.jvmsnoop("trace", "-p", jvm.pid, "-o", disk / name, prefix=enter, status=1)
+    assert_one_error(again, name, "No space left")
+    assert (inside / name).read_bytes() == cut.read_bytes()

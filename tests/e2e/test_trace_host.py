@@ -20,7 +20,7 @@ def test_a_new_libjvm_is_recovered_if_it_wins_the_race_and_then_stays_armed(
         f"-agentpath:{fixtures.library('scripted')}=env,init:0",
         f"-javaagent:{fixtures.jar('scripted')}",
     ]
-    trace = lab.trace("--cgroup", cgroup.path)
+    trace = lab.trace("--cgroup", cgroup.path, live=True)
     trace.process.suspend()
     first = lab.jvm(jdk, *options, prefix=cgroup.enter())
     trace.process.resume()
@@ -65,7 +65,7 @@ def test_cgroups_choose_the_jvms(lab, fixtures, any_jdk, cgroup):
 def test_a_launcher_of_any_name(lab, fixtures, any_jdk, cgroup):
     jdk = any_jdk.copy(lab.folder / "product")
     jdk.java.rename(jdk.tool("server"))
-    trace = lab.trace("--cgroup", cgroup.path)
+    trace = lab.trace("--cgroup", cgroup.path, live=True)
     _, *arguments = lab.java(jdk, f"-javaagent:{fixtures.jar('scripted')}")
     server = lab.start(*cgroup.enter(), jdk.tool("server"), *arguments)
     server.wait_for_output("App: ")

@@ -36,7 +36,7 @@ def test_a_late_trace_agrees_with_the_log(
     jvm.attach(attached_jar, "attached")
     owned_env, anonymous_env = live_envs(jvm.log())
 
-    trace = lab.trace(target, jvm.pid if target == "-p" else cgroup.path)
+    trace = lab.trace(target, jvm.pid if target == "-p" else cgroup.path, live=True)
     jvm.attach(owner, "env-once")
     jvm.attach(owner, "dispose-oldest")
     jvm.attach(anonymous, "env,live")
@@ -76,7 +76,7 @@ def test_a_late_trace_agrees_with_the_log(
 def test_only_the_named_pids_are_watched_and_only_for_the_duration(lab, fixtures, any_jdk):
     library = fixtures.library("scripted")
     first, second, outsider = (lab.jvm(any_jdk) for _ in range(3))
-    trace = lab.trace("-p", first.pid, "-p", second.pid, "-p", first.pid)
+    trace = lab.trace("-p", first.pid, "-p", second.pid, "-p", first.pid, live=True)
     for jvm in (outsider, first, second):
         jvm.attach(library, "env")
     assert "[uprobes]" not in Path(f"/proc/{outsider.pid}/maps").read_text()
@@ -119,7 +119,7 @@ def test_attaches_that_race_the_start_are_neither_lost_nor_doubled(lab, fixtures
     done"""
     attacher = lab.start("sh", "-c", loop, jvm.pid, library, jar)
     wait_until(lambda: jvm.log().where(what="java-return"), "the first attach")
-    trace = lab.trace("-p", jvm.pid)
+    trace = lab.trace("-p", jvm.pid, live=True)
     trace.wait_for("AgentStartup", 4)
     (lab.folder / "enough").touch()
     attacher.wait(None)
@@ -141,7 +141,7 @@ def test_a_startup_that_is_open_when_watching_begins(lab, fixtures, jdk):
     jvm = lab.jvm(jdk)
     attach = jvm.start_attach(library, "env,init:0,pause:go,env")
     wait_until(lambda: jvm.log().where(what="pause"), "the agent to pause")
-    trace = lab.trace("-p", jvm.pid)
+    trace = lab.trace("-p", jvm.pid, live=True)
     (lab.folder / "go").touch()
     attach.wait()
     trace.wait_for("AgentFile")

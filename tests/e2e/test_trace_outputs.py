@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.events import jfr_tool, parse_json_lines, read_jfr
+from harness.events import jfr_tool, parse_json_lines, read_recording
 from harness.process import wait_until
 from tools.testbed import jdks
 
@@ -81,7 +81,7 @@ def test_a_file_per_jvm(lab, fixtures, any_jdk):
         started = datetime.strptime(path.stem.split("-")[2], "%Y%m%dT%H%M%S%z").timestamp()
         assert began - 2 <= started <= jvm.log()[0].time / 10**9
         lines = parse_json_lines((lab.folder / f"jvm-{jvm.pid}.jsonl").read_text())
-        for events in (read_jfr(any_jdk, path), lines):
+        for events in (read_recording(any_jdk, path), lines):
             assert set(events.values("pid")) == {jvm.pid}
             assert events.agents().values("options") == [f"env,for-{jvm.pid}"]
 
@@ -120,7 +120,9 @@ def test_secrets_reach_no_output_unless_asked_for(lab, fixtures, any_jdk, mode):
 def test_long_options_are_cut_and_strange_bytes_are_escaped(lab, fixtures, any_jdk):
     agent = f"-agentpath:{fixtures.library('scripted')}=env,".encode()
     strange = b"\x1b[2J\x07\r\n\xff\xc3(\xc2\x9b," + "é☃".encode()
-    trace, jvm = lab.traced_jvm(any_jdk, agent + b"long," * 13108, agent + strange)
+    trace, jvm = lab.traced_jvm(
+        any_jdk, agent + b"long," * 13108, agent + strange, arguments=["--redact", "none"]
+    )
     jvm.finish()
 
     assert len(jvm.log()[0].options) > 65536
@@ -137,7 +139,7 @@ def test_long_options_are_cut_and_strange_bytes_are_escaped(lab, fixtures, any_j
 
 def test_an_overflow_is_a_gap_and_makes_no_wrong_instance(lab, fixtures, any_jdk):
     library = fixtures.library("scripted")
-    trace, jvm = lab.traced_jvm(any_jdk, arguments=["--ring-size", "64K"])
+    trace, jvm = lab.traced_jvm(any_jdk, arguments=["--ring-size", "64K"], live=True)
     jvm.attach(library, "env,before")
     trace.wait_for("AgentStartup")
     trace.process.suspend()

@@ -102,3 +102,8 @@ def read_jfr(jdk, path, events=None):
     text = jfr_tool(jdk, "print", "--json", *(["--events", events] if events else []), path)
     found = json.loads(text)["recording"]["events"]
     return Events(_event({**event["values"], "type": event["type"]}) for event in found)
+
+
+def read_recording(jdk, path):
+    """One of jvmsnoop's files, less the settings that it holds for JDK Mission Control's sake."""
+    return Events(event for event in read_jfr(jdk, path) if event.type != "jdk.ActiveSetting")

@@ -58,19 +58,24 @@ class Lab:
             arguments = ("--jdk", "none", *arguments)
         return [self.binary, "trace", *arguments]
 
-    def trace(self, *arguments, command=None, prefix=(), env=None, wait_until_ready=True):
-        """Starts trace in the background, with a JFR and a JSON lines output."""
+    def trace(self, *arguments, command=None, prefix=(), env=None, live=False):
+        """Starts trace with a JFR and a JSON lines file, and waits until it is ready.
+
+        live adds "-o -", for wait_for. All other output then goes to standard error.
+        """
         stem = self.folder / f"trace-{next(self._numbers)}"
         jfr, jsonl = stem.with_suffix(".jfr"), stem.with_suffix(".jsonl")
-        words = self.trace_command("-o", jfr, "-o", jsonl, *arguments)
+        words = self.trace_command(
+            "-o", jfr, "-o", jsonl, *(["-o", "-"] if live else []), *arguments
+        )
         process = self.start(*prefix, *words, *(["--", *command] if command else []), env=env)
-        if wait_until_ready:
-            process.wait_for_output(READY)
+        process.wait_for_output(READY)
         return Trace(process, jfr, jsonl, jdks.default())
 
-    def traced_jvm(self, jdk, *options, arguments=(), prefix=(), env=None):
+    def traced_jvm(self, jdk, *options, arguments=(), prefix=(), env=None, live=False):
         """Starts a JVM as trace's command, and returns both. jvm.finish() ends both."""
-        trace = self.trace(*arguments, command=[*prefix, *self.java(jdk, *options)], env=env)
+        command = [*prefix, *self.java(jdk, *options)]
+        trace = self.trace(*arguments, command=command, env=env, live=live)
         return trace, Jvm(self, jdk, trace.process)
 
     def agent_log(self):

@@ -2,7 +2,7 @@
 
 import signal
 
-from harness.events import Events, parse_json_lines, read_jfr
+from harness.events import parse_json_lines, read_recording
 from harness.process import wait_until
 
 READY = "jvmsnoop: ready\n"
@@ -16,14 +16,15 @@ class Trace:
         self._reader = reader
 
     def lines(self):
-        """The JSON lines so far."""
-        return parse_json_lines(self.jsonl.read_text()) if self.jsonl.exists() else Events()
+        """The finished JSON lines file."""
+        return parse_json_lines(self.jsonl.read_text())
 
     def wait_for(self, kind, count=1, **fields):
         """Waits until there are that many such events, and returns them."""
+        assert "-" in self.process.command, "files appear at the end: start it with live=True"
 
         def enough():
-            found = self.lines().of(kind, **fields)
+            found = parse_json_lines(self.process.stdout).of(kind, **fields)
             return len(found) >= count and found
 
         return wait_until(enough, f"{count} of {kind} {fields}", unless_ended=self.process)
@@ -39,4 +40,4 @@ class Trace:
 
     def recording(self, jdk=None):
         """The finished JFR file, as the JDK's own jfr reads it."""
-        return read_jfr(jdk or self._reader, self.jfr)
+        return read_recording(jdk or self._reader, self.jfr)
