@@ -29,10 +29,13 @@ static int filter_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type 
 	const char *dot = strrchr(type->name, '.');
 	bool wanted = false;
 
-	array_for_each(pattern, &filter_of(stage)->patterns)
+	array_for_each(pattern, &filter_of(stage)->patterns) {
 		if (fnmatch(pattern->glob, type->name, 0) == 0 ||
-		    (dot && fnmatch(pattern->glob, dot + 1, 0) == 0))
-			wanted = pattern->matched = true;
+		    (dot && fnmatch(pattern->glob, dot + 1, 0) == 0)) {
+			pattern->matched = true;
+			wanted = true;
+		}
+	}
 	return jvmsnoop_open(wanted ? stage->next : NULL, type, ret);
 }
 
