@@ -10,6 +10,7 @@
 #include "jfr/events.h"
 #include "jfr/source.h"
 #include "util/cleanup.h"
+#include "util/text.h"
 
 /* These bound memory: each thread has its caches and, on a stream, holds a whole chunk. */
 #define DEFAULT_FILE_THREADS 4
@@ -24,7 +25,7 @@ struct reading {
 	const char *name;
 	struct chain *chain;
 	struct gate *gate;
-	bool in_archive;
+	bool may_be_other; /* an archive's member whose name does not promise a recording */
 
 	pthread_mutex_t source_lock;
 	struct jfr_source source;
@@ -78,8 +79,7 @@ static void report_job(struct reading *reading, const struct job *job)
 {
 	char place[64];
 
-	/* An archive may hold other files beside recordings. */
-	if (job->found < 0 && !(job->found == -EMEDIUMTYPE && reading->in_archive))
+	if (job->found < 0 && !(job->found == -EMEDIUMTYPE && reading->may_be_other))
 		note_fault(reading, "", job->reason.text);
 	if (job->events.damage.text[0]) {
 		snprintf(place, sizeof(place), "chunk %" PRIu64 " at byte %" PRIu64 ": ",
@@ -156,6 +156,12 @@ static int read_recording(struct reading *reading, unsigned threads, struct jfr_
 	return chain_end_input(reading->chain, faults ? reading->first_fault.text : NULL);
 }
 
+/* macOS keeps the attributes of each file in one whose name starts with "._". */
+static bool is_named_as_recording(const char *name)
+{
+	return strstr(name, ".jfr") && !text_after(name, "._");
+}
+
 static int read_members(const struct reading *model, struct jfr_stream *stream, unsigned threads,
 			struct jfr_tally *tally)
 {
@@ -170,7 +176,7 @@ static int read_members(const struct reading *model, struct jfr_stream *stream, 
 
 		buffer_printf(&name, "%s%s%s", model->name, member ? ":" : "", member ?: "");
 		reading.name = buffer_string(&name);
-		reading.in_archive = member;
+		reading.may_be_other = member && !is_named_as_recording(text_basename(member));
 		reading.source.stream = stream;
 
 		int error = reading.name ? read_recording(&reading, threads, tally) : -ENOMEM;

@@ -326,6 +326,11 @@ static void begin_zip_entry(struct jfr_stream *stream)
 		fail(stream, -ENOTSUP,
 		     "the zip entry %s uses method %u, not deflate; unzip it first", entry->name,
 		     method);
+	/* Only the archive's directory says where such an entry ends, unless it is empty. */
+	if (entry->stored && entry->has_descriptor && entry->stored_left == 0 &&
+	    fill(stream, 4) >= 4 && memcmp(stream->input + stream->start, "PK\7\10", 4) != 0)
+		fail(stream, -ENOTSUP, "the zip entry %s does not state its size; unzip it first",
+		     entry->name);
 	stream->member_ended = false;
 }
 

@@ -59,7 +59,7 @@ static void append_zip_entry(struct buffer *file, const struct buffer *plain, bo
 	append_word(file, stored ? crc : 0);
 	append_word(file, stored ? plain->size : 0);
 	append_word(file, stored ? plain->size : 0);
-	buffer_append(file, "\5\0\0\0a.jfr", 9);
+	buffer_append(file, "\5\0\0\0entry", 9);
 	if (stored) {
 		buffer_append(file, plain->data, plain->size);
 		return;
@@ -172,6 +172,32 @@ static void other_files_in_an_archive_are_passed_over(void **state)
 	assert_int_equal(with.capture.events.count, 3);
 }
 
+static void zip_entries_that_cannot_be_read_are_named(void **state)
+{
+	static const struct {
+		size_t offset, width;
+		uint64_t bytes;
+		const char *message;
+	} cases[] = {
+		{6, 1, 9, "the zip entry entry is encrypted"},
+		{8, 1, 12, "uses method 12"},
+		{8, 1, 0, "does not state its size"},
+		{31, 4, 0x2e6a6672, "input:e.jfr: not a JFR recording"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		BUFFER(file);
+		OUTCOME(outcome);
+
+		append_wrapped(&file, &(struct buffer){"notes", 5}, ZIP);
+		end_wrapped(&file, ZIP);
+		patch(&file, cases[i].offset, cases[i].width, cases[i].bytes);
+		read_file(&outcome, &file);
+		assert_logged(&outcome, cases[i].message);
+		assert_int_equal(outcome.tally.faults, 1);
+	}
+}
+
 static void inflation_past_the_limit_is_refused(void **state)
 {
 	const size_t size = 3 * JFR_INFLATION_ALLOWANCE;
@@ -210,6 +236,7 @@ int main(void)
 		cmocka_unit_test(a_wrapper_cut_anywhere_is_a_fault),
 		cmocka_unit_test(a_wrong_checksum_is_told_once),
 		cmocka_unit_test(other_files_in_an_archive_are_passed_over),
+		cmocka_unit_test(zip_entries_that_cannot_be_read_are_named),
 		cmocka_unit_test(inflation_past_the_limit_is_refused),
 		cmocka_unit_test(a_chunk_too_large_to_hold_is_refused_by_its_header),
 	};
