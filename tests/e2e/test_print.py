@@ -244,3 +244,17 @@ def test_a_full_or_closed_output_ends_it(lab, any_jdk):
     assert full.stderr.count("\n") == 1
     closed = shell(lab, "$0 print --json app.jfr | head -n 1", status=None)
     assert (closed.stdout.count("\n"), closed.stderr) == (1, "")
+
+
+@pytest.mark.root
+def test_our_own_file_prints_as_the_lines_that_trace_wrote(lab, fixtures, any_jdk):
+    library, jar = fixtures.library("scripted"), fixtures.jar("scripted")
+    odd = '-Dodd="\x1b[2J \N{GRINNING FACE} \\'
+    options = [f"-agentpath:{library}=env", f"-javaagent:{jar}", odd, "-Dtoken=FAKE123"]
+    trace, jvm = lab.traced_jvm(any_jdk, *options)
+    jvm.attach(library, "env")
+    jvm.attach(library, "env,dispose")
+    jvm.finish()
+
+    assert len(trace.lines().agents()) == 4
+    assert print_json(lab, trace.jfr).stdout == trace.jsonl.read_text()
