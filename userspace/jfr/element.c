@@ -1,5 +1,7 @@
 #include "jfr/element.h"
 
+#include <sys/param.h>
+
 #include "jfr/limits.h"
 #include "util/cleanup.h"
 #include "util/text.h"
@@ -17,9 +19,11 @@ static const char *escaped(struct arena *arena, struct jvmsnoop_value text)
 
 	if (text.kind == JVMSNOOP_UNSET)
 		return "";
-	if (text_is_plain(text.string, text.size))
+	if (text.size <= JFR_MAX_METADATA_STRING && text_is_plain(text.string, text.size))
 		return text.string;
-	text_append_escaped(&buffer, text.string, text.size);
+	text_append_escaped(&buffer, text.string, MIN(text.size, JFR_MAX_METADATA_STRING));
+	if (text.size > JFR_MAX_METADATA_STRING)
+		buffer_append_string(&buffer, TEXT_CUT_MARK);
 	return buffer.failed ? NULL : arena_copy(arena, buffer.data, buffer.size);
 }
 

@@ -25,10 +25,9 @@ _printf_(2) static void note_damage(struct jfr_events *events, const char *forma
 	va_end(arguments);
 }
 
-/* Writers number their types densely, so the id's low bits make a good hash. */
 static inline struct jfr_route *route_of(const struct jfr_events *events, uint64_t type)
 {
-	for (uint64_t i = type;; i++) {
+	for (uint64_t i = jfr_hash(events->pools.seed, type);; i++) {
 		struct jfr_route *route = &events->routes[i & events->route_mask];
 
 		if (!route->sink || route->type == type)

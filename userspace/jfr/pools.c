@@ -8,7 +8,6 @@
 
 int jfr_pools_init(struct jfr_pools *pools, const struct jfr_metadata *metadata)
 {
-	/* The seed keeps a file from choosing keys that collide. No result depends on it. */
 	*pools = (struct jfr_pools){.metadata = metadata, .seed = clock_monotonic_ns()};
 	pools->pools = calloc(metadata->class_count + 1, sizeof(*pools->pools));
 	return pools->pools ? 0 : -ENOMEM;

@@ -35,14 +35,20 @@ int jfr_pools_want(struct jfr_pools *pools, const struct jfr_class *event);
  */
 int jfr_pools_add(struct jfr_pools *pools, struct jfr_scan *scan, struct reason *reason);
 
-/* The key's slot, or the free one where it belongs. The pool must have slots. */
-static inline struct jfr_constant *jfr_pool_slot(const struct jfr_pool *pool, uint64_t seed,
-						 uint64_t key)
+/* The seed keeps a file from choosing keys that collide. No result depends on it. */
+static inline uint32_t jfr_hash(uint64_t seed, uint64_t key)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15ULL;
 	uint64_t hash = (key ^ seed) * golden;
 
-	for (uint64_t i = (hash ^ hash >> 32) * golden >> 32;; i++) {
+	return (hash ^ hash >> 32) * golden >> 32;
+}
+
+/* The key's slot, or the free one where it belongs. The pool must have slots. */
+static inline struct jfr_constant *jfr_pool_slot(const struct jfr_pool *pool, uint64_t seed,
+						 uint64_t key)
+{
+	for (uint64_t i = jfr_hash(seed, key);; i++) {
 		struct jfr_constant *slot = &pool->slots[i & (pool->capacity - 1)];
 
 		if (slot->key == key || !slot->bytes)

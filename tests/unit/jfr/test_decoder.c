@@ -212,6 +212,23 @@ static void names_are_modern_and_safe_to_show(void **state)
 			    "a\\x1b[2J");
 }
 
+static void a_very_long_name_is_cut(void **state)
+{
+	BUFFER(declaration);
+	OUTCOME(outcome);
+
+	buffer_printf(&declaration, "event E: %0*d int", JFR_MAX_METADATA_STRING + 1, 0);
+
+	struct builder b = {SCHEMA(buffer_string(&declaration))};
+
+	put_int(&b, 1);
+	end_event(&b, "E");
+	read_chunk(&b, &outcome);
+	assert_string_equal(capture_get(&outcome.capture, "E", 0)->field_names[0] +
+				    JFR_MAX_METADATA_STRING,
+			    "...[cut]");
+}
+
 /* Node N refers to node `left` + N, and to `right` + N, unless those are 0. */
 static void read_nodes(struct outcome *outcome, int count, int left, int right, int first)
 {
@@ -397,6 +414,7 @@ int main(void)
 		cmocka_unit_test(missing_values_are_unset),
 		cmocka_unit_test(strings_become_valid_utf8),
 		cmocka_unit_test(names_are_modern_and_safe_to_show),
+		cmocka_unit_test(a_very_long_name_is_cut),
 		cmocka_unit_test(a_ring_of_constants_is_cut),
 		cmocka_unit_test(nesting_is_allowed_up_to_the_limit_even_through_the_cache),
 		cmocka_unit_test(an_event_that_doubles_at_each_level_is_refused),
