@@ -1,6 +1,8 @@
-"""make install, and the manuals' agreement with the program."""
+"""make install, the demo, and the manuals' agreement with the program."""
 
 import re
+
+import pytest
 
 from harness.checks import assert_one_error
 from tools.testbed import BUILD, CHECKOUT
@@ -27,6 +29,15 @@ def test_install_and_uninstall_honour_prefix_and_destdir(lab):
 
     lab.run(*make, "uninstall")
     assert not [path for path in (lab.folder / "root").rglob("*") if path.is_file()]
+
+
+@pytest.mark.root
+def test_the_demo_shows_one_agent_where_the_jvm_counts_ten(lab, any_jdk):
+    (lab.folder / "jvmsnoop").symlink_to(lab.binary)
+    demo = lab.run(CHECKOUT / "tools/demo.sh", lab.folder, env={"JAVA_HOME": any_jdk.home})
+    assert "as the JVM counts them: 10 " in demo.stdout
+    assert "as jvmsnoop counts them: 1 " in demo.stdout
+    assert demo.stdout.count("jdk.JavaAgent {") == 1
 
 
 def test_help_and_the_manual_name_the_same_options(lab):

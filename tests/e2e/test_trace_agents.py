@@ -1,5 +1,6 @@
 """trace against scripted agents: the recording, as the JDK reads it, equals their own log."""
 
+import re
 import signal
 
 import pytest
@@ -100,6 +101,9 @@ def test_ten_attaches_are_one_agent_unless_each_takes_an_env(lab, fixtures, jdk)
         (str(profiler), 10, "absent", 0),
         (str(leaker), 10, "defined", 10),
     ]
+    # The summary's columns: instances, startups, commands, live envs and unload calls.
+    assert re.search(r"libno_unload.so +native +attach +1 +10 +9 +1 +0 ", trace.process.stderr)
+    assert re.search(r"libscripted.so +native +attach +10 +10 +0 +10 +10 ", trace.process.stderr)
 
 
 def test_a_native_agent_after_a_java_agent_has_its_own_path(lab, fixtures, jdk):
@@ -185,12 +189,16 @@ def test_an_agent_that_keeps_the_jvm_from_starting(lab, fixtures, jdk, outcome):
         "entry-point-missing": fixtures.library("no_entry"),
         "returned": fixtures.library("scripted"),
     }[outcome]
-    events = lab.trace(command=lab.java(jdk, f"-agentpath:{library}=return:5")).wait(1).lines()
+    java = ["prlimit", "--core=0", *lab.java(jdk, f"-agentpath:{library}=return:5")]
+    # Not always 1: JDK 25.0.2 crashes on a missing Agent_OnLoad.
+    untraced = lab.run(*java, status=None).status
+    code, number = (untraced, None) if untraced > 0 else (None, -untraced)
+    events = lab.trace(command=java).wait(code or 128 + number).lines()
 
     startup = events.one("AgentStartup")
     assert (startup.name, startup.outcome, startup.dynamic) == (str(library), outcome, False)
     assert startup.returnCode == (5 if outcome == "returned" else None)
-    assert events.one("JvmExit").exitCode == 1
+    assert events.of("JvmExit").values("exitCode", "signal") == [(code, number)]
     assert not events.agents()
 
 

@@ -149,6 +149,22 @@ def test_a_signal_ends_the_recording_and_not_the_command(lab, fixtures, any_jdk,
     assert trace.recording().agents().values("options") == ["env"]
 
 
+def test_ctrl_c_reaches_the_command_whose_shutdown_is_recorded(lab, fixtures, any_jdk):
+    on_a_terminal = (
+        "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+    )
+    java = lab.java(
+        any_jdk, f"-agentpath:{fixtures.library('scripted')}=env", app=["echo up", "sleep 600000"]
+    )
+    trace = lab.trace(command=java, prefix=[sys.executable, "-c", on_a_terminal])
+    trace.process.wait_for_output("App: up")
+    trace.process.write_line("\x03")
+
+    events = trace.wait(128 + signal.SIGINT).lines()
+    assert_matches_log(events, lab.agent_log())
+    assert events.of("JvmExit").values("exitCode", "orderly") == [(130, True)]
+
+
 def test_a_jvm_under_a_filter_that_kills_on_unknown_system_calls(lab, fixtures, jdk):
     strict = fixtures.program("known_syscalls_only")
     unknown_call = "import ctypes; ctypes.CDLL(None).syscall(400)"
@@ -178,6 +194,17 @@ class TestTheCommandOutlivesTrace:
     def assert_unharmed(self, process):
         wait_until(lambda: "status" in process.stdout, "the command to finish")
         assert process.stdout.endswith("App: first\nApp: second\nstatus 0\n")
+
+    def test_killed_before_it_is_ready(self, lab, cgroup, script):
+        command = lab.trace_command("--", "sh", "-c", f"echo started; {script}")
+        for delay_ms in (5, 10, 20, 40, 80):
+            process = lab.start(*cgroup.enter(), *command)
+            time.sleep(delay_ms / 1000)
+            process.signal(signal.SIGKILL)
+            process.wait(None)
+            wait_until(lambda: not cgroup.pids(), "everything that trace started to end")
+            if process.stdout:
+                self.assert_unharmed(process)
 
     def test_killed_before_any_jvm(self, trace):
         trace.process.signal(signal.SIGKILL)

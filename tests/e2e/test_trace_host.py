@@ -92,6 +92,27 @@ def test_a_jvm_that_execs_another_is_two_jvms(lab, fixtures, any_jdk):
     ]
 
 
+def test_a_reused_pid_is_another_jvm(lab, fixtures, any_jdk, cgroup):
+    library = fixtures.library("scripted")
+    first = lab.jvm(any_jdk, prefix=cgroup.enter())
+    by_cgroup, by_pid = lab.trace("--cgroup", cgroup.path), lab.trace("-p", first.pid)
+    for trace in (by_cgroup, by_pid):
+        trace.process.suspend()
+    first.attach(library, "env,first")
+    first.finish()
+    same_pid = [fixtures.program("with_pid"), first.pid, *cgroup.enter()]
+    second = lab.jvm(any_jdk, f"-agentpath:{library}=env,second", prefix=same_pid)
+    assert second.pid == first.pid
+    for trace in (by_cgroup, by_pid):
+        trace.process.resume()
+
+    assert by_pid.wait().lines().agents().values("options") == ["env,first"]
+    agents = by_cgroup.stop().lines().agents()
+    assert agents.values("options", "agentId") == [("env,first", 1), ("env,second", 1)]
+    assert agents[0].jvmId != agents[1].jvmId
+    assert "second" not in by_pid.jsonl.read_text()
+
+
 def test_an_armed_jdks_jvms_are_seen_even_if_they_die_before_they_are_read(
     lab, fixtures, any_jdk, cgroup
 ):

@@ -1,13 +1,14 @@
 """trace on JVMs that were already running: recovered state, continued by live events."""
 
 import hashlib
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness.checks import live_envs
+from harness.checks import assert_matches_log, live_envs
 from harness.process import wait_until
 
 pytestmark = pytest.mark.root
@@ -93,6 +94,20 @@ def test_only_the_named_pids_are_watched_and_only_for_the_duration(lab, fixtures
     assert events.one("AgentLibrary").startups == 1
     assert not events.of("JvmExit")
     outsider.finish()
+
+
+@pytest.mark.parametrize(("kind", "link_type"), [("multi", "uprobe_multi"), ("perf", "perf")])
+def test_each_kind_of_uprobe_sees_a_thread_that_starts_later(
+    lab, fixtures, any_jdk, kind, link_type
+):
+    jvm = lab.jvm(any_jdk)
+    trace = lab.trace("-p", jvm.pid, "--uprobes", kind)
+    descriptors = Path(f"/proc/{trace.process.pid}/fdinfo").iterdir()
+    links = re.findall(r"link_type:\s(\w+)", "".join(map(Path.read_text, descriptors)))
+    assert set(links) & {"uprobe_multi", "perf"} == {link_type}
+    jvm.attach(fixtures.library("scripted"), "env,env-thread,dispose")
+    jvm.finish()
+    assert_matches_log(trace.wait().lines(), jvm.log())
 
 
 def test_a_stopped_jvm_and_one_that_refuses_attach_are_left_as_they_are(lab, fixtures, any_jdk):

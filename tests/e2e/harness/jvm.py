@@ -20,6 +20,7 @@ class Jvm:
         self.jdk = jdk
         self.process = process
         self.pid = int(self._wait_for_reply(0))
+        lab.jvm_pids.append(self.pid)
 
     def _replies(self):
         lines = whole_lines(self.process.stdout) + whole_lines(self.process.stderr)

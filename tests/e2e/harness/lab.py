@@ -3,10 +3,11 @@
 import itertools
 import json
 import os
+from pathlib import Path
 
 from harness.events import Record, Records, whole_lines
 from harness.jvm import Jvm
-from harness.process import Process
+from harness.process import Process, process_state
 from harness.trace import READY, Trace
 from tools.testbed import jdks
 
@@ -22,6 +23,7 @@ class Lab:
         self.fixtures = fixtures
         self.binary = binary
         self.processes = []
+        self.jvm_pids = []
         self._numbers = itertools.count(1)
         self._agent_log = folder / "agent-log"
         self._agent_log.touch()
@@ -96,3 +98,7 @@ class Lab:
     def close(self):
         for process in reversed(self.processes):
             process.kill()
+        # A killed JVM leaves its attach socket behind.
+        for pid in self.jvm_pids:
+            if not process_state(pid):
+                Path(f"/tmp/.java_pid{pid}").unlink(missing_ok=True)

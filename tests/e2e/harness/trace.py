@@ -5,7 +5,7 @@ import signal
 from harness.events import parse_json_lines, read_recording
 from harness.process import wait_until
 
-READY = "jvmsnoop: ready\n"
+READY = "jvmsnoop: ready"
 
 
 class Trace:
