@@ -176,7 +176,7 @@ static int start(struct session *session)
 
 	const struct tracer_options tracing = {
 		.programs = {&options->targets, options->command != NULL, options->uprobes,
-			     options->ring_size},
+			     options->ring_size, options->transforms},
 		.libjvms = &options->libjvms,
 		.hold_channel = session->launch.hold_channel,
 	};

@@ -14,6 +14,7 @@ enum {
 	OPTION_NO_HOLD,
 	OPTION_REDACT,
 	OPTION_RING_SIZE,
+	OPTION_TRANSFORMS,
 	OPTION_UPROBES,
 	OPTION_USER,
 };
@@ -23,6 +24,7 @@ static const struct option known_options[] = {
 	{"duration", required_argument, NULL, 'd'},
 	{"output", required_argument, NULL, 'o'},
 	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"transforms", no_argument, NULL, OPTION_TRANSFORMS},
 	{"user", required_argument, NULL, OPTION_USER},
 	{"no-hold", no_argument, NULL, OPTION_NO_HOLD},
 	{"jdk", required_argument, NULL, OPTION_JDK},
@@ -43,6 +45,7 @@ const char trace_help[] =
 	"                        standard output; %p or %t in FILE gives one file per JVM;\n"
 	"                        may be repeated\n"
 	"      --redact MODE     secrets (the default), all or none\n"
+	"      --transforms      time each agent's class file hook, and name the classes it changes\n"
 	"      --user USER       run COMMAND as USER, and not as whoever ran sudo\n"
 	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n"
 	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n"
@@ -105,6 +108,9 @@ static int take_option(struct trace_options *options, int option, const char *va
 		user_deinit(&options->user);
 		options->has_user = true;
 		return user_find(value, reason, &options->user);
+	case OPTION_TRANSFORMS:
+		options->transforms = true;
+		return 0;
 	case OPTION_NO_HOLD:
 		options->no_hold = true;
 		return 0;

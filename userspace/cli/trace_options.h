@@ -14,7 +14,7 @@ struct trace_options {
 	uint32_t ring_size;
 	int64_t duration_ns; /* 0 for no limit */
 	struct path_list libjvms;
-	bool has_jdks, no_hold, has_user, wants_help;
+	bool transforms, has_jdks, no_hold, has_user, wants_help;
 	struct user user;
 	char **command; /* NULL if there is none */
 };

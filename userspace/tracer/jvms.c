@@ -74,6 +74,20 @@ void jvm_set_libjvm(struct jvm *jvm, struct known_libjvm *libjvm)
 	libjvm_release(jvm->tracer, take_value(jvm->libjvm, libjvm));
 }
 
+bool tracer_access(const struct jvm_identity *identity, struct jvm_access *ret)
+{
+	const struct jvm *jvm = container_of(identity, struct jvm, identity);
+	const struct known_libjvm *libjvm = jvm->libjvm;
+
+	if (jvm->process.dir_fd < 0 || !libjvm || !libjvm->inspection || libjvm->is_stale ||
+	    !jvm->load_bias)
+		return false;
+	*ret = (struct jvm_access){&jvm->process,  &libjvm->facts,
+				   libjvm->path,   libjvm->fd,
+				   jvm->load_bias, libjvm->probes.id || jvm->probes.id};
+	return true;
+}
+
 void jvm_observe(struct jvm *jvm, const struct observation *observation)
 {
 	struct tracer_listener *listener = jvm->tracer->listener;

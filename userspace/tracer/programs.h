@@ -16,6 +16,7 @@ struct program_options {
 	bool follow_forks; /* descendants of the targets' pids are targets too */
 	enum uprobe_kind uprobes;
 	uint32_t ring_size;
+	bool transforms; /* also probe class file hooks */
 };
 
 /* One plan's probes on one file. Zeroed, it is not armed. */

@@ -32,6 +32,19 @@ struct tracer_options {
 
 struct tracer;
 
+/* A JVM's process and library, for those who read or probe more of it. */
+struct jvm_access {
+	const struct process *process;
+	const struct libjvm_facts *facts;
+	const char *libjvm_path;
+	int libjvm_fd; /* the file that it runs, and that its probes are attached through */
+	uint64_t load_bias;
+	bool may_probe; /* false if it may be checkpointed */
+};
+
+/* Valid until the JVM is released. False if its process is gone or its libjvm is not understood. */
+bool tracer_access(const struct jvm_identity *identity, struct jvm_access *ret);
+
 /* Logs its errors. When it returns, the running targets are known and nothing is missed. */
 int tracer_new(const struct tracer_options *options, struct loop *loop,
 	       struct tracer_listener *listener, struct tracer **ret);
