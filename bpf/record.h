@@ -34,6 +34,7 @@ enum agent_site {
 	SITE_GET_JVMTI = 1 << 11,
 	SITE_ENV_CREATE = 1 << 12,
 	SITE_ENV_DISPOSE = 1 << 13,
+	SITE_FIND_BUILTIN = 1 << 14,
 };
 
 /* A probe's cookie: its ELF address, the id of its set of probes, and its kinds of site. */

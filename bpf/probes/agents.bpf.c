@@ -17,7 +17,7 @@ static __always_inline void on_find_function(const struct hit *hit)
 	if (!draft)
 		return;
 	draft->record.words[0] = agent;
-	draft->record.words[1] = (__u8)ARGUMENT_2(hit->regs);
+	draft->record.words[1] = hit->sites & SITE_FIND_BUILTIN || (__u8)ARGUMENT_2(hit->regs);
 	draft_add_string(draft, user_word(agent + hit->layout->agent_name));
 	draft_add_string(draft, user_word(agent + hit->layout->agent_options));
 	draft_send(draft);
@@ -126,7 +126,7 @@ static __always_inline void handle_step(const struct hit *hit)
 {
 	struct pt_regs *regs = hit->regs;
 
-	if (hit->sites & SITE_FIND_FUNCTION) {
+	if (hit->sites & (SITE_FIND_FUNCTION | SITE_FIND_BUILTIN)) {
 		on_find_function(hit);
 	} else if (hit->sites & SITE_LOOKUP) {
 		on_lookup(hit);

@@ -75,13 +75,33 @@ int instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 	return error;
 }
 
+#define BLOCK 16
+
+/* Whether any of the displacements that start in this block, plus its offset, is `wanted`. */
+static bool block_may_name(const uint8_t *bytes, uint32_t wanted)
+{
+	typedef uint32_t lanes __attribute__((vector_size(BLOCK), aligned(1), may_alias));
+	const lanes first = wanted - (lanes){0, 4, 8, 12};
+	const lanes hits = (*(const lanes *)bytes == first) |
+			   (*(const lanes *)(bytes + 1) == first - 1) |
+			   (*(const lanes *)(bytes + 2) == first - 2) |
+			   (*(const lanes *)(bytes + 3) == first - 3);
+	uint64_t halves[2];
+
+	memcpy(halves, &hits, sizeof(halves));
+	return halves[0] | halves[1];
+}
+
 /* Finds the 32-bit displacement that ends a call, a jump, a lea or a plain load or store. */
 size_t instruction_scan_for(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target,
 			    size_t from)
 {
 	uint32_t wanted = target - address - sizeof(uint32_t);
+	size_t at = from;
 
-	for (size_t at = from; at + sizeof(uint32_t) <= size; at++) {
+	while (at + BLOCK + sizeof(uint32_t) <= size && !block_may_name(bytes + at, wanted - at))
+		at += BLOCK;
+	for (; at + sizeof(uint32_t) <= size; at++) {
 		uint32_t displacement;
 
 		memcpy(&displacement, bytes + at, sizeof(displacement));

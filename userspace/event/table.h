@@ -259,7 +259,8 @@
 	FIELDS_TIMED(F) \
 	F(reason, STRING, 0, "Reason", "ring-overflow, late-start, collector-down, disk-full, map-full or unsupported") \
 	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
-	F(detail, STRING, 0, "Detail", "What is missing, and why")
+	F(detail, STRING, 0, "Detail", "What is missing, and why") \
+	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory")
 
 #define EVENT_FIELDS_finding(F) \
 	FIELDS_INSTANT(F) \

@@ -72,12 +72,19 @@ void maps_deinit(struct maps *maps)
 	buffer_deinit(&maps->text);
 }
 
+static int compare_address(const void *address, const void *item)
+{
+	const struct mapping *mapping = item;
+	uint64_t wanted = *(const uint64_t *)address;
+
+	return (wanted >= mapping->end) - (wanted < mapping->start);
+}
+
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-	array_for_each(mapping, maps)
-		if (address >= mapping->start && address < mapping->end)
-			return mapping;
-	return NULL;
+	if (maps->count == 0)
+		return NULL;
+	return bsearch(&address, maps->items, maps->count, sizeof(*maps->items), compare_address);
 }
 
 int mapping_open(const struct process *process, const struct mapping *mapping)

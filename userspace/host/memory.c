@@ -27,9 +27,14 @@ void memory_deinit(struct memory *memory)
 	closep(&memory->fd);
 }
 
+static ssize_t read_some(const struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	return memory->read ? memory->read(memory, address, bytes, size) : -ESRCH;
+}
+
 int memory_read(const struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
-	ssize_t done = size ? memory->read(memory, address, bytes, size) : 0;
+	ssize_t done = size ? read_some(memory, address, bytes, size) : 0;
 
 	return done < 0 ? done : (size_t)done == size ? 0 : -EFAULT;
 }
@@ -44,7 +49,7 @@ int memory_read_string(const struct memory *memory, uint64_t address, size_t lim
 {
 	for (size_t total = 0;;) {
 		char piece[256];
-		ssize_t size = memory->read(memory, address + total, piece, sizeof(piece));
+		ssize_t size = read_some(memory, address + total, piece, sizeof(piece));
 
 		if (size < 0)
 			return size;

@@ -10,6 +10,7 @@ struct memory {
 	int fd;
 };
 
+/* Reads as the memory of a process that is gone. */
 #define MEMORY_NONE ((struct memory){.fd = -1})
 
 /* Stays with the program that the process runs now: after its exit or exec, reads give -ESRCH. */

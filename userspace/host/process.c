@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/hash.h"
 #include "util/parse.h"
+#include "util/root.h"
 #include "util/unknown.h"
 
 #define STATUS_LIMIT (1 << 20)
@@ -166,18 +165,14 @@ bool process_is_alive(const struct process *process)
 
 int process_open_file(const struct process *process, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
 	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
 
 	if (root_fd < 0)
 		return -errno;
 
-	_cleanup_close_ int path_fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	_cleanup_close_ int path_fd = root_resolve(root_fd, path);
 
-	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
 }
 
 static int64_t tick_ns(void)

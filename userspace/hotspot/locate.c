@@ -176,6 +176,20 @@ static int search_dll_lookup(struct locator *locator, struct address_list *list)
 	return callees_reaching(locator, LANDMARK_FIND_FUNCTION, 0, calls_dlsym, list);
 }
 
+static bool has_lookup_inlined(struct locator *locator, uint64_t function)
+{
+	_cleanup_(address_list_deinit) struct address_list callees = {0};
+
+	return function != locate_one(locator, LANDMARK_FIND_FUNCTION) &&
+	       function_callees(elf_of(locator), function, &callees) == 0 &&
+	       address_list_has(&callees, locate_one(locator, LANDMARK_DLL_LOOKUP));
+}
+
+static int search_find_builtin(struct locator *locator, struct address_list *list)
+{
+	return callees_reaching(locator, LANDMARK_ATTACH_AGENT, 0, has_lookup_inlined, list);
+}
+
 static int search_dll_load(struct locator *locator, struct address_list *list)
 {
 	return functions_using_string(elf_of(locator), "or link it with '-z noexecstack'.", false,
@@ -243,6 +257,9 @@ static const struct landmark_rule rules[LANDMARK_COUNT] = {
 	[LANDMARK_FIND_FUNCTION] = {"os::find_agent_function",
 				    {"_ZN2os19find_agent_functionE"},
 				    search_find_function},
+	[LANDMARK_FIND_BUILTIN] = {"os::find_builtin_agent",
+				   {"_ZN2os18find_builtin_agentE"},
+				   search_find_builtin},
 	[LANDMARK_DLL_LOOKUP] = {"os::dll_lookup", {"_ZN2os10dll_lookupE"}, search_dll_lookup},
 	[LANDMARK_DLL_LOAD] = {"os::dll_load", {"_ZN2os8dll_loadE"}, search_dll_load},
 	[LANDMARK_DLL_UNLOAD] = {"os::dll_unload", {"_ZN2os10dll_unloadE"}, search_dll_unload},

@@ -13,6 +13,7 @@ enum landmark {
 	LANDMARK_UNLOAD_AGENTS, /* the one that calls Agent_OnUnload */
 	LANDMARK_SHUTDOWN, /* the one that unloads all agents, entered even if there are none */
 	LANDMARK_FIND_FUNCTION,	  /* os::find_agent_function */
+	LANDMARK_FIND_BUILTIN,	  /* os::find_builtin_agent */
 	LANDMARK_DLL_LOOKUP,	  /* os::dll_lookup */
 	LANDMARK_DLL_LOAD,	  /* os::dll_load */
 	LANDMARK_DLL_UNLOAD,	  /* os::dll_unload; JDK 8 and 11 have none */

@@ -55,6 +55,9 @@ static int plan_entry_points(struct planner *planner, struct reason *reason)
 	if (!lookup ||
 	    !add_calls_in(planner, LANDMARK_FIND_FUNCTION, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
 		return missing(reason, LANDMARK_DLL_LOOKUP);
+	/* Compilers copy find_agent_function into this one. Where not, the sites above serve. */
+	if (add_calls_in(planner, LANDMARK_FIND_BUILTIN, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
+		add_entry_of(planner, LANDMARK_FIND_BUILTIN, SITE_FIND_BUILTIN);
 	if (!add_calls_in(planner, LANDMARK_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
 		planner_note_blind_spot(planner, "VMInit callbacks and premain");
 	return 0;

@@ -20,6 +20,8 @@ int plan_process(struct planner *planner, struct reason *reason)
 	/* An agent may end the JVM before it is initialized, so whichever comes first counts. */
 	planner_add_entry(planner, locate_one(locator, LANDMARK_FIND_FUNCTION),
 			  SITE_ARGUMENTS_PARSED);
+	planner_add_entry(planner, locate_one(locator, LANDMARK_FIND_BUILTIN),
+			  SITE_ARGUMENTS_PARSED);
 	planner_add_entry(planner, post_vm_init, SITE_ARGUMENTS_PARSED);
 	planner_add_returns(planner, post_vm_init, SITE_INITIALIZED);
 	if (!planner_add_entry(planner, locate_one(locator, LANDMARK_SHUTDOWN), SITE_SHUTDOWN))

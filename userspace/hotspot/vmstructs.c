@@ -11,7 +11,6 @@
 enum {
 	ENTRY_TYPE_NAME = 0,
 	ENTRY_FIELD_NAME = 8,
-	ENTRY_OFFSET = 32,
 	ENTRY_ADDRESS = 40,
 	ENTRY_SIZE = 48,
 };
@@ -60,15 +59,4 @@ uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file,
 	uint64_t entry = find_entry(table, type, field);
 
 	return entry ? elf_file_pointer(file, entry + ENTRY_ADDRESS) : 0;
-}
-
-int64_t vmstructs_offset(const struct vmstructs *table, struct elf_file *file, const char *type,
-			 const char *field)
-{
-	uint64_t entry = find_entry(table, type, field);
-	int64_t offset;
-
-	if (!entry || elf_file_read(file, entry + ENTRY_OFFSET, &offset, sizeof(offset)) != 0)
-		return -1;
-	return offset;
 }

@@ -19,6 +19,3 @@ void vmstructs_deinit(struct vmstructs *table);
 /* The ELF address of a static field, or 0. */
 uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file, const char *type,
 			   const char *field);
-/* The offset of any other field, or -1. */
-int64_t vmstructs_offset(const struct vmstructs *table, struct elf_file *file, const char *type,
-			 const char *field);

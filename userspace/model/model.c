@@ -116,7 +116,8 @@ static int emit_gap(struct emitter *emitter, int64_t pid, const char *jvm_id,
 		    .reason = value_string(reason < ARRAY_SIZE(gap_reasons) ? gap_reasons[reason]
 									    : NULL),
 		    .count = value_integer(observation->gap.count),
-		    .detail = value_string(observation->gap.detail));
+		    .detail = value_string(observation->gap.detail),
+		    .evidence = value_string(observation->gap.is_recovered ? "recovered" : NULL));
 }
 
 int model_emit_host_gap(struct emitter *emitter, const struct observation *gap)

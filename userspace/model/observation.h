@@ -138,6 +138,7 @@ struct observation {
 			enum gap_reason reason;
 			int64_t duration_ns, count;
 			const char *detail;
+			bool is_recovered; /* all that outlived it was read from memory */
 		} gap;
 		struct {
 			int64_t code, signal;

@@ -148,7 +148,7 @@ void agent_files_on_recovery(struct jvm *jvm, const struct inspection_target *in
 	const struct agent_file_target target = {&jvm->process, inspected->memory, inspected->maps,
 						 major_of(jvm)};
 
-	for (size_t i = 0; i < state->startup_count; i++) {
+	for (size_t i = 0; i < MIN(state->startup_count, FILE_LIMIT); i++) {
 		const struct recovered_startup *startup = &state->startups[i];
 		struct agent_file *file;
 

@@ -114,7 +114,7 @@ static bool request_of(const struct attempt *attempt, struct startup_request *re
 	return false;
 }
 
-/* No call will follow. That is no failure after the mere check of an -Xrun library. */
+/* Ends an attempt: as a failure, if its last lookup found nothing. */
 static void attempt_conclude(struct jvm *jvm, struct attempt *attempt, int64_t time_ns)
 {
 	struct observation failure = {
@@ -206,7 +206,8 @@ static void on_entry_call(struct incoming *incoming, struct attempt *attempt)
 		jvm_observe(incoming->jvm, &call);
 		agent_files_on_call(incoming->jvm, &call);
 	}
-	attempt_drop(incoming->jvm, attempt);
+	/* JDK 25.0.2 calls an Agent_OnLoad that it did not find, and crashes. */
+	attempt_conclude(incoming->jvm, attempt, incoming->time_ns);
 }
 
 /* The steps of an attempt whose beginning was not seen say nothing that we could use. */

@@ -40,7 +40,7 @@ static void look_after(struct jvm *jvm, int64_t delay_ns)
 	set_timer(jvm->tracer);
 }
 
-void late_start_report(struct jvm *jvm, const char *detail)
+static void report_gap(struct jvm *jvm, const char *detail, bool is_recovered)
 {
 	int64_t start_ns = process_start_wall_ns(jvm->key.start_ticks);
 
@@ -49,7 +49,12 @@ void late_start_report(struct jvm *jvm, const char *detail)
 	jvm_observe(jvm, &(struct observation){OBSERVED_GAP, start_ns,
 					       .gap = {GAP_LATE_START,
 						       MAX(jvm->late.found_ns - start_ns, 0),
-						       UNKNOWN, detail}});
+						       UNKNOWN, detail, is_recovered}});
+}
+
+void late_start_report(struct jvm *jvm, const char *detail)
+{
+	report_gap(jvm, detail, false);
 }
 
 /* At shutdown the JVM looks up every record, the old ones too. */
@@ -165,10 +170,7 @@ static enum verdict read_past(struct jvm *jvm, const struct memory *memory, stru
 		return LOOKED;
 	announce(jvm);
 	jvm_describe(jvm, time_ns, inspection->description);
-	late_start_report(jvm,
-			  inspection->status == INSPECTION_OK
-				  ? "it was running already: what lives on was read from its memory"
-				  : "it was running already");
+	report_gap(jvm, "it was running already", inspection->status == INSPECTION_OK);
 	if (is_first && inspection->status != INSPECTION_OK)
 		jvm_report_unsupported(jvm, "its earlier agents cannot all be read: %s",
 				       inspection->reason.text);
