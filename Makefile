@@ -19,7 +19,7 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 30
 
-LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip
+LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip inih libcap
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # Expanded on use: the libraries may be installed by this very run.

@@ -11,7 +11,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmsnoop
 declare -A library_package=(
 	[capstone]=libcapstone-dev [libbpf]=libbpf-dev [libdw]=libdw-dev [libelf]=libelf-dev
 	[liblz4]=liblz4-dev [liblzma]=liblzma-dev [libmd]=libmd-dev [minizip]=libminizip-dev
-	[zlib]=zlib1g-dev
+	[zlib]=zlib1g-dev [inih]=libinih-dev [libcap]=libcap-dev
 )
 compilers=(bpftool clang gcc libc6-dev pkgconf uthash-dev)
 java=(jattach openjdk-17-jdk-headless)
