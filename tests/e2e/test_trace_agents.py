@@ -80,6 +80,23 @@ def test_every_use_of_envs_without_symbols(lab, fixtures, stripped_jdk):
         assert gap.detail
 
 
+def test_startup_agents_and_failures_without_symbols(lab, fixtures, stripped_jdk):
+    library, jar = fixtures.library("scripted"), fixtures.jar("scripted")
+    options = [f"-agentpath:{library}=env,init-env:0", f"-javaagent:{jar}=sleep:20"]
+    trace, jvm = lab.traced_jvm(stripped_jdk, *options)
+    jvm.attach(fixtures.library("no_entry"), succeeds=None)
+    jvm.attach(lab.folder / "libabsent.so", succeeds=None)
+    jvm.finish()
+
+    events = trace.lines()
+    assert_matches_log(events, jvm.log())
+    assert events.agents().values("name") == [str(library), str(jar)]
+    assert events.one("JavaAgent").initializationDuration >= 20 * MS
+    assert events.of("AgentStartup", outcome="entry-point-missing")
+    admitted = [gap for gap in events.of("Gap", reason="unsupported") if "not loaded" in gap.detail]
+    assert events.of("AgentStartup", outcome="library-not-loaded") or admitted
+
+
 def test_every_use_of_envs_with_perf_event_uprobes(lab, fixtures, any_jdk):
     _, events = check_every_use_of_envs(lab, fixtures, any_jdk, "--uprobes", "perf")
     assert not events.of("Gap")
