@@ -2,9 +2,12 @@
 #include "cli/ps_output.h"
 #include "cli/targets.h"
 #include "util/file.h"
+#include "util/heap.h"
 #include "util/text.h"
 
 #define NAME_LIMIT 64
+/* Room for the sections of a libjvm. In small pages, faulting them in is most of our time. */
+#define HEAP_SIZE (30 << 20)
 
 enum {
 	OPTION_JSON = 0x100,
@@ -120,6 +123,7 @@ static int list(struct ps *ps)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 
+	heap_expect(HEAP_SIZE);
 	if (visit_all(ps) != 0)
 		return EXIT_FAILED;
 	if (ps->missing && !ps->listed)
