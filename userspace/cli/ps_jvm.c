@@ -1,6 +1,7 @@
 #include "cli/ps_jvm.h"
 
 #include "hotspot/flags.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 void ps_reader_deinit(struct ps_reader *reader)
@@ -92,9 +93,16 @@ static int add_env(struct ps_jvm *jvm, const struct recovered_env *env)
 static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target, bool read_files)
 {
 	const struct recovered_state *state = &jvm->inspection->state;
+	int64_t deadline_ns = clock_monotonic_ns() + PS_FILES_TIME_LIMIT_S * NS_PER_S;
 	int error = 0;
 
 	for (size_t i = 0; !error && i < state->startup_count; i++) {
+		if (clock_monotonic_ns() > deadline_ns) {
+			jvm->status = INSPECTION_PARTIAL;
+			reason_format(&jvm->reason, "only the agents read within %d s are listed",
+				      PS_FILES_TIME_LIMIT_S);
+			break;
+		}
 		error = add_startup(jvm, target, i);
 		if (error)
 			break;

@@ -8,6 +8,8 @@
 
 /* No more Java agents and native libraries of one JVM are listed. */
 #define PS_AGENT_LIMIT 1024
+/* Nor is more time spent on their files. */
+#define PS_FILES_TIME_LIMIT_S 10
 
 /* A Java agent, or a native library with all its startups. */
 struct ps_agent {

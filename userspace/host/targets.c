@@ -1,26 +1,12 @@
 #include "host/targets.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "host/cgroup.h"
+#include "host/mounts.h"
 #include "util/cleanup.h"
-#include "util/file.h"
 #include "util/parse.h"
 #include "util/text.h"
-
-#define MOUNTINFO_LIMIT (64 << 20)
-
-/* The cgroup `root` appears at the directory `point`. */
-struct cgroup_mount {
-	const char *root, *point;
-};
-
-struct cgroup_mounts {
-	struct cgroup_mount *items;
-	size_t count, capacity;
-	struct buffer text;
-};
 
 int targets_add_pids(struct targets *targets, const char *text, struct reason *reason)
 {
@@ -44,50 +30,8 @@ int targets_add_pids(struct targets *targets, const char *text, struct reason *r
 	return 0;
 }
 
-static void cgroup_mounts_deinit(struct cgroup_mounts *mounts)
-{
-	array_deinit(mounts);
-	buffer_deinit(&mounts->text);
-}
-
-/* mountinfo writes spaces and the like as \040. */
-static const char *unescape(char *field)
-{
-	char *out = field;
-
-	for (const char *in = field; *in; out++) {
-		if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out = (in[1] & 7) << 6 | (in[2] & 7) << 3 | (in[3] & 7);
-			in += 4;
-		} else {
-			*out = *in++;
-		}
-	}
-	*out = '\0';
-	return field;
-}
-
-static int read_mounts(struct cgroup_mounts *mounts)
-{
-	int error = file_read_at(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_LIMIT, &mounts->text);
-	char *rest = mounts->text.data;
-
-	for (char *line; !error && (line = strsep(&rest, "\n"));) {
-		char *fields[5];
-
-		if (!strstr(line, " - cgroup2 "))
-			continue;
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			fields[i] = strsep(&line, " ");
-		if (line)
-			error = array_push(mounts, ((struct cgroup_mount){unescape(fields[3]),
-									  unescape(fields[4])}));
-	}
-	return error;
-}
-
 /* Takes a directory, if it is one of the mount's. */
-static int open_directory(const struct cgroup_mount *mount, const char *directory,
+static int open_directory(const struct mount_entry *mount, const char *directory,
 			  struct target_cgroup *ret)
 {
 	_cleanup_free_ char *real = realpath(directory, NULL);
@@ -108,7 +52,7 @@ static int open_directory(const struct cgroup_mount *mount, const char *director
 	return 0;
 }
 
-static int open_name(const struct cgroup_mount *mount, const char *name, struct target_cgroup *ret)
+static int open_name(const struct mount_entry *mount, const char *name, struct target_cgroup *ret)
 {
 	const char *rest = *name == '/' ? cgroup_below(name, mount->root) : name;
 	char directory[PATH_MAX];
@@ -122,8 +66,8 @@ static int open_name(const struct cgroup_mount *mount, const char *name, struct 
 
 static int open_cgroup(const char *path, struct reason *reason, struct target_cgroup *ret)
 {
-	_cleanup_(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
-	int error = read_mounts(&mounts);
+	_cleanup_(mounts_deinit) struct mounts mounts = {0};
+	int error = mounts_read(AT_FDCWD, "/proc/self/mountinfo", "cgroup2", &mounts);
 
 	if (error)
 		return reason_set(reason, error, "cannot read the mounts: %s", strerror(-error));

@@ -126,10 +126,7 @@ static void walk_from(struct walk *walk, uint64_t head, int (*follow)(struct wal
 		follow(walk, read_static(walk->target, head, &node) == 0 ? node : 1);
 }
 
-/*
- * Envs come first. The JVM adds an attached agent's record after that agent made its env, so this
- * order, and the second walk, keep an env from being seen without a record that exists.
- */
+/* Envs come first, as the JVM adds an attached agent's record after that agent made its env. */
 static void walk_lists(struct walk *walk, const struct list_heads *heads)
 {
 	walk_from(walk, heads->envs, walk_envs);

@@ -10,6 +10,12 @@ struct jplis_environment {
 	uint64_t env, agent;
 };
 
+/* Each native agent library with its first record, in order of device and inode. */
+struct native_libraries {
+	struct env_owner *items;
+	size_t count, capacity;
+};
+
 /* The JPLISAgent that the env belongs to, or 0. */
 static uint64_t read_jplis_agent(const struct walk *walk, const struct env_record *env)
 {
@@ -51,36 +57,79 @@ static const struct mapping *library_of_callbacks(const struct walk *walk,
 	return library;
 }
 
-/* The library's first record. Agents that are linked into one program cannot be told apart. */
-static const struct agent_record *native_agent_in(const struct walk *walk,
-						  const struct mapping *library)
+static int compare_files(const void *a, const void *b)
 {
-	const struct agent_record *first = NULL;
+	const struct mapping *left = ((const struct env_owner *)a)->library;
+	const struct mapping *right = ((const struct env_owner *)b)->library;
 
-	array_for_each(agent, &walk->agents) {
-		if (agent->is_java || !mapping_same_file(agent->library, library))
-			continue;
-		if (!agent->is_static)
-			return agent;
-		if (first && !text_equals(first->name, agent->name))
-			return NULL;
-		first = first ?: agent;
-	}
-	return first;
+	if (left->device != right->device)
+		return left->device < right->device ? -1 : 1;
+	return (left->inode > right->inode) - (left->inode < right->inode);
 }
 
-static struct env_owner native_owner(const struct walk *walk, const struct env_record *env)
+static int compare_files_then_age(const void *a, const void *b)
+{
+	const struct env_owner *left = a, *right = b;
+
+	return compare_files(a, b) ?: (left->agent > right->agent) - (left->agent < right->agent);
+}
+
+static void native_libraries_deinit(struct native_libraries *libraries)
+{
+	array_deinit(libraries);
+}
+
+static int list_native_libraries(const struct walk *walk, struct native_libraries *libraries)
+{
+	array_for_each(agent, &walk->agents)
+		if (!agent->is_java && agent->library &&
+		    array_push(libraries, ((struct env_owner){agent, agent->library})))
+			return -ENOMEM;
+	if (!libraries->count)
+		return 0;
+	qsort(libraries->items, libraries->count, sizeof(*libraries->items),
+	      compare_files_then_age);
+
+	struct env_owner *kept = libraries->items;
+
+	array_for_each(next, libraries) {
+		if (compare_files(kept, next) != 0)
+			*++kept = *next;
+		/* Agents that are linked into one program cannot be told apart. */
+		else if (kept->agent && kept->agent->is_static &&
+			 !text_equals(kept->agent->name, next->agent->name))
+			kept->agent = NULL;
+	}
+	libraries->count = kept - libraries->items + 1;
+	return 0;
+}
+
+static const struct agent_record *native_agent_in(const struct native_libraries *libraries,
+						  const struct mapping *library)
+{
+	const struct env_owner key = {.library = library};
+	const struct env_owner *found = library && libraries->count
+						? bsearch(&key, libraries->items, libraries->count,
+							  sizeof(key), compare_files)
+						: NULL;
+
+	return found ? found->agent : NULL;
+}
+
+static struct env_owner native_owner(const struct walk *walk,
+				     const struct native_libraries *libraries,
+				     const struct env_record *env)
 {
 	bool has_callbacks = false;
 	const struct mapping *library = library_of_callbacks(walk, env, &has_callbacks);
 
 	if (has_callbacks)
-		return (struct env_owner){library ? native_agent_in(walk, library) : NULL, library};
+		return (struct env_owner){native_agent_in(libraries, library), library};
 
 	/* Storage may point at any data, so it counts only in the library of an agent. */
 	library = env->storage ? maps_find(walk->target->maps, env->storage) : NULL;
 
-	const struct agent_record *agent = library ? native_agent_in(walk, library) : NULL;
+	const struct agent_record *agent = native_agent_in(libraries, library);
 
 	return (struct env_owner){agent, agent ? library : NULL};
 }
@@ -125,14 +174,15 @@ int find_env_owners(const struct walk *walk, struct env_owner *owners)
 {
 	_cleanup_free_ uint64_t *jplis_of_env = calloc(walk->envs.count + 1, sizeof(uint64_t));
 	_cleanup_(address_list_deinit) struct address_list jplis_agents = {0};
+	_cleanup_(native_libraries_deinit) struct native_libraries libraries = {0};
 	const struct mapping *instrument = walk->envs.count ? instrument_library(walk) : NULL;
 
-	if (!jplis_of_env)
+	if (!jplis_of_env || list_native_libraries(walk, &libraries) != 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < walk->envs.count; i++) {
 		jplis_of_env[i] = read_jplis_agent(walk, &walk->envs.items[i]);
 		if (!jplis_of_env[i])
-			owners[i] = native_owner(walk, &walk->envs.items[i]);
+			owners[i] = native_owner(walk, &libraries, &walk->envs.items[i]);
 		else if (address_list_add(&jplis_agents, jplis_of_env[i]) == 0)
 			owners[i].library = instrument;
 		else

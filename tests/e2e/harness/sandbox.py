@@ -1,4 +1,4 @@
-"""A container for ps to look into: its own root, pids and mounts, with overlays for its image."""
+"""A container with a root of its own, unlike container.py's, for tests of paths within it."""
 
 from pathlib import Path
 
