@@ -99,6 +99,17 @@ def test_what_a_failed_attach_left_is_given_to_no_other_agent(lab, fixtures, jdk
 
 
 @pytest.mark.jdks(11, 25)
+def test_the_jdks_own_users_of_jvmti(lab, jdk):
+    jdwp = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"
+    jvm = lab.jvm(jdk, jdwp, "-XX:StartFlightRecording")
+
+    found = ps_one(lab, jvm.pid)
+
+    assert columns(found["agents"], "name", "evidence") == [("jdwp", "inferred")]
+    assert columns(found["unownedEnvs"], "path", "liveEnvs") == [(str(jdk.libjvm), 1)]
+
+
+@pytest.mark.jdks(11, 25)
 def test_the_source_of_an_option_that_is_given_everywhere(lab, fixtures, jdk):
     option = f"-javaagent:{fixtures.jar('scripted')}"
     (lab.folder / "arguments").write_text(f"{option}=from-file")

@@ -65,6 +65,21 @@ def test_scenario_8_two_containers_with_different_jars_at_one_path(lab, fixtures
 
 
 @pytest.mark.root
+def test_paths_in_a_chroot_are_the_jvms_own(lab, fixtures, any_jdk):
+    box = Sandbox(lab, any_jdk, "box")
+    jar = copy(fixtures.jar("scripted"), box.inside("/app/agent.jar"))
+    library = copy(fixtures.library("scripted"), box.inside("/app/agent.so"))
+    jvm = box.jvm("-javaagent:app/agent.jar", "-agentpath:/app/agent.so", entry="chroot")
+
+    agents = ps_one(lab, jvm.pid, "--hash")["agents"]
+
+    assert columns(agents, "path", "fileState", "sha256") == [
+        ("/app/agent.jar", "present", sha256(jar)),
+        ("/app/agent.so", "present", sha256(library)),
+    ]
+
+
+@pytest.mark.root
 def test_what_takes_a_jars_place_is_never_opened_or_followed_out(lab, fixtures, any_jdk):
     box = Sandbox(lab, any_jdk, "box")
     names = ["fifo", "device", "absolute", "dots", "other"]
@@ -106,7 +121,24 @@ def test_a_hash_is_only_ever_that_of_the_loaded_file(lab, fixtures, jdk):
     libraries = [("replaced", sha256(library)), ("deleted", sha256(library))]
     assert files_of(lab, jvm) == [*jars, *libraries, ("unknown", None)]
     # Only root can open a mapped file that has lost its name.
-    assert files_of(lab, jvm, prefix=as_user())[:4] == [*jars, ("replaced", None), ("deleted", None)]
+    assert files_of(lab, jvm, prefix=as_user())[:4] == [
+        *jars,
+        ("replaced", None),
+        ("deleted", None),
+    ]
+
+
+@pytest.mark.jdks(21, 25)
+def test_the_time_of_an_attach_exposes_a_later_rewriting(lab, fixtures, jdk):
+    jvm = lab.jvm(jdk)
+    jar = copy(fixtures.jar("scripted"), lab.folder / "agent.jar")
+    jvm.attach(jar)
+    assert files_of(lab, jvm) == [("present", sha256(jar))]
+
+    with jar.open("ab") as file:
+        file.write(b"more")
+
+    assert files_of(lab, jvm) == [("replaced", None)]
 
 
 @pytest.mark.jdks(17)

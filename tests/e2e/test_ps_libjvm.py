@@ -38,7 +38,9 @@ def blind_copy(lab, jdk):
 
 def debug_file(lab, jdk):
     path = lab.folder / "libjvm.debug"
-    objcopy("--only-keep-debug", "--strip-debug", jdk.libjvm, path)
+    kept = [f"--keep-symbol=*{name}*" for name in ("head_environment", "List")]
+    objcopy("--only-keep-debug", jdk.libjvm, path)
+    objcopy("--strip-all", "--wildcard", *kept, path)
     return path
 
 

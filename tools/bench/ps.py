@@ -27,7 +27,7 @@ def start_jvm(bench: Bench, jdk: Jdk, prefix: Command = ()) -> int:
 def against_jcmd(
     bench: Bench, label: str, targets: Command, jvms: int, jcmd: Command, at_most: float | None
 ) -> None:
-    ps = [bench.binary, "ps", *targets]
+    ps: Command = [bench.binary, "ps", *targets]
     lines = subprocess.run([*ps, "--json"], check=True, capture_output=True).stdout.splitlines()
     if [len(json.loads(line)["agents"]) for line in lines] != [2] * jvms:
         raise RuntimeError(f"ps did not list two agents in each of {jvms} JVMs")

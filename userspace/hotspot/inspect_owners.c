@@ -142,6 +142,20 @@ static const struct mapping *instrument_library(const struct walk *walk)
 	return NULL;
 }
 
+/* JFR's env has no callbacks most of the time, but libjvm keeps its address. */
+static void mark_jfr_env(const struct walk *walk, struct env_owner *owners)
+{
+	const struct inspection_target *target = walk->target;
+	uint64_t address;
+
+	if (!walk->plan->jfr_env ||
+	    memory_read_pointer(target->memory, target->load_bias + walk->plan->jfr_env, &address))
+		return;
+	for (size_t i = 0; i < walk->envs.count; i++)
+		if (walk->envs.items[i].address == address)
+			owners[i].library = maps_find(target->maps, target->load_bias);
+}
+
 static void give_envs(const struct walk *walk, const uint64_t *jplis_of_env, uint64_t jplis,
 		      const struct agent_record *agent, struct env_owner *owners)
 {
@@ -188,6 +202,7 @@ int find_env_owners(const struct walk *walk, struct env_owner *owners)
 		else
 			return -ENOMEM;
 	}
+	mark_jfr_env(walk, owners);
 	if (walk->plan->facts.release->agent.jplis == NO_FIELD) {
 		pair_in_order(walk, jplis_of_env, &jplis_agents, owners);
 		return 0;

@@ -5,6 +5,7 @@
 #include "hotspot/locate.h"
 
 #define ENV_LIST_SYMBOL "_ZN12JvmtiEnvBase17_head_environmentE"
+#define JFR_ENV_SYMBOL "_ZL13jfr_jvmti_env"
 #define CLOCK_ORIGIN_SYMBOL "_ZL18initial_time_count"
 
 /* From the env's constructor to JvmtiEnvBase::initialize. */
@@ -173,6 +174,7 @@ int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret)
 	plan->heads = find_heads(&search);
 	if (libjvm->facts.release->agent.time != NO_FIELD)
 		plan->clock_origin = symbol_address(libjvm->elf, CLOCK_ORIGIN_SYMBOL);
+	plan->jfr_env = symbol_address(libjvm->elf, JFR_ENV_SYMBOL);
 	locator_deinit(&search.locator);
 	log_debug("JDK %s keeps agents at %#lx, -Xrun libraries at %#lx and envs at %#lx",
 		  plan->facts.short_version, plan->heads.agents, plan->heads.xrun,

@@ -6,13 +6,14 @@ from harness.process import as_user, children_of
 
 # The mounts are private to the namespace, and go with it.
 SCRIPT = """set -e
-box=$1 jdk=$2 fixtures=$3 root=$1/root
-shift 3
+box=$1 jdk=$2 fixtures=$3 entry=$4 root=$1/root
+shift 4
 mount --bind "$root" "$root"
 mount -t overlay overlay -o "lowerdir=/usr,upperdir=$box/usr,workdir=$box/usr-work" "$root/usr"
 mount -t overlay overlay -o "lowerdir=$jdk,upperdir=$box/jdk,workdir=$box/jdk-work" "$root$jdk"
 for path in /etc "$fixtures"; do mount --bind -o ro "$path" "$root$path"; done
 mount -t proc proc "$root/proc"
+[ "$entry" = pivot ] || exec chroot "$root" "$@"
 cd "$root"
 pivot_root . old
 umount -l /old
@@ -38,11 +39,14 @@ class Sandbox:
     def inside(self, path):
         return self.root / Path(path).relative_to("/")
 
-    def jvm(self, *options):
-        """Starts a JVM as pid 1, and not as root. Its pid is the host's."""
+    def jvm(self, *options, entry="pivot"):
+        """Starts a JVM as pid 1, and not as root. Its pid is the host's.
+
+        With entry="chroot", /proc shows its files by their paths outside.
+        """
         unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
         script = ["sh", "-c", SCRIPT, "sh", self.folder, self.jdk.home, self.lab.fixtures.folder]
-        prefix = [*unshare, *script, *as_user()]
+        prefix = [*unshare, *script, entry, *as_user()]
         jvm = self.lab.jvm(self.jdk, *options, prefix=prefix, env={"AGENT_LOG": "/log"})
         (jvm.pid,) = children_of(jvm.process.pid)
         return jvm

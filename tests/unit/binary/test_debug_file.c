@@ -63,7 +63,7 @@ static bool adopts_packed(size_t padded_size, size_t bytes_lost)
 {
 	_cleanup_(buffer_deinit) struct buffer content = write_debug_file("symbols");
 	size_t plain_size = MAX(content.size, padded_size), size = 0;
-	_cleanup_free_ uint8_t *plain = calloc(1, plain_size);
+	_cleanup_free_ uint8_t *plain = calloc(1, plain_size + 1);
 	static uint8_t packed[ELF_SLOT_SIZE];
 
 	memcpy(plain, content.data, content.size);
