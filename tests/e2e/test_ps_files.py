@@ -141,7 +141,7 @@ def test_the_time_of_an_attach_exposes_a_later_rewriting(lab, fixtures, jdk):
     assert files_of(lab, jvm) == [("replaced", None)]
 
 
-@pytest.mark.jdks(17)
+@pytest.mark.jdks(8, 17)
 def test_a_jar_fetched_by_the_script_that_became_the_jvm_is_present(lab, fixtures, jdk):
     fetch = ["sh", "-c", 'cp "$0" agent.jar && exec "$@"', fixtures.jar("scripted")]
     jvm = lab.jvm(jdk, "-javaagent:agent.jar", prefix=fetch)

@@ -21,7 +21,7 @@ struct inspection_plan {
 	struct libjvm_facts facts;
 	struct list_heads heads; /* named by a symbol, or confirmed from the code */
 	uint64_t clock_origin;	 /* ELF address of initial_time_count, or 0 */
-	uint64_t jfr_env; /* likewise, of the pointer to JFR's own env */
+	uint64_t jfr_env;	 /* likewise, of the pointer to JFR's own env */
 	uint64_t bss, bss_size, extent;
 };
 
