@@ -7,6 +7,7 @@
 #include "output/stream.h"
 #include "output/summary_text.h"
 #include "output/text.h"
+#include "rules/rules.h"
 #include "util/text.h"
 
 int output_options_add(struct output_options *options, const char *path, struct reason *reason)
@@ -72,6 +73,8 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 	if (summary_new(false, &summary))
 		return log_error(-ENOMEM, "out of memory");
 	chain_append(chain, summary_stage(summary));
+	/* After the text, which shows findings in the summary and not as lines. */
+	error = append(chain, rules_stage_new(summary, &stage), &stage);
 	array_for_each(path, &options->paths)
 		error = error ?: append_path(options, *path, chain);
 	/* Last, so that the files are safe before a terminal can hold us up. */

@@ -200,15 +200,11 @@ static void note_agent(struct notes *notes, const struct jvm_summary *jvm,
 						      : "the JVM's arguments");
 		note(notes, agent->evidence);
 	}
-	if (agent->attacher && agent->attacher->operation) {
+	/* The dynamic-agent rule names who attached an instance. */
+	if (agent->attacher && agent->attacher->operation && agent->dynamic_instances == 0) {
 		buffer_printf(&notes->text, "%s, by ", agent->label);
 		describe_attacher(&notes->text, agent->attacher);
 		note(notes, "attached");
-	}
-	list_for_each(failure, agent->failures) {
-		buffer_printf(&notes->text, "%s: ", agent->label);
-		describe_failure(&notes->text, failure);
-		note(notes, "failed");
 	}
 }
 
@@ -228,9 +224,6 @@ void agent_table_notes(const struct jvm_summary *jvm,
 			      format_plural(holder->bill.envs), holder->bill.live_envs);
 		note(&notes, "no agent");
 	}
-	list_for_each(gap, jvm->gaps) {
-		describe_gap(&notes.text, gap);
-		note(&notes, "gap");
-	}
+
 	buffer_deinit(&notes.text);
 }

@@ -25,7 +25,7 @@ size_t agent_table_columns(const struct jvm_summary *jvm, enum agent_table table
 /* A dash stands for no data. */
 void agent_table_append_cell(struct buffer *out, const struct agent_column *column,
 			     const struct agent *agent);
-/* Calls `take` with each remark that the tables have no place for. */
+/* Calls `take` with each remark that neither the tables nor the findings make. */
 void agent_table_notes(const struct jvm_summary *jvm,
 		       void (*take)(void *context, const char *topic, const char *text),
 		       void *context);

@@ -177,17 +177,17 @@ void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool
 
 void summary_text_append_end(struct buffer *out, const struct summary *summary, bool has_had_jvm)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {0};
+	const struct jvm_summary *strays = summary_strays(summary);
 
 	if (!has_had_jvm)
 		buffer_append_string(out, "No JVM was seen.\n");
-	else if (summary_stray_gaps(summary))
-		buffer_append_string(out, "\nOutside these JVMs:\n");
-	list_for_each(gap, summary_stray_gaps(summary)) {
-		text.size = 0;
-		describe_gap(&text, gap);
-		append_note(out, "gap", buffer_string(&text) ?: "");
-	}
+	if (!strays->findings)
+		return;
+	buffer_append_char(out, '\n');
+	describe_jvm(out, strays);
+	buffer_append_string(out, ":\n");
+	append_findings(out, strays, "warning", false);
+	append_findings(out, strays, "info", false);
 }
 
 struct closing_stage {

@@ -9,14 +9,18 @@
 
 void describe_jvm(struct buffer *out, const struct jvm_summary *jvm)
 {
+	if (!*jvm->id) {
+		buffer_append_string(out, "Outside any known JVM");
+		return;
+	}
 	buffer_append_string(out, "JVM");
 	if (jvm->pid != UNKNOWN)
 		buffer_printf(out, " %" PRId64, jvm->pid);
-	if (jvm->is_foreign || jvm->pid == UNKNOWN)
-		buffer_printf(out, " in %s", jvm->input ?: jvm->id);
+	if (jvm->is_foreign && jvm->input)
+		buffer_printf(out, " in %s", jvm->input);
 }
 
-static void describe_end(struct buffer *out, const struct jvm_summary *jvm)
+void describe_jvm_end(struct buffer *out, const struct jvm_summary *jvm)
 {
 	const char *signal = jvm->signal > 0 && jvm->signal < 65 ? sigabbrev_np(jvm->signal) : NULL;
 
@@ -44,7 +48,7 @@ void describe_jvm_facts(struct buffer *out, const struct jvm_summary *jvm)
 		buffer_printf(out, "container %.*s, ", CONTAINER_ID_DIGITS, jvm->container_id);
 	if (jvm->ns_pid != UNKNOWN && jvm->ns_pid != jvm->pid)
 		buffer_printf(out, "inner pid %" PRId64 ", ", jvm->ns_pid);
-	describe_end(out, jvm);
+	describe_jvm_end(out, jvm);
 }
 
 void describe_agent_count(struct buffer *out, const struct jvm_summary *jvm)

@@ -6,15 +6,17 @@
 
 /* "JVM 4242" */
 void describe_jvm(struct buffer *out, const struct jvm_summary *jvm);
-/* "App, Java 21.0.2, in container 3f2a9c1b04de as pid 1, exited with 0" */
+/* "App, Java 21.0.2, container 3f2a9c1b04de, inner pid 1, exited with 0" */
 void describe_jvm_facts(struct buffer *out, const struct jvm_summary *jvm);
+/* "killed by SIGSEGV" */
+void describe_jvm_end(struct buffer *out, const struct jvm_summary *jvm);
 /* "2 agents", "No agents", or "Could not tell ..." */
 void describe_agent_count(struct buffer *out, const struct jvm_summary *jvm);
-/* "pid 77 (uid 0, login uid 1000): jattach 4242 load x" */
+/* "pid 77, uid 0, login uid 1000 (jattach 4242 load x)" */
 void describe_attacher(struct buffer *out, const struct attacher *attacher);
-/* "Agent_OnAttach returned -1 and kept its env (3 times)" */
+/* "Agent_OnAttach returned -1 and left its env live, 3 times" */
 void describe_failure(struct buffer *out, const struct startup_failure_group *failure);
-/* "ring-overflow, 12 lost: ..." */
+/* "ring-overflow, 12 lost (...)" */
 void describe_gap(struct buffer *out, const struct gap_group *gap);
 
 /* Where the request to load it came from: "attach", "command-line", a variable's name. */

@@ -150,6 +150,7 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 	if (was_called) {
 		agent->startups++;
 		agent->commands += is_command;
+		agent->open_startups += !outcome;
 		agent->bill.entry_ns =
 			summary_sum(agent->bill.entry_ns, fold_number(event->duration));
 		agent->longest_startup_ns =

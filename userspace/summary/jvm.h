@@ -64,6 +64,7 @@ struct agent {
 	bool is_java, is_dynamic, is_source_unknown;
 	int64_t library_id;
 	int64_t startups, commands; /* commands are UNKNOWN if startups went unobserved */
+	int64_t open_startups;	    /* whose end was not seen */
 	int64_t instances, live_instances, dynamic_instances;
 	int64_t most_instances; /* that lived at the same time */
 	int64_t longest_startup_ns;

@@ -28,6 +28,7 @@ struct summary {
 
 	char *input_name;
 	unsigned input;
+	bool input_has_types, input_is_ours;
 	struct fold *foreign; /* the JVM of the present chunk, or of the one before */
 	unsigned foreign_count;
 	bool is_chunk_identified;
@@ -69,13 +70,17 @@ static struct fold *fold_of(struct jvm_summary *jvm)
 	return container_of(jvm, struct fold, jvm);
 }
 
-static void note_time(struct jvm_summary *jvm, const struct jvmsnoop_value *values, bool is_timed)
+static void note_time(struct jvm_summary *jvm, enum event_id id,
+		      const struct jvmsnoop_value *values)
 {
+	bool is_timed = event_types[id].fields[1].kind == JVMSNOOP_SPAN;
 	int64_t start_ns = fold_number(values[0]);
 
 	if (start_ns == UNKNOWN)
 		return;
-	jvm->first_ns = jvm->first_ns == UNKNOWN ? start_ns : MIN(jvm->first_ns, start_ns);
+	/* A late start's gap reaches back to the JVM's birth, which may be months ago. */
+	if (id != EVENT_gap)
+		jvm->first_ns = jvm->first_ns == UNKNOWN ? start_ns : MIN(jvm->first_ns, start_ns);
 	jvm->last_ns =
 		MAX(jvm->last_ns, summary_sum(start_ns, is_timed ? fold_number(values[1]) : 0));
 }
@@ -87,7 +92,7 @@ static void fold_event(struct summary *summary, struct fold *fold, enum event_id
 		fold->jvm.is_overfull = true;
 		return;
 	}
-	note_time(&fold->jvm, values, event_types[id].fields[1].kind == JVMSNOOP_SPAN);
+	note_time(&fold->jvm, id, values);
 	if (fold->jvm.is_foreign && id == EVENT_java_agent) {
 		struct native_agent_event common = fold_as_native((const void *)values);
 
@@ -305,7 +310,11 @@ static void bind_alias(struct summary_sink *sink, const struct jvmsnoop_type *ty
 static int summary_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 			struct jvmsnoop_sink **ret)
 {
+	struct summary *summary = summary_of(stage);
 	const struct alias *alias = NULL;
+
+	summary->input_has_types = true;
+	summary->input_is_ours |= text_equals(type->name, event_types[EVENT_jvm_process].name);
 
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
 		if (text_equals(type->name, aliases[i].name))
@@ -348,6 +357,7 @@ static int summary_begin_input(struct jvmsnoop_stage *stage, const char *name)
 	struct summary *summary = summary_of(stage);
 
 	summary->input++;
+	summary->input_has_types = summary->input_is_ours = false;
 	summary->foreign = NULL;
 	summary->foreign_count = 0;
 	return text_replace(&summary->input_name, name);
@@ -360,6 +370,10 @@ static int summary_end_input(struct jvmsnoop_stage *stage, const char *damage)
 				.detail = value_string(damage)};
 	int error = summary_end_chunk(stage);
 
+	/* A JVM's own recording gets its verdicts even if it has none of the events that we read.
+	 */
+	if (!error && summary->input_has_types && !summary->input_is_ours && !summary->foreign)
+		error = add_foreign_jvm(summary);
 	if (damage && spread_gap(summary, gap.values) == 0)
 		fold_event(summary, summary->strays, EVENT_gap, gap.values);
 	return error;
@@ -451,7 +465,7 @@ struct jvm_summary *summary_finished(const struct summary *summary)
 	return summary->finished;
 }
 
-const struct gap_group *summary_stray_gaps(const struct summary *summary)
+struct jvm_summary *summary_strays(const struct summary *summary)
 {
-	return summary->strays->jvm.gaps;
+	return &summary->strays->jvm;
 }

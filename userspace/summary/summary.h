@@ -18,8 +18,8 @@ struct jvmsnoop_stage *summary_stage(struct summary *summary);
  * `next_finished`. Those of `flush` last until the chain is freed, the others until the next call.
  */
 struct jvm_summary *summary_finished(const struct summary *summary);
-/* Gaps that concern no JVM that was known at the time. */
-const struct gap_group *summary_stray_gaps(const struct summary *summary);
+/* No JVM, but a holder of the gaps that concern none that was known. Its id is empty. */
+struct jvm_summary *summary_strays(const struct summary *summary);
 
 #define summary_for_each_finished(jvm, summary) \
 	for (struct jvm_summary *jvm = summary_finished(summary); jvm; jvm = jvm->next_finished)

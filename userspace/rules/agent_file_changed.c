@@ -1,0 +1,32 @@
+#include "rules/rule.h"
+#include "util/text.h"
+
+static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	list_for_each(file, jvm->files) {
+		const char *path = file->path ?: "an agent's file";
+
+		/* Tools that attach often delete the temporary copy that they loaded. */
+		if (text_equals(file->state, "deleted"))
+			verdict_add(verdict, SEVERITY_INFO, 1, "%s was deleted after it was loaded",
+				    path);
+		else if (text_equals(file->state, "replaced"))
+			verdict_add(verdict, SEVERITY_WARNING, 1,
+				    "%s was replaced after it was loaded", path);
+		else if (!text_equals(file->state, "present"))
+			verdict_cannot_tell(verdict, "an agent's file could not be checked");
+	}
+	list_for_each(agent, jvm->agents)
+		if (agent->instances > 0 && !agent->file && (agent->is_java || agent->path))
+			verdict_cannot_tell(verdict, "an agent's file was not checked");
+}
+
+const struct rule agent_file_changed_rule = {
+	.name = "agent-file-changed",
+	.needs = NEEDS_OUR_EVENTS | NEEDS_ALL_AGENTS,
+	.judge = judge,
+	.quiet = "Each agent's file was in place when it was checked",
+	.advice =
+		"What is on disk is not what runs, and a restart will load something else or fail. "
+		"Go by the hash in jvmsnoop.AgentFile, and give each version a path of its own.",
+};

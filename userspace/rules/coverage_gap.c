@@ -1,0 +1,24 @@
+#include "rules/rule.h"
+#include "util/text.h"
+
+static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	list_for_each(gap, jvm->gaps) {
+		bool is_expected = text_equals(gap->reason, "late-start");
+
+		describe_gap(verdict_case(verdict, is_expected ? SEVERITY_INFO : SEVERITY_WARNING,
+					  gap->count),
+			     gap);
+	}
+	if (jvm->is_overfull)
+		verdict_add(verdict, SEVERITY_WARNING, 1,
+			    "there was more than a summary keeps, so its counts may be too low");
+}
+
+const struct rule coverage_gap_rule = {
+	.name = "coverage-gap",
+	.judge = judge,
+	.quiet = "Nothing is known to be missing",
+	.advice = "What happened in a gap is not in these findings. To miss nothing, start the JVM "
+		  "with jvmsnoop trace -- COMMAND; jvmsnoop doctor says what can be watched.",
+};

@@ -1,0 +1,30 @@
+#include "rules/rule.h"
+#include "util/text.h"
+
+static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	list_for_each(agent, jvm->agents) {
+		list_for_each(failure, agent->failures) {
+			if (text_equals(failure->outcome, "never-returned"))
+				continue;
+
+			struct buffer *out =
+				verdict_case(verdict, SEVERITY_WARNING, failure->count);
+
+			buffer_printf(out, "%s: ", agent->label);
+			describe_failure(out, failure);
+			if (failure->retained > 0 && agent->library)
+				buffer_printf(out, ", and the library is %s mapped",
+					      agent->library->is_unmapped ? "no longer" : "still");
+		}
+	}
+}
+
+const struct rule failed_startup_rule = {
+	.name = "failed-startup",
+	.needs = NEEDS_OUR_EVENTS | NEEDS_NO_GAP,
+	.judge = judge,
+	.quiet = "No startup was seen to fail",
+	.advice = "Check the path as the JVM sees it, and the options. The agent's own message is "
+		  "usually on the JVM's standard error.",
+};

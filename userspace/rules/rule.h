@@ -1,0 +1,57 @@
+/* A rule judges one finished JVM. Each has a file, and a line in RULES. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "summary/describe.h"
+#include "util/format.h"
+#include "util/log.h"
+
+/* In the order of their findings. */
+/* clang-format off */
+#define RULES(R) \
+	R(full_gc) R(multiple_agents) R(dynamic_agent) R(duplicate_agent) R(env_leak) \
+	R(failed_startup) R(unloaded_with_live_env) R(repeated_unload) R(missed_unload) \
+	R(unfinished_call) R(agent_file_changed) R(slow_agent) R(transformer_conflict) \
+	R(native_growth) R(coverage_gap)
+/* clang-format on */
+
+enum severity {
+	SEVERITY_OK,
+	SEVERITY_NA,
+	SEVERITY_INFO,
+	SEVERITY_WARNING,
+};
+
+/* It starts as ok. */
+struct verdict {
+	enum severity severity;
+	int64_t count, cases;
+	struct buffer text, ignored;
+};
+
+/* Without this, a rule that finds nothing says `na` and not `ok`. */
+enum rule_needs {
+	NEEDS_NO_GAP = 1 << 0,
+	NEEDS_OUR_EVENTS = 1 << 1, /* a JVM's own recording never has what it looks for */
+	NEEDS_ALL_AGENTS = 1 << 2,
+};
+
+struct rule {
+	const char *name;
+	unsigned needs;
+	void (*judge)(const struct jvm_summary *jvm, struct verdict *verdict);
+	const char *quiet; /* the summary if it finds nothing, and says nothing itself */
+	const char *advice;
+};
+
+#define DECLARE_RULE(id) extern const struct rule id##_rule;
+RULES(DECLARE_RULE)
+#undef DECLARE_RULE
+
+/* Adds `count` to what was found. Returns where to describe it; only the first few are kept. */
+struct buffer *verdict_case(struct verdict *verdict, enum severity severity, int64_t count);
+#define verdict_add(verdict, severity, count, ...) \
+	buffer_printf(verdict_case(verdict, severity, count), __VA_ARGS__)
+/* Says `na`, with the reason, unless something was found. */
+void verdict_cannot_tell(struct verdict *verdict, const char *reason);

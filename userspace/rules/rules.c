@@ -1,0 +1,152 @@
+#include "rules/rules.h"
+
+#include "event/emitter.h"
+#include "rules/rule.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/text.h"
+
+#define MAX_DESCRIBED_CASES 6
+
+#define LIST_RULE(id) &id##_rule,
+static const struct rule *const rules[] = {RULES(LIST_RULE)};
+
+struct rules_stage {
+	struct jvmsnoop_stage stage;
+	const struct summary *summary;
+	struct emitter emitter;
+};
+
+struct buffer *verdict_case(struct verdict *verdict, enum severity severity, int64_t count)
+{
+	if (verdict->severity == SEVERITY_NA)
+		verdict->text.size = 0;
+	verdict->severity = MAX(verdict->severity, severity);
+	verdict->count = summary_sum(verdict->count, count);
+	verdict->ignored.size = 0;
+	if (verdict->cases++ >= MAX_DESCRIBED_CASES)
+		return &verdict->ignored;
+	if (verdict->cases > 1)
+		buffer_append_string(&verdict->text, "; ");
+	return &verdict->text;
+}
+
+void verdict_cannot_tell(struct verdict *verdict, const char *reason)
+{
+	if (verdict->severity != SEVERITY_OK)
+		return;
+	verdict->severity = SEVERITY_NA;
+	verdict->text.size = 0;
+	buffer_printf(&verdict->text, "Could not tell: %s", reason);
+}
+
+static void verdict_deinit(struct verdict *verdict)
+{
+	buffer_deinit(&verdict->text);
+	buffer_deinit(&verdict->ignored);
+}
+
+static void judge(const struct rule *rule, const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	const char *doubt = jvm_summary_doubt(jvm);
+	bool has_gap = jvm_summary_blind_gap(jvm) || jvm->is_overfull;
+
+	if (rule->needs & NEEDS_OUR_EVENTS && jvm->is_foreign) {
+		verdict_cannot_tell(verdict, "a JVM's own recording does not have this");
+		return;
+	}
+	rule->judge(jvm, verdict);
+	if (doubt && (rule->needs & NEEDS_ALL_AGENTS || (rule->needs & NEEDS_NO_GAP && has_gap)))
+		verdict_cannot_tell(verdict, doubt);
+	if (verdict->cases > MAX_DESCRIBED_CASES)
+		buffer_printf(&verdict->text, "; and %" PRId64 " more",
+			      verdict->cases - MAX_DESCRIBED_CASES);
+	if (verdict->text.size == 0)
+		buffer_append_string(&verdict->text, rule->quiet);
+	buffer_append_char(&verdict->text, '.');
+}
+
+struct finding_event finding_as_event(const struct jvm_summary *jvm, const struct finding *finding)
+{
+	return (struct finding_event){
+		.startTime = value_time(jvm->last_ns),
+		.pid = value_integer(jvm->pid),
+		.jvmId = value_string(*jvm->id ? jvm->id : NULL),
+		.rule = value_string(finding->rule),
+		.severity = value_string(finding->severity),
+		.count = value_integer(finding->count),
+		.summary = value_string(finding->summary),
+		.advice = value_string(finding->advice),
+	};
+}
+
+/* With no emitter, the finding only joins the JVM's. */
+static int run_rule(const struct rule *rule, struct jvm_summary *jvm, struct emitter *emitter)
+{
+	static const char *const severities[] = {[SEVERITY_OK] = "ok",
+						 [SEVERITY_NA] = "na",
+						 [SEVERITY_INFO] = "info",
+						 [SEVERITY_WARNING] = "warning"};
+	_cleanup_(verdict_deinit) struct verdict verdict = {0};
+
+	judge(rule, jvm, &verdict);
+
+	struct finding finding = {
+		.rule = rule->name,
+		.severity = severities[verdict.severity],
+		.summary = buffer_string(&verdict.text),
+		.advice = verdict.severity >= SEVERITY_INFO ? rule->advice : NULL,
+		.count = verdict.severity == SEVERITY_NA ? UNKNOWN : verdict.count,
+	};
+	struct finding_event event = finding_as_event(jvm, &finding);
+	int error = jvm_summary_add_finding(jvm, &finding);
+
+	return error || !emitter ? error : emitter_send(emitter, EVENT_finding, event.values);
+}
+
+static int rules_end_jvm(struct jvmsnoop_stage *base, const char *jvm_id)
+{
+	struct rules_stage *stage = container_of(base, struct rules_stage, stage);
+	int first_error = 0;
+
+	stage->emitter.stage = base->next;
+	summary_for_each_finished(jvm, stage->summary) {
+		for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+			int error = run_rule(rules[i], jvm, &stage->emitter);
+
+			first_error = first_error ?: error;
+		}
+	}
+	return first_error;
+}
+
+static int rules_flush(struct jvmsnoop_stage *base)
+{
+	struct rules_stage *stage = container_of(base, struct rules_stage, stage);
+	struct jvm_summary *strays = summary_strays(stage->summary);
+	int error = strays->gaps ? run_rule(&coverage_gap_rule, strays, NULL) : 0;
+
+	return rules_end_jvm(base, NULL) ?: error;
+}
+
+static void rules_free(struct jvmsnoop_stage *base)
+{
+	struct rules_stage *stage = container_of(base, struct rules_stage, stage);
+
+	emitter_deinit(&stage->emitter);
+	free(stage);
+}
+
+int rules_stage_new(const struct summary *summary, struct jvmsnoop_stage **ret)
+{
+	struct rules_stage *stage = malloc(sizeof(*stage));
+
+	if (!stage)
+		return -ENOMEM;
+	*stage = (struct rules_stage){
+		.stage = {.end_jvm = rules_end_jvm, .flush = rules_flush, .free = rules_free},
+		.summary = summary,
+	};
+	*ret = &stage->stage;
+	return 0;
+}

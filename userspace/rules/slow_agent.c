@@ -1,0 +1,51 @@
+#include "rules/rule.h"
+#include "util/clock.h"
+
+#define NOTICEABLE_NS (250 * NS_PER_MS)
+/* Monitoring agents in good health take a few seconds. */
+#define SLOW_NS (10 * NS_PER_S)
+
+static void describe_phase(struct buffer *out, const char **separator, const char *phase,
+			   int64_t span_ns)
+{
+	if (span_ns < NS_PER_MS)
+		return;
+	buffer_printf(out, "%s%s in %s", *separator, format_span(span_ns).text, phase);
+	*separator = ", ";
+}
+
+static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	list_for_each(agent, jvm->agents) {
+		const struct bill *bill = &agent->bill;
+		/* Many quick commands do not make an agent slow. */
+		int64_t cost_ns = summary_sum(summary_sum(agent->longest_startup_ns, bill->init_ns),
+					      bill->hook_ns);
+		const char *separator = " ";
+
+		if (cost_ns == UNKNOWN && agent->instances > 0)
+			verdict_cannot_tell(verdict, "an agent's startup was not timed");
+		if (cost_ns < NOTICEABLE_NS)
+			continue;
+
+		struct buffer *out = verdict_case(
+			verdict, cost_ns < SLOW_NS ? SEVERITY_INFO : SEVERITY_WARNING, 1);
+
+		buffer_printf(out, "%s spent", agent->label);
+		describe_phase(out, &separator,
+			       agent->startups > 1 ? "its longest startup" : "its startup",
+			       agent->longest_startup_ns);
+		describe_phase(out, &separator, agent->is_java ? "premain" : "VMInit",
+			       bill->init_ns);
+		describe_phase(out, &separator, "its class file hook", bill->hook_ns);
+	}
+}
+
+const struct rule slow_agent_rule = {
+	.name = "slow-agent",
+	.needs = NEEDS_ALL_AGENTS,
+	.judge = judge,
+	.quiet = "No agent took 250ms",
+	.advice = "The application waits for an agent at start-up, and for its hook at every class "
+		  "load. Narrow what it instruments; trace --transforms shows the hook's share.",
+};

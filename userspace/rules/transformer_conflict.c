@@ -1,0 +1,55 @@
+#include "rules/rule.h"
+
+static void find_shared_classes(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	list_for_each(shared, jvm->shared_classes) {
+		const struct agent *first = jvm_summary_agent_of(jvm, shared->agent_ids[0]);
+		const struct agent *second = jvm_summary_agent_of(jvm, shared->agent_ids[1]);
+
+		if (first && second)
+			verdict_add(verdict, SEVERITY_WARNING, shared->count,
+				    "%s and %s both changed %" PRId64 " class%s, such as %s",
+				    first->label, second->label, shared->count,
+				    shared->count == 1 ? "" : "es", shared->example ?: "?");
+	}
+}
+
+static void describe_hooks(const struct jvm_summary *jvm, struct buffer *out)
+{
+	const char *separator = "These hook class loading, and may change the same classes: ";
+
+	list_for_each(agent, jvm->agents) {
+		if (!agent->bill.hooks_classes)
+			continue;
+		buffer_printf(out, "%s%s%s", separator, agent->label,
+			      agent->bill.classes_retransformed ? " (which retransforms)" : "");
+		separator = ", ";
+	}
+}
+
+static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	int64_t hooks = 0;
+
+	for (const struct agent_instance *at = jvm->instances; at; at = at->hh.next)
+		hooks += at->bill.hooks_classes;
+	find_shared_classes(jvm, verdict);
+	if (jvm->has_uncompared_classes)
+		verdict_cannot_tell(verdict, "too many classes were changed to compare them all");
+	if (jvm->has_transforms || jvm->most_java_instances + jvm->most_native_instances < 2)
+		return;
+	if (hooks > 1)
+		describe_hooks(jvm, verdict_case(verdict, SEVERITY_INFO, hooks));
+	else if (!jvm->has_actions || jvm->gaps)
+		verdict_cannot_tell(verdict, "it is not known which agents hook class loading");
+}
+
+const struct rule transformer_conflict_rule = {
+	.name = "transformer-conflict",
+	.needs = NEEDS_OUR_EVENTS | NEEDS_ALL_AGENTS,
+	.judge = judge,
+	.quiet = "No two agents were seen to change the same class",
+	.advice =
+		"Each agent gets what the one before it made, and a retransformation can fail on "
+		"the other's changes. Exclude shared classes from one of them; trace --transforms lists them.",
+};
