@@ -59,7 +59,7 @@ static bool startups_cell(struct buffer *out, const struct agent *agent)
 
 static bool commands_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_count(out, agent->commands) || put_text(out, "?");
+	return put_count(out, agent->commands);
 }
 
 static bool envs_cell(struct buffer *out, const struct agent *agent)

@@ -140,11 +140,19 @@ static const char *full_name(const struct agent *agent)
 	return agent->path ?: agent->name;
 }
 
+/* A JVM's own recording may come from Windows. */
+static const char *short_name(const struct agent *agent)
+{
+	const char *name = full_name(agent);
+
+	return text_basename(*name && text_after(name + 1, ":\\") ? strrchr(name, '\\') + 1 : name);
+}
+
 static void choose_label(const struct jvm_summary *jvm, struct agent *agent)
 {
-	agent->label = text_basename(full_name(agent));
+	agent->label = short_name(agent);
 	list_for_each(other, jvm->agents)
-		if (other != agent && text_equals(text_basename(full_name(other)), agent->label))
+		if (other != agent && text_equals(short_name(other), agent->label))
 			agent->label = full_name(agent);
 }
 

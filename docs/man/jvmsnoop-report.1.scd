@@ -1,0 +1,102 @@
+jvmsnoop-report(1)
+
+# NAME
+
+jvmsnoop-report - say what is wrong in JFR recordings
+
+# SYNOPSIS
+
+*jvmsnoop report* [_OPTION_]... _FILE_...
+
+# DESCRIPTION
+
+Sums up each JVM's agents, and runs the rules on it. It reads recordings from
+jvmsnoop or from a JVM, and needs neither root nor a JDK. A _FILE_ may be
+wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input.
+
+Each rule gives each JVM one finding: *warning*, *info*, *ok*, or *na* if the
+recording cannot tell.
+
+# OPTIONS
+
+*--json*
+	Print a *jvmsnoop.Finding* line per rule and JVM, whatever its severity.
+
+*-o*, *--output* _FILE.html_
+	Also write the report as one page that needs no network: the findings, then
+	each JVM's timeline, agents and native memory.
+
+*--fail-on* *info*|*warning*
+	Exit with 4 if there is a finding of this severity or worse.
+
+*--redact* *secrets*|*all*|*none*
+	What to hide of options and arguments. The default is *secrets*.
+
+*--extension* _FILE.so_[=_OPTIONS_]
+	Pass events through this stage, after redaction and before the rules. Its
+	*jvmsnoop.Finding* events join the report. May be repeated.
+
+*--threads* _N_
+	Read _N_ chunks at once. The report is the same with any.
+
+*-h*, *--help*
+	Print the options.
+
+# RULES
+
+*full-gc*
+	Full GCs on G1 or CMS, with their causes and pauses.
+
+*multiple-agents*, *dynamic-agent*, *duplicate-agent*
+	Several agents at once; one loaded into the running JVM; one file loaded twice.
+
+*env-leak*, *unloaded-with-live-env*
+	jvmtiEnvs that pile up, or that outlive their library.
+
+*failed-startup*, *unfinished-call*
+	An agent that did not start; a JVM that ended inside an agent.
+
+*repeated-unload*, *missed-unload*
+	*Agent\_OnUnload* was called more than once, or not when it was due.
+
+*agent-file-changed*
+	An agent's file was replaced or deleted after it was loaded.
+
+*slow-agent*, *transformer-conflict*
+	An agent that took long; two that change the same classes.
+
+*native-growth*
+	Native memory that grows steadily.
+
+*coverage-gap*
+	Something was lost or not watched.
+
+# EXIT STATUS
+
+*0*
+	Everything was read.
+
+*1*
+	Nothing could be read, or an output or an extension failed.
+
+*2*
+	Wrong usage.
+
+*3*
+	A file, or a part of one, could not be read.
+
+*4*
+	*--fail-on* found something, whether or not everything was read.
+
+# EXAMPLES
+
+Fail a build whose tests leak envs or load two agents:
+
+```
+sudo jvmsnoop trace -o tests.jfr -- ./gradlew --no-daemon test
+jvmsnoop report --fail-on warning -o tests.html tests.jfr
+```
+
+# SEE ALSO
+
+*jvmsnoop-print*(1), *jvmsnoop-trace*(1)

@@ -1,0 +1,93 @@
+/* tests/e2e/test_report.py opens the page in a browser. */
+#include "summary/story.h"
+
+static size_t occurrences(const char *text, const char *part)
+{
+	size_t count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+static void marks_are_placed_by_time_in_their_lanes(void **state)
+{
+	struct story *s = *state;
+	int64_t start_ns = s->now_ns;
+
+	tell_startup(s, "/a.so", .library_id = 1, .envs = 1);
+	s->now_ns = start_ns + 25 * NS_PER_S;
+	tell_startup(s, "/a.so", .library_id = 1, .duration_ms = 10000);
+	s->now_ns = start_ns + 50 * NS_PER_S;
+	tell(s, env_dispose, .address = N(1));
+	tell(s, attach, .operation = S("jcmd"));
+	tell(s, garbage_collection, .name = S("G1Full"));
+	tell(s, gap, .reason = S("ring-overflow"), .duration = MS(20000));
+	s->now_ns = start_ns + 100 * NS_PER_S;
+	tell(s, agent_unload, .libraryId = N(1));
+
+	const char *page = story_page(s);
+
+	assert_contains(
+		page,
+		"<span>a.so</span><div class=\"track\"><i class=\"unload\" style=\"left:100.00%");
+	assert_contains(page, "class=\"command\" style=\"left:25.00%;width:10.00%\"");
+	assert_contains(page, "class=\"env\" style=\"left:0.00%;width:50.00%\"");
+	assert_contains(
+		page,
+		"<span>Attaches</span><div class=\"track\"><i class=\"attach\" style=\"left:50.00%");
+	assert_contains(page, "<span>Full GCs</span>");
+	assert_contains(page, "class=\"gap\" style=\"left:50.00%;width:20.00%\"");
+	assert_true(strstr(page, "<h2>Findings") < strstr(page, "<h3>Timeline"));
+}
+
+static void marks_that_do_not_fit_are_counted(void **state)
+{
+	struct story *s = *state;
+
+	for (int i = 0; i < 300; i++)
+		tell(s, attach, .operation = S("jcmd"));
+	assert_contains(story_page(s), "50 more not drawn");
+}
+
+static void memory_is_drawn_from_zero_to_its_peak(void **state)
+{
+	struct story *s = *state;
+
+	for (int i = 0; i < 3; i++)
+		tell(s, named_allocator, .name = S("zip"), .liveBytes = N(i * 1024));
+	assert_contains(story_page(s), "<polyline points=\"0.0,30.0 50.0,16.0 100.0,2.0 \"");
+	assert_contains(story_page(s), "No rule found anything wrong");
+}
+
+static void many_jvms_share_a_finding_and_start_folded(void **state)
+{
+	struct story *s = *state;
+	char id[16];
+
+	for (s->pid = 1; s->pid <= 200; s->pid++) {
+		snprintf(id, sizeof(id), "%d", (int)s->pid);
+		s->jvm_id = id;
+		tell_startup(s, "/a.so", .envs = 1, .is_dynamic = true);
+	}
+
+	const char *page = story_page(s);
+
+	assert_contains(page, "200 JVMs, 200 warnings");
+	assert_contains(page, "197 more JVMs");
+	assert_contains(page, "<a href=\"#jvm-200\">JVM 200</a>");
+	assert_int_equal(occurrences(page, "<div class=\"finding "), 1);
+	assert_int_equal(occurrences(page, "<details class=\"jvm\">"), 200);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		story_test(marks_are_placed_by_time_in_their_lanes),
+		story_test(marks_that_do_not_fit_are_counted),
+		story_test(memory_is_drawn_from_zero_to_its_peak),
+		story_test(many_jvms_share_a_finding_and_start_folded),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
