@@ -62,6 +62,10 @@ void fold_gap_event(struct fold *fold, const struct gap_event *event)
 					       fold_text_equals(known->detail, event->detail)) &&
 						      fold_text_equals(known->reason, reason));
 
+	/* A later inspection sees all the agents that an earlier one missed. */
+	if (text_equals(reason.string, "late-start"))
+		fold->jvm.has_unknown_past =
+			!text_equals(value_as_string(event->evidence), "recovered");
 	fold_mark(fold, MARK_GAP, event->startTime, event->duration, reason);
 	if (!group)
 		return;

@@ -148,14 +148,6 @@ const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm)
 	return NULL;
 }
 
-static bool was_inspected(const struct jvm_summary *jvm)
-{
-	list_for_each(agent, jvm->agents)
-		if (agent->evidence)
-			return true;
-	return false;
-}
-
 const char *jvm_summary_doubt(const struct jvm_summary *jvm)
 {
 	const struct gap_group *gap = jvm_summary_blind_gap(jvm);
@@ -168,7 +160,7 @@ const char *jvm_summary_doubt(const struct jvm_summary *jvm)
 		return "events were lost";
 	if (jvm->is_foreign && !jvm->has_agent_events)
 		return "this recording has no agent events";
-	if (jvm->gaps && !was_inspected(jvm))
+	if (jvm->has_unknown_past)
 		return "it started before it was watched";
 	return NULL;
 }

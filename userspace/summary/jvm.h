@@ -191,7 +191,9 @@ struct jvm_summary {
 	struct memory_series *memory;
 
 	struct gap_group *gaps;
-	bool is_overfull; /* there was more than a summary keeps, so counts may be too low */
+	bool has_unknown_past; /* it was first watched late, and no whole inspection made up for it
+				*/
+	bool is_overfull;      /* there was more than a summary keeps, so counts may be too low */
 
 	struct mark *marks; /* newest first */
 	int64_t marks_left_out;

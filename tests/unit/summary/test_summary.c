@@ -60,6 +60,9 @@ static void no_agents_is_said_only_when_it_is_known(void **state)
 		assert_contains(story_text(s), "(why)");
 		assert_lacks(story_text(s), "No agents");
 	}
+	story_restart(s);
+	tell(s, gap, .reason = S("late-start"), .evidence = S("recovered"));
+	assert_contains(story_text(s), "No agents");
 }
 
 static void what_is_no_agent_is_kept_apart(void **state)
@@ -81,7 +84,7 @@ static void what_was_not_observed_is_marked_and_repeats_count_once(void **state)
 {
 	struct story *s = *state;
 
-	tell(s, gap, .reason = S("late-start"));
+	tell(s, gap, .reason = S("late-start"), .evidence = S("recovered"));
 	for (int chunk = 0; chunk < 2; chunk++) {
 		tell(s, env_create, .address = N(1), .agentId = N(1), .evidence = S("recovered"));
 		tell(s, native_agent, .name = S("a"), .path = S("/a.so"), .dynamic = YES,
