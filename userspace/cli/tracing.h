@@ -1,0 +1,53 @@
+/* What the commands that run the tracer share: its options, and setting up the process for it. */
+#pragma once
+
+#include <signal.h>
+
+#include "host/jdks.h"
+#include "tracer/programs.h"
+
+struct tracing_options {
+	enum uprobe_kind uprobes;
+	uint32_t ring_size;
+	struct path_list libjvms;
+	bool transforms, has_jdks;
+};
+
+#define TRACING_DEFAULTS ((struct tracing_options){.ring_size = 2 << 20})
+
+enum {
+	OPTION_TRACING_JDK = 0x1200,
+	OPTION_TRACING_RING_SIZE,
+	OPTION_TRACING_TRANSFORMS,
+	OPTION_TRACING_UPROBES,
+};
+
+/* For a command's table of options, and for its help. */
+/* clang-format off */
+#define TRACING_OPTIONS \
+	{"transforms", no_argument, NULL, OPTION_TRACING_TRANSFORMS}, \
+	{"jdk", required_argument, NULL, OPTION_TRACING_JDK}, \
+	{"uprobes", required_argument, NULL, OPTION_TRACING_UPROBES}, \
+	{"ring-size", required_argument, NULL, OPTION_TRACING_RING_SIZE}
+#define TRACING_OPTIONS_HELP \
+	"      --transforms      time each agent's class file hook, and name the classes it changes\n" \
+	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n" \
+	"                        may be repeated, or be 'none'\n" \
+	"      --uprobes KIND    auto (the default), multi or perf\n" \
+	"      --ring-size SIZE  of the kernel's buffer for events (default 2M)\n"
+/* clang-format on */
+
+/* -ENOSYS for an option that is none of TRACING_OPTIONS. */
+int tracing_options_take(struct tracing_options *options, int option, const char *value,
+			 struct reason *reason);
+void tracing_options_deinit(struct tracing_options *options);
+/* Says that `option` takes what is `wanted`. Returns -EINVAL. */
+int option_wrong_value(struct reason *reason, const char *option, const char *value,
+		       const char *wanted);
+
+/* Logs why this machine or user cannot trace at all. Call it first: other failures say less. */
+int tracing_check_kernel(void);
+/* Blocks `signals`, with SIGINT and SIGTERM, and returns the signalfd that gets them. */
+int tracing_open_signals(sigset_t *signals);
+/* Each JVM takes a descriptor, and each perf-event uprobe. */
+void tracing_raise_descriptor_limit(void);
