@@ -1,8 +1,8 @@
 """Large recordings, and what the benchmarks of the commands that read them have in common."""
 
-import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,11 @@ SIZE = 100_000_000
 COPIES = 10
 # Small TLABs make many allocation events, so that the recording grows in seconds.
 JVM_OPTIONS = ["-XX:+UseG1GC", "-Xmx64m", "-XX:TLABSize=4k", "-XX:-ResizeTLAB"]
+PRINT_PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,9 @@ def generate(bench: Bench) -> Recordings:
 
 
 def peak_megabytes(command: Command) -> float:
-    """An upper bound: the kernel counts what this interpreter held before the exec, too."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return float(usage.ru_maxrss) * 1024 / 1e6
+    """A child's peak starts at its parent's, so a new, small interpreter is the parent."""
+    words: Command = [sys.executable, "-I", "-S", "-c", PRINT_PEAK_KIB, *command]
+    return int(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout) * 1024 / 1e6
 
 
 def compare_with_jfr(bench: Bench, ours: list[str], theirs: list[str], pairs: int) -> None:
