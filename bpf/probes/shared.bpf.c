@@ -74,6 +74,14 @@ static __always_inline bool is_target(__u32 pid)
 	return bpf_map_lookup_elem(&targets, &pid) || is_in_cgroup(0, settings.included_cgroups);
 }
 
+/* Linux 6.1 takes a map's key only from the stack or a map, not from a function's argument. */
+static __always_inline struct jvm_state *state_of(const struct process_key *key)
+{
+	const struct process_key copy = *key;
+
+	return bpf_map_lookup_elem(&jvms, &copy);
+}
+
 /* Returns 0 if the current process is watched. Once it is, it stays so, wherever it moves. */
 __noinline int jvm_admit(const struct process_key *key)
 {
@@ -81,12 +89,15 @@ __noinline int jvm_admit(const struct process_key *key)
 
 	if (!key)
 		return -1;
-	if (bpf_map_lookup_elem(&jvms, key))
+	if (state_of(key))
 		return 0;
 	if (!is_target(key->pid))
 		return -1;
-	bpf_map_update_elem(&jvms, key, &fresh, BPF_NOEXIST);
-	if (bpf_map_lookup_elem(&jvms, key))
+
+	const struct process_key copy = *key;
+
+	bpf_map_update_elem(&jvms, &copy, &fresh, BPF_NOEXIST);
+	if (state_of(key))
 		return 0;
 	__sync_fetch_and_add(&losses.jvms, 1);
 	return -1;
@@ -94,7 +105,7 @@ __noinline int jvm_admit(const struct process_key *key)
 
 __noinline int record_count_lost(const struct record *record)
 {
-	struct jvm_state *jvm = record ? bpf_map_lookup_elem(&jvms, &record->process) : NULL;
+	struct jvm_state *jvm = record ? state_of(&record->process) : NULL;
 
 	if (jvm)
 		__sync_fetch_and_add(&jvm->lost, 1);
@@ -104,7 +115,7 @@ __noinline int record_count_lost(const struct record *record)
 
 static __always_inline int send(struct record *record, __u64 text_size)
 {
-	const struct jvm_state *jvm = bpf_map_lookup_elem(&jvms, &record->process);
+	const struct jvm_state *jvm = state_of(&record->process);
 	struct task_struct *task = (void *)bpf_get_current_task();
 
 	if (!jvm)

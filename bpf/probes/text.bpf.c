@@ -10,10 +10,14 @@
 /* Where the next text goes, or NULL if the draft is full. */
 static __always_inline char *next_text(struct draft *draft)
 {
-	__u64 size = draft ? draft->size : RECORD_TEXT_LIMIT;
+	if (!draft || draft->size >= RECORD_TEXT_LIMIT)
+		return NULL;
 
+	__u64 size = draft->size;
+
+	/* The compiler may add before it compares, and older verifiers lose the bound then. */
 	barrier_var(size);
-	return size < RECORD_TEXT_LIMIT ? draft->text + size : NULL;
+	return draft->text + (size & (RECORD_TEXT_LIMIT - 1));
 }
 
 __noinline int draft_add_mark(struct draft *draft, int mark)
