@@ -70,12 +70,7 @@ static void skip(struct ps *ps, pid_t pid, int error)
 		return;
 	}
 	ps->missing++;
-	if (error == -ESRCH)
-		log_message("there is no process %d", pid);
-	else if (error == -ENOENT)
-		log_message("process %d is not a JVM: it maps no libjvm", pid);
-	else
-		log_message("cannot look at process %d: %s", pid, strerror(-error));
+	finder_log_not_found(pid, error == -ENOENT ? 0 : error);
 }
 
 static int visit(struct ps *ps, pid_t pid)

@@ -95,6 +95,19 @@ const struct mapping *finder_find(struct finder *finder, const struct process *p
 	return named;
 }
 
+int finder_log_not_found(pid_t pid, int error)
+{
+	if (error == -ESRCH)
+		return log_error(error, "there is no process %d; 'jvmsnoop ps' lists the JVMs",
+				 pid);
+	if (error)
+		return log_error(error, "cannot look at process %d: %s%s", pid, strerror(-error),
+				 geteuid() ? "; run as root" : "");
+	return log_error(-ENOEXEC,
+			 "process %d is not a JVM: it maps no libjvm; 'jvmsnoop ps' lists the JVMs",
+			 pid);
+}
+
 int finder_open(const struct process *process, const struct mapping *mapping, struct reason *reason,
 		struct libjvm **ret)
 {

@@ -17,6 +17,8 @@ void finder_deinit(struct finder *finder);
  */
 const struct mapping *finder_find(struct finder *finder, const struct process *process,
 				  const struct maps *maps);
+/* Logs why a pid that the user named has no JVM; `error` is that of reading it. Returns -errno. */
+int finder_log_not_found(pid_t pid, int error);
 /* Opens the mapped file, with its debug file. -ENOEXEC if it was read, and is of no use. */
 int finder_open(const struct process *process, const struct mapping *mapping, struct reason *reason,
 		struct libjvm **ret);

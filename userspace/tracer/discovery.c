@@ -61,18 +61,7 @@ static int open_named(struct tracer *tracer, pid_t pid, struct process *process)
 {
 	int error = process_open(pid, process), found = error ?: maps_libjvm(tracer, process);
 
-	if (found == -ESRCH)
-		return log_error(found, "there is no process %d; 'jvmsnoop ps' lists the JVMs",
-				 pid);
-	if (found < 0)
-		return log_error(found, "cannot read process %d: %s; run it with sudo", pid,
-				 strerror(-found));
-	if (found == 0)
-		return log_error(
-			-ENOEXEC,
-			"process %d is not a JVM, as it maps no libjvm.so; 'jvmsnoop ps' lists the JVMs",
-			pid);
-	return 0;
+	return found > 0 ? 0 : finder_log_not_found(pid, found);
 }
 
 /* All are checked before any is reported, so that a wrong pid gets only its error. */

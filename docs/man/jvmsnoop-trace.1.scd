@@ -1,0 +1,103 @@
+jvmsnoop-trace(1)
+
+# NAME
+
+jvmsnoop-trace - show and record what the agents of JVMs do
+
+# SYNOPSIS
+
+*jvmsnoop trace* [_OPTION_]... *--* _COMMAND_ [_ARGUMENT_]...
+
+*jvmsnoop trace* [_OPTION_]...
+
+# DESCRIPTION
+
+Watches the JVMs that _COMMAND_ and its descendants start, or the chosen
+processes, or else every JVM on the host. It needs root. A JVM that is running
+already begins with the agents and envs that its memory shows.
+
+It prints a line per event and, at the end, a summary per JVM: to standard
+output, or to standard error if it runs a command or *-o -* is given.
+*jvmsnoop: ready* on standard error means that nothing more can be missed.
+
+It stops after *-d*, at SIGINT, SIGTERM or SIGHUP, or when the command or every
+*-p* process has ended. It never signals the command, which runs on if *trace*
+stops first. Ctrl-C reaches the command too, so *trace* waits for its shutdown;
+a second Ctrl-C stops at once.
+
+# OPTIONS
+
+*-p*, *--pid* _PID_[,_PID_]...
+	Watch these JVMs, and place no probe in any other. May be repeated.
+
+*--cgroup* _PATH_
+	Watch the JVMs in this cgroup v2 and below it. May be given 16 times.
+
+*--exclude-cgroup* _PATH_
+	Report no JVM in this cgroup or below it. May be given 16 times.
+
+*-d*, *--duration* _TIME_
+	Stop after this long: *500ms*, *90s*, *5m*, *2h*, *7d*.
+
+*-o*, *--output* _FILE_
+	Record to a file that ends in *.jfr* or *.jsonl*; *-* is JSON lines on
+	standard output. *%p* (the pid) or *%t* (the JVM's start) in the name gives
+	one file per JVM. A file is replaced only by a valid one. May be repeated.
+
+*--redact* *secrets*|*all*|*none*
+	What to hide of options and arguments. The default is *secrets*.
+
+*--transforms*
+	Time each agent's class file hook, and name the classes that it changes.
+
+*--user* _USER_
+	Run _COMMAND_ as this user. Under sudo the default is whoever ran sudo.
+
+*--no-hold*
+	Do not hold _COMMAND_ while a libjvm is armed; see *THE HOLD*. The first
+	agents of a JDK that was not armed in advance may then be seen late.
+
+*--jdk* _JAVA_HOME_|*none*
+	Arm this JDK in advance, in place of those that are installed. May be
+	repeated.
+
+*--uprobes* *auto*|*multi*|*perf*
+	The kind of uprobe. *auto* takes uprobe_multi where it works.
+
+*--ring-size* _SIZE_
+	The kernel's buffer for events: a power of two from *64K* to *1G*. The
+	default is *2M*. Raise it if a *ring-overflow* gap is reported.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+# THE HOLD
+
+So that no agent is missed, a process of _COMMAND_ that maps 4 MiB or more of
+code waits until jvmsnoop has looked at the file, for at most 2 seconds. That
+takes a seccomp filter, which the processes keep for good, and a process named
+*hold-keeper*, which answers the filter after *trace* is gone and ends with the
+last of them. *Do not SIGKILL the keeper*: those processes and their children
+could then load no large library. Use *--no-hold* for a command that needs a
+seccomp listener of its own, or that will be checkpointed.
+
+# EXIT STATUS
+
+0 if done, 1 on failure, 2 for wrong usage, and 3 if some JVM could not be
+probed or read in full.
+
+With a command, that command's status, or 128 + N if signal N killed it; 0 if it
+runs on. There our own failure is 125, and a command that cannot be run or found
+gives 126 or 127.
+
+# EXAMPLES
+
+```
+sudo jvmsnoop trace -o agents.jfr -- java -javaagent:byteman.jar App
+sudo jvmsnoop trace -p 4242 -d 5m -o - | jq 'select(.type == "jvmsnoop.Attach")'
+sudo jvmsnoop trace --cgroup /kubepods.slice -o 'jvm-%p.jfr'
+```
+
+# SEE ALSO
+
+*jvmsnoop*(1), *jvmsnoop-doctor*(1), *jvmsnoop-report*(1)

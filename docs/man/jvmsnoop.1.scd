@@ -1,0 +1,54 @@
+jvmsnoop(1)
+
+# NAME
+
+jvmsnoop - watch the agents of HotSpot JVMs from the kernel
+
+# SYNOPSIS
+
+*jvmsnoop* _COMMAND_ [_OPTION_]...
+
+*jvmsnoop* *--help* | *--version*
+
+# DESCRIPTION
+
+jvmsnoop says which JVMTI agents are in a JVM and what they do, and records
+that as JFR. It needs no JVM flag, restart or attach. It works on x86-64 Linux
+with HotSpot builds of JDK 8 to 25.
+
+# COMMANDS
+
+*jvmsnoop-trace*(1)
+	Show and record what agents do, as it happens.
+
+*jvmsnoop-ps*(1)
+	List the running JVMs and their agents.
+
+*jvmsnoop-print*(1)
+	Print the events of a recording.
+
+*jvmsnoop-report*(1)
+	Say what is wrong in a recording.
+
+*jvmsnoop-doctor*(1)
+	Say what this kernel, these privileges and a JDK allow.
+
+# EXIT STATUS
+
+[[ 0
+:[ Done
+|  1
+:  Failed
+|  2
+:  Wrong usage
+|  3
+:  Done in part: a JVM, or a piece of a file, could not be read
+|  4
+:  *report --fail-on* found something
+
+*trace* passes on the status of a command that it runs.
+
+# ENVIRONMENT
+
+*JVMSNOOP_DEBUG*
+	If set, details such as the BPF verifier's log go to standard error.

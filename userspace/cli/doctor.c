@@ -1,0 +1,168 @@
+/* `jvmsnoop doctor`: tries each thing that tracing needs, and says how to mend what is lacking. */
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "cli/command.h"
+#include "cli/doctor.h"
+#include "host/launch.h"
+#include "host/mmap_watch.h"
+#include "tracer/kernel.h"
+#include "tracer/programs.h"
+#include "util/text.h"
+
+static const struct targets whole_host;
+
+void doctor_heading(struct doctor *doctor, const char *kind, const char *name)
+{
+	_cleanup_(buffer_deinit) struct buffer safe = {0};
+
+	text_append_escaped(&safe, name, strlen(name));
+	printf("%s%s %s\n", take_value(doctor->has_printed, true) ? "\n" : "", kind,
+	       buffer_string(&safe) ?: "");
+}
+
+void doctor_report(struct doctor *doctor, enum health health, const char *feature, const char *note)
+{
+	static const char *const words[] = {
+		[HEALTH_OK] = "ok",
+		[HEALTH_LIMITED] = "limited",
+		[HEALTH_MISSING] = "missing",
+	};
+	_cleanup_(buffer_deinit) struct buffer safe = {0};
+
+	if (note)
+		text_append_escaped(&safe, note, strlen(note));
+	printf("  %-8s %s%s%s\n", words[health], feature, note ? ": " : "",
+	       buffer_string(&safe) ?: "");
+	doctor->worst = MAX(doctor->worst, health);
+}
+
+static bool check_feature(struct doctor *doctor, enum kernel_feature feature, enum health lacking)
+{
+	struct reason reason;
+	bool works = kernel_feature_check(feature, &reason) == 0;
+
+	doctor_report(doctor, works ? HEALTH_OK : lacking, kernel_feature_name(feature),
+		      works ? NULL : reason.text);
+	return works;
+}
+
+static void check_programs(struct doctor *doctor)
+{
+	const struct program_options options = {
+		.targets = &whole_host,
+		.follow_forks = true,
+		.ring_size = sysconf(_SC_PAGESIZE),
+		.transforms = true,
+	};
+	_cleanup_(programs_freep) struct programs *programs = NULL;
+	struct reason reason;
+	bool loads = programs_new(&options, &reason, &programs) == 0;
+
+	doctor_report(doctor, loads ? HEALTH_OK : HEALTH_MISSING, "our BPF programs",
+		      loads ? NULL : reason.text);
+}
+
+static void report_trial(struct doctor *doctor, int error, const char *feature, const char *remedy)
+{
+	struct reason reason;
+
+	reason_format(&reason, "%s; %s", strerror(-error), remedy);
+	doctor_report(doctor, error ? HEALTH_LIMITED : HEALTH_OK, feature,
+		      error ? reason.text : NULL);
+}
+
+static int try_mmap_watch(void)
+{
+	_cleanup_(loop_deinit) struct loop loop;
+	struct mmap_watch *watch = NULL;
+	int error = loop_init(&loop) ?: mmap_watch_new(&loop, &whole_host, NULL, &watch);
+
+	mmap_watch_free(watch);
+	return error;
+}
+
+/* The child gets its filter, and then ends without running anything. */
+static int try_hold(void)
+{
+	struct launch launch = LAUNCH_NONE;
+
+	fflush(stdout);
+
+	int error = launch_prepare(&(struct launch_options){.hold_size = UINT32_MAX}, &launch);
+
+	if (error)
+		return error;
+	error = MIN(launch.hold_channel, 0);
+	launch_deinit(&launch);
+	waitpid(launch.pid, NULL, 0);
+	return error;
+}
+
+static int try_cgroups(void)
+{
+	_cleanup_(targets_deinit) struct targets targets = {0};
+	struct reason ignored;
+
+	return targets_add_cgroup(&targets, "/", false, &ignored);
+}
+
+static void check_host(struct doctor *doctor)
+{
+	struct utsname system = {0};
+	struct reason ignored;
+	bool can_trace = true;
+
+	uname(&system);
+	doctor_heading(doctor, "Linux", system.release);
+	for (enum kernel_feature feature = 0; feature < FEATURE_BPF; feature++)
+		can_trace &= check_feature(doctor, feature, HEALTH_MISSING);
+	if (!can_trace || !check_feature(doctor, FEATURE_BPF, HEALTH_MISSING)) {
+		puts("  The rest of tracing cannot be tried until that is mended. ps, print and report need none of it.");
+		return;
+	}
+
+	bool has_perf = kernel_feature_check(FEATURE_UPROBE_PERF, &ignored) == 0;
+	bool has_multi = check_feature(doctor, FEATURE_UPROBE_MULTI,
+				       has_perf ? HEALTH_LIMITED : HEALTH_MISSING);
+
+	check_feature(doctor, FEATURE_UPROBE_PERF, has_multi ? HEALTH_LIMITED : HEALTH_MISSING);
+	if (has_multi || has_perf)
+		check_programs(doctor);
+	report_trial(doctor, try_mmap_watch(), "finding new JVMs",
+		     "allow perf_event_open, or trace with -p or a command");
+	report_trial(
+		doctor, try_hold(), "holding a command",
+		"that takes CAP_SYS_ADMIN and no other seccomp listener; else name its JDK with --jdk");
+	report_trial(doctor, try_cgroups(), "--cgroup", "mount the cgroup v2 hierarchy");
+}
+
+static int run_doctor(const struct command *command, int argc, char **argv)
+{
+	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+	int option = command_next_option(command, argc, argv, options, false);
+	_cleanup_(doctor_subject_deinit) struct doctor_subject subject = {.process = PROCESS_NONE};
+	struct doctor doctor = {0};
+
+	if (option != OPTION_END)
+		return option == OPTION_HELP ? EXIT_DONE : EXIT_USAGE;
+	if (argc - optind > 1)
+		return command_usage_error(command, "give one JDK or pid, not %d", argc - optind);
+	if (doctor_subject_find(&subject, optind < argc ? argv[optind] : NULL) != 0)
+		return EXIT_FAILED;
+	check_host(&doctor);
+	doctor_check_subject(&doctor, &subject);
+	return doctor.worst == HEALTH_MISSING ? EXIT_FAILED : EXIT_DONE;
+}
+
+static const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "say what this kernel, these privileges and a JDK allow",
+	.help = "Usage: jvmsnoop doctor [JAVA_HOME|PID]\n"
+		"Try each feature, and give the remedy for each that is lacking. With no argument,\n"
+		"the installed JDKs are checked. No probe is placed.\n"
+		"\n"
+		"  -h, --help            show this help\n",
+	.run = run_doctor,
+};
+REGISTER_COMMAND(doctor_command);
