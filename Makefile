@@ -1,6 +1,7 @@
 # make            build build/jvmsnoop (V=1 shows commands, WERROR=1 makes warnings errors)
 # make demo       install what is missing, build, and trace a real JVM
 # make test       unit and end-to-end tests; JDKS=all fetches JDK 8, 11, 21 and 25 first
+# make test-kernels  the core of those tests on Linux 6.1 and 6.12, under QEMU
 # make lint       format check and linters; `make format` rewrites
 # make bench      benchmarks; BENCH=NAME runs one
 # make fuzz       each libFuzzer target, for FUZZ_SECONDS
@@ -18,6 +19,8 @@ PKG_CONFIG ?= pkg-config
 # Debian's, as it sees the pytest that tools/setup.sh installs.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 30
+KERNELS ?= 6.1 6.12
+KERNEL_TESTS ?= core
 
 LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip inih libcap
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Wno-unused-parameter \
@@ -51,7 +54,8 @@ parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-.PHONY: all bench clean demo docs format fuzz install lint test test-unit test-e2e tidy uninstall
+.PHONY: all bench clean demo docs format fuzz install lint test test-unit test-e2e \
+	test-kernels tidy uninstall
 
 all: $(BUILD)/jvmsnoop
 
@@ -120,6 +124,11 @@ test-unit: $(UNIT_TESTS)
 
 test-e2e: all $(BUILD)/event-reference
 	$(Q)JVMSNOOP_BUILD=$(BUILD) JDKS=$(JDKS) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+
+test-kernels:
+	$(Q)tools/setup.sh test && tools/setup.sh kernels
+	$(Q)$(parallel) all
+	$(Q)PYTEST_ARGS="$(PYTEST_ARGS)" tools/test-kernels.sh $(BUILD) $(KERNEL_TESTS) $(KERNELS)
 
 bench:
 	$(Q)tools/setup.sh bench $(JDKS)

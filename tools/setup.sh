@@ -1,5 +1,5 @@
 #!/bin/bash
-# tools/setup.sh demo|test|bench|fuzz|lint [all]
+# tools/setup.sh demo|test|kernels|bench|fuzz|lint [all]
 # Installs what that make target needs and a Debian 12 system lacks. "all" also fetches the JDKs
 # that Debian does not have.
 set -euo pipefail
@@ -17,8 +17,9 @@ compilers=(bpftool clang gcc libc6-dev pkgconf uthash-dev)
 java=(jattach openjdk-17-jdk-headless)
 declare -A target_packages=(
 	[demo]="${java[*]} libbyteman-java"
-	[test]="${java[*]} chromium libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
+	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
 		mount python3-pytest python3-pytest-xdist scdoc"
+	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
 	[bench]="${java[*]} bpftrace python3"
 	[fuzz]="${java[*]} libclang-rt-dev"
 	[lint]="clang-format clang-tidy libcmocka-dev mypy openjdk-17-jdk-headless shellcheck"
@@ -79,7 +80,7 @@ fetch() {
 
 target=${1:-}
 [[ $target && ${target_packages[$target]:-} ]] ||
-	die "usage: tools/setup.sh demo|test|bench|fuzz|lint [all]"
+	die "usage: tools/setup.sh demo|test|kernels|bench|fuzz|lint [all]"
 
 read -ra libraries < <(sed -e ':join; /\\$/ { N; s/\\\n//; b join }' "$checkout/Makefile" |
 	sed -n 's/^LIBRARIES := //p')

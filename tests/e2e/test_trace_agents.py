@@ -64,6 +64,7 @@ def check_every_use_of_envs(lab, fixtures, jdk, *arguments):
     return trace, events
 
 
+@pytest.mark.kernel_short
 def test_every_use_of_envs(lab, fixtures, jdk):
     trace, events = check_every_use_of_envs(lab, fixtures, jdk)
     assert not events.of("Gap")
@@ -143,6 +144,7 @@ def test_a_native_agent_after_a_java_agent_has_its_own_path(lab, fixtures, jdk):
     assert events.of("AgentStartup", agentId=3).values("returnCode", "retained") == [(102, True)]
 
 
+@pytest.mark.kernel_core
 def test_a_failed_attach_that_took_an_env_leaves_an_instance(lab, fixtures, jdk):
     failing, later = fixtures.library("scripted"), fixtures.library("no_unload")
     trace, jvm = lab.traced_jvm(jdk)
@@ -274,6 +276,7 @@ def test_time_is_billed_to_the_agent_and_phase_that_spent_it(lab, fixtures, jdk)
     assert 100 * MS <= first.duration <= second.startTime - first.startTime
 
 
+@pytest.mark.kernel_core
 def test_a_jvm_killed_in_the_middle_of_a_startup(lab, fixtures, jdk):
     trace, jvm = lab.traced_jvm(jdk)
     jvm.start_attach(fixtures.library("scripted"), "env,pause:never")

@@ -67,6 +67,7 @@ def test_a_jvm_that_a_jvm_starts_and_one_outside_the_command(lab, fixtures, any_
     assert "outsider" not in trace.process.stderr + trace.jsonl.read_text()
 
 
+@pytest.mark.kernel_core
 def test_the_jvms_description(lab, jdk):
     trace, jvm = lab.traced_jvm(jdk, "-Dcolour=green", env={"JAVA_TOOL_OPTIONS": "-Dshape=round"})
     name = jvm.send("call", "java.lang.System", "getProperty", "java.vm.name")

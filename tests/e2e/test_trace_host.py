@@ -38,6 +38,7 @@ def test_a_new_libjvm_is_recovered_if_it_wins_the_race_and_then_stays_armed(
     assert_matches_log(events.where(pid=second.pid), second.log())
 
 
+@pytest.mark.kernel_core
 def test_cgroups_choose_the_jvms(lab, fixtures, any_jdk, cgroup):
     watched = cgroup.child("watched")
     identifier = hashlib.sha256(b"container").hexdigest()
@@ -132,6 +133,7 @@ def test_an_armed_jdks_jvms_are_seen_even_if_they_die_before_they_are_read(
     assert events.of("JvmExit").values("exitCode") == [3] * 13
 
 
+@pytest.mark.kernel_short
 def test_containers_that_share_a_layer_double_no_event(lab, fixtures, any_jdk, cgroup):
     library = fixtures.library("scripted")
     jvms = [Container(lab, any_jdk).start(prefix=cgroup.enter()) for _ in range(2)]
@@ -151,6 +153,7 @@ def test_containers_that_share_a_layer_double_no_event(lab, fixtures, any_jdk, c
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced", "copied-up"])
+@pytest.mark.kernel_core
 def test_a_containers_libjvm_that_changed_after_the_start(lab, fixtures, any_jdk, cgroup, change):
     library = fixtures.library("scripted")
     container = Container(lab, any_jdk)

@@ -124,6 +124,7 @@ def test_a_stopped_jvm_and_one_that_refuses_attach_are_left_as_they_are(lab, fix
         assert jvm.finish().stdout + jvm.process.stderr == f"App: {jvm.pid}\n"
 
 
+@pytest.mark.kernel_core
 def test_attaches_that_race_the_start_are_neither_lost_nor_doubled(lab, fixtures, jdk):
     library, jar = fixtures.library("scripted"), fixtures.jar("scripted")
     jvm = lab.jvm(jdk)

@@ -1,0 +1,98 @@
+#!/bin/bash
+# tools/test-kernels.sh BUILD short|core SERIES...
+# Runs end-to-end tests under Debian's kernels (6.1, 6.12), in QEMU with software emulation and no
+# network. The guest sees this machine's files read-only.
+set -euo pipefail
+
+checkout=$(readlink -f "$(dirname "$0")/..")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmsnoop
+build=$(readlink -f "$1")
+selection=$2
+shift 2
+
+declare -A meta_package=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
+declare -A marker=([short]=kernel_short [core]="kernel_short or kernel_core")
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Keeps the kernel, and the modules that the guest needs with all that they depend on.
+fetch_kernel() {
+	local series=$1 folder=$2 package modules
+
+	package=$(apt-cache depends "${meta_package[$series]:?no such kernel series}" |
+		sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
+	echo "kernels: fetching $package into $folder" >&2
+	mkdir -p "$work/$series" "$folder/modules"
+	(cd "$work/$series" && apt-get -qq -o APT::Sandbox::User=root download "$package" &&
+		dpkg-deb -x ./*.deb .)
+	[[ -d $work/$series/lib ]] || ln -s usr/lib "$work/$series/lib"
+	/sbin/depmod -b "$work/$series" "${package#linux-image-}"
+	modules=$(/sbin/modprobe -d "$work/$series" -S "${package#linux-image-}" -a --show-depends \
+		virtio_pci 9pnet_virtio 9p overlay | awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+	local module number=10
+	for module in $modules; do
+		xz -dcf "$module" >"$folder/modules/$number.ko"
+		number=$((number + 1))
+	done
+	cp "$work/$series"/boot/vmlinuz-* "$folder/vmlinuz"
+}
+
+write_guest_scripts() {
+	cat >"$1/init" <<-EOF
+		#!/busybox sh
+		/busybox --install -s /bin
+		for module in /modules/*.ko; do insmod \$module; done
+		mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
+		mount --bind /host /guest
+		for place in proc:proc sysfs:sys devtmpfs:dev tmpfs:tmp tmpfs:run cgroup2:sys/fs/cgroup; do
+		  mount -t \${place%:*} none /guest/\${place#*:}
+		done
+		mkdir -p /guest/dev/pts "/guest$checkout" /guest/tmp/build
+		mount -t devpts none /guest/dev/pts
+		ln -s /proc/self/fd /guest/dev/fd
+		mount --bind "/host$checkout" "/guest$checkout"
+		cp -a "/host$build/jvmsnoop" "/host$build/fixtures" /guest/tmp/build
+		cp /job /guest/tmp/job
+		ip link set lo up
+		cd /guest && mount --move . / && chroot . /bin/sh /tmp/job
+		echo "status of the tests: \$?"
+		poweroff -f
+	EOF
+	cat >"$1/job" <<-EOF
+		export PATH=/usr/sbin:/usr/bin:/sbin:/bin JVMSNOOP_BUILD=/tmp/build JDKS=17 CI=1
+		export PYTHONDONTWRITEBYTECODE=1 HOME=/tmp
+		cd "$checkout"
+		if ! /tmp/build/jvmsnoop doctor /usr/lib/jvm/java-17-openjdk-amd64; then
+		  JVMSNOOP_DEBUG=1 /tmp/build/jvmsnoop doctor 2>&1 >/dev/null | tail -n 60
+		  exit 1
+		fi
+		python3 -m pytest -n 0 -v --color=no -m "${marker[$selection]}" ${PYTEST_ARGS:-}
+	EOF
+	chmod +x "$1/init"
+}
+
+run_on() {
+	local series=$1 folder=$cache/linux-$1 root=$work/initramfs-$1
+
+	[[ -f $folder/vmlinuz ]] || fetch_kernel "$series" "$folder"
+	mkdir -p "$root"/{bin,guest,host}
+	cp -r /bin/busybox "$folder/modules" "$root"
+	write_guest_scripts "$root"
+	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
+	# QEMU's own status says nothing of the tests, so theirs is read from the console.
+	timeout 3000 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -no-reboot -nic none \
+		-display none -monitor none -serial stdio -kernel "$folder/vmlinuz" -initrd "$work/initrd" \
+		-append "console=ttyS0 quiet loglevel=2 panic=-1" \
+		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
+		</dev/null | sed -u 's/\r$//' | tee "$work/console"
+	grep -qx 'status of the tests: 0' "$work/console"
+}
+
+# The guest is too slow to compile them.
+(cd "$checkout" && JVMSNOOP_BUILD=$build /usr/bin/python3 -c \
+	'import pathlib, sys; from tools.testbed import fixtures; fixtures.install(pathlib.Path(sys.argv[1]))' \
+	"$work/fixtures")
+for series; do
+	run_on "$series"
+done
