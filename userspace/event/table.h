@@ -196,6 +196,7 @@
 	F(allocatedBytes, INTEGER, BYTES, "Allocated", "What those calls asked for") \
 	F(liveCount, INTEGER, 0, "Live Count", "Blocks not freed since; unset if frees are not watched") \
 	F(liveBytes, INTEGER, BYTES, "Live Size", "The size of those blocks") \
+	F(untracked, INTEGER, 0, "Untracked", "Counted calls left out of the live figures: the result was not seen, or the map was full") \
 	F(coverage, REAL, FRACTION, "Coverage", "The share of the time watched, 0 to 1, that was counted")
 
 #define EVENT_FIELDS_malloc_tag(F) \
@@ -257,7 +258,7 @@
 
 #define EVENT_FIELDS_gap(F) \
 	FIELDS_TIMED(F) \
-	F(reason, STRING, 0, "Reason", "ring-overflow, late-start, collector-down, disk-full, map-full or unsupported") \
+	F(reason, STRING, 0, "Reason", "ring-overflow, late-start, collector-down, disk-full, map-full, unsupported, expired, damaged-file or output-blocked") \
 	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
 	F(detail, STRING, 0, "Detail", "What is missing, and why") \
 	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory")

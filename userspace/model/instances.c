@@ -19,7 +19,7 @@ struct instance *instances_add(struct model *model, const struct agent_spec *spe
 		return NULL;
 	}
 	model->instance_text_size = text_size;
-	instance->id = model->instances.count;
+	instance->id = ++model->last_agent_id;
 	instance->library = library;
 	instance->evidence = evidence;
 	instance->disposal_ns = UNKNOWN;
@@ -46,16 +46,21 @@ static int64_t initialization_duration(const struct model *model, const struct i
 	.libraryId = value_library_id((instance)->library),                                       \
 	.evidence = value_evidence((instance)->evidence)
 
-static void emit_once(struct model *model, struct instance *instance)
+void instances_emit(struct model *model, const struct instance *instance)
 {
-	if (instance->emitted)
-		return;
-	instance->emitted = true;
 	if (instance->spec.java)
 		model_emit(model, java_agent, model->now_ns, AGENT_FIELDS(model, instance));
 	else
 		model_emit(model, native_agent, model->now_ns, AGENT_FIELDS(model, instance),
 			   .path = value_string(instance->spec.path));
+}
+
+static void emit_once(struct model *model, struct instance *instance)
+{
+	if (instance->emitted)
+		return;
+	instance->emitted = true;
+	instances_emit(model, instance);
 	model->instance_text_size -= agent_spec_text_size(&instance->spec);
 	agent_spec_deinit(&instance->spec);
 }

@@ -71,6 +71,7 @@ struct instance {
 	int64_t start_ns, duration_ns, disposal_ns;
 	uint64_t losses;     /* the model's, when it was made */
 	unsigned open_calls; /* that are part of its initialization */
+	uint64_t listed;     /* a hash of what model_list_changes() last said of it */
 	bool has_identity, awaits_init, disposed, emitted;
 	struct instance *prev, *next; /* among its library's live instances */
 };
@@ -146,6 +147,7 @@ struct model {
 	/* Counts the times that observations were lost. What is older may be out of date. */
 	uint64_t losses;
 	uint64_t recoveries;
+	int64_t last_attach_id;
 	bool announced, described, orderly, ended;
 	bool bound_reported[BOUND_COUNT];
 
@@ -158,6 +160,7 @@ struct model {
 	} recent_disposals[RECENT_DISPOSALS];
 	size_t disposal_count;
 	ARRAY(struct instance *) instances;
+	int64_t last_agent_id;
 	size_t instance_text_size;
 	struct record *records;
 	ARRAY(struct library *) libraries;
@@ -252,6 +255,7 @@ void instances_begin_part(struct instance *instance, struct call *call);
 void instances_end_part(struct model *model, struct instance *instance, const struct call_end *end);
 /* Its identity env is gone. `time_ns` is UNKNOWN if the disposal itself was not seen. */
 void instances_dispose(struct model *model, struct instance *instance, int64_t time_ns);
+void instances_emit(struct model *model, const struct instance *instance);
 void instances_emit_owed(struct model *model);
 void instances_deinit(struct model *model);
 
