@@ -102,17 +102,18 @@ static const struct finding *find_like(const struct jvm_summary *jvm, const stru
 
 static void begin_card(struct page *page, const struct finding *finding)
 {
-	buffer_printf(&page->out, "<div class=\"finding %s\"><span class=\"badge\">%s</span> <b>",
+	buffer_printf(&page->out,
+		      "<div class=\"finding %s\"><div><span class=\"badge\">%s</span> <b>",
 		      tone_of(finding), tone_of(finding));
 	html_append_text(&page->out, finding->rule);
-	put(page, "</b>\n");
+	put(page, "</b></div>\n<div>");
 }
 
 static void end_card(struct page *page, const struct finding *finding)
 {
 	put(page, "<p class=\"dim\">");
 	html_append_text(&page->out, finding->advice ?: "");
-	put(page, "</p></div>\n");
+	put(page, "</p></div></div>\n");
 }
 
 static void put_case(struct page *page, const struct jvm_summary *jvm, size_t number,
@@ -122,7 +123,7 @@ static void put_case(struct page *page, const struct jvm_summary *jvm, size_t nu
 	if (page->jvm_count > 1 && *jvm->id) {
 		buffer_printf(&page->out, "<a href=\"#jvm-%zu\">", number);
 		put_described(page, describe_jvm, jvm);
-		put(page, "</a> ");
+		put(page, "</a>: ");
 	} else if (!*jvm->id) {
 		put_described(page, describe_jvm, jvm);
 		put(page, ": ");
@@ -195,9 +196,9 @@ static void put_findings(struct page *page)
 	summary_for_each_finished(jvm, page->summary)
 		untold += count_findings(jvm, "na");
 	if (page->jvm_count == 0)
-		put(page, "<div class=\"finding na\">No JVM was seen.</div>\n");
+		put(page, "<div class=\"finding na\"><p>No JVM was seen.</p></div>\n");
 	else if (cards == 0)
-		put(page, "<div class=\"finding ok\">No rule found anything wrong.</div>\n");
+		put(page, "<div class=\"finding ok\"><p>No rule found anything wrong.</p></div>\n");
 	if (untold > 0)
 		buffer_printf(
 			&page->out,
@@ -272,13 +273,14 @@ static void put_jvm(struct page *page, const struct jvm_summary *jvm, size_t num
 	buffer_printf(&page->out, "<details class=\"jvm\"%s><summary><b>",
 		      page->jvm_count <= MAX_OPEN_JVMS ? " open" : "");
 	put_described(page, describe_jvm, jvm);
-	put(page, "</b> <span class=\"dim\">");
+	put(page, "</b>");
+	put_badge(page, "warning", count_findings(jvm, "warning"));
+	put_badge(page, "info", count_findings(jvm, "info"));
+	put(page, " <span class=\"dim\">");
 	if (jvm->host)
 		buffer_printf(&page->text, "on %s, ", jvm->host);
 	put_described(page, describe_jvm_facts, jvm);
 	put(page, "</span>");
-	put_badge(page, "warning", count_findings(jvm, "warning"));
-	put_badge(page, "info", count_findings(jvm, "info"));
 	/* A link to something inside makes the browser unfold it. */
 	buffer_printf(&page->out,
 		      "</summary>\n<div id=\"jvm-%zu\" style=\"scroll-margin-top:3rem\">\n",

@@ -119,7 +119,8 @@ static void append_legend(struct buffer *out, const struct timeline *timeline)
 	int64_t step_ns = (timeline->end_ns - timeline->start_ns) / AXIS_STEPS;
 	int64_t left_out = timeline->jvm->marks_left_out;
 
-	buffer_printf(out, "<div class=\"lane\"><span></span><div class=\"axis\"><span>%s</span>",
+	buffer_printf(out,
+		      "<div class=\"lane\"><span class=\"origin\">%s</span><div class=\"axis\">",
 		      format_time(timeline->start_ns).text);
 	for (int i = 1; i <= AXIS_STEPS; i++)
 		buffer_printf(out, "<span>+%s</span>", format_span(i * step_ns).text);

@@ -137,7 +137,15 @@ static void rules_free(struct jvmsnoop_stage *base)
 	free(stage);
 }
 
-int rules_stage_new(const struct summary *summary, struct jvmsnoop_stage **ret)
+static bool is_our_rule(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (text_equals(name, rules[i]->name))
+			return true;
+	return false;
+}
+
+int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret)
 {
 	struct rules_stage *stage = malloc(sizeof(*stage));
 
@@ -147,6 +155,7 @@ int rules_stage_new(const struct summary *summary, struct jvmsnoop_stage **ret)
 		.stage = {.end_jvm = rules_end_jvm, .flush = rules_flush, .free = rules_free},
 		.summary = summary,
 	};
+	summary_skip_findings(summary, is_our_rule);
 	*ret = &stage->stage;
 	return 0;
 }

@@ -5,7 +5,7 @@
 #include "summary/summary.h"
 
 /* It goes after the summary's stage. Each finding joins its JVM's, and is emitted. */
-int rules_stage_new(const struct summary *summary, struct jvmsnoop_stage **ret);
+int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret);
 
 /* The event borrows from both. */
 struct finding_event finding_as_event(const struct jvm_summary *jvm, const struct finding *finding);

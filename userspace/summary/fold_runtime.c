@@ -78,7 +78,7 @@ void fold_gap_event(struct fold *fold, const struct gap_event *event)
 	group->duration_ns = summary_sum(group->duration_ns, fold_number(event->duration));
 }
 
-/* From an extension or an earlier run. One of ours is replaced when its rule runs again. */
+/* From an extension or an earlier run. */
 void fold_finding_event(struct fold *fold, const struct finding_event *event)
 {
 	if (event->rule.kind != JVMSNOOP_STRING)

@@ -30,7 +30,7 @@ static const char *copy(struct fold *fold, const char *text)
 {
 	char *kept = text ? fold_allocate(fold, strlen(text) + 1) : NULL;
 
-	return kept ? memcpy(kept, text, strlen(text)) : NULL;
+	return kept ? memcpy(kept, text, strlen(text) + 1) : NULL;
 }
 
 static const char *make_safe(struct buffer *safe, const char *text, size_t size)
@@ -180,19 +180,12 @@ int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *findi
 
 	if (!kept)
 		return -ENOMEM;
-	*kept = (struct finding){.rule = copy(fold, finding->rule),
-				 .severity = copy(fold, finding->severity),
-				 .summary = copy(fold, finding->summary),
-				 .advice = copy(fold, finding->advice),
-				 .count = finding->count};
-	if (!kept->rule || !kept->severity || !kept->summary)
+	*kept = *finding;
+	kept->summary = copy(fold, finding->summary);
+	if (!kept->summary)
 		return -ENOMEM;
-	while (*link) {
-		if (text_equals((*link)->rule, kept->rule))
-			*link = (*link)->next;
-		else
-			link = &(*link)->next;
-	}
+	while (*link)
+		link = &(*link)->next;
 	*link = kept;
 	return 0;
 }

@@ -206,7 +206,7 @@ const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm);
 const char *jvm_summary_doubt(const struct jvm_summary *jvm);
 /* The agent of an instance, or NULL. */
 struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_id);
-/* Copies the strings. It replaces an earlier finding of the same rule. Returns 0 or -ENOMEM. */
+/* Copies its summary; the other strings must outlast the JVM. Returns 0 or -ENOMEM. */
 int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *finding);
 
 /* Adds what is known: UNKNOWN only if both are. */

@@ -10,6 +10,7 @@
 #include "util/text.h"
 
 #define MAX_BYTES (32 << 20)
+#define MAX_BYTES_OF_A_JVM (8 << 20)
 #define MAX_MARKS 50000
 #define MAX_HELD_BYTES (6 << 20)
 
@@ -25,6 +26,7 @@ struct summary {
 	struct fold_budget budget;
 	struct jvm_summary *jvms, *finished;
 	struct fold *strays;
+	bool (*will_run)(const char *rule);
 
 	char *input_name;
 	unsigned input;
@@ -88,7 +90,14 @@ static void note_time(struct jvm_summary *jvm, enum event_id id,
 static void fold_event(struct summary *summary, struct fold *fold, enum event_id id,
 		       const struct jvmsnoop_value *values)
 {
-	if (summary->budget.bytes > MAX_BYTES) {
+	const struct finding_event *finding = (const void *)values;
+	bool is_full = summary->budget.bytes > MAX_BYTES || fold->bytes > MAX_BYTES_OF_A_JVM;
+
+	if (id == EVENT_finding && summary->will_run &&
+	    summary->will_run(value_as_string(finding->rule)))
+		return;
+	/* An exit takes no memory. */
+	if (is_full && id != EVENT_jvm_exit) {
 		fold->jvm.is_overfull = true;
 		return;
 	}
@@ -458,6 +467,11 @@ int summary_new(bool with_timeline, struct summary **ret)
 struct jvmsnoop_stage *summary_stage(struct summary *summary)
 {
 	return &summary->stage;
+}
+
+void summary_skip_findings(struct summary *summary, bool (*will_run)(const char *rule))
+{
+	summary->will_run = will_run;
 }
 
 struct jvm_summary *summary_finished(const struct summary *summary)

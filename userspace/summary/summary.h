@@ -12,6 +12,8 @@ struct summary;
 /* The chain owns it through its stage. Marks are kept only `with_timeline`. */
 int summary_new(bool with_timeline, struct summary **ret);
 struct jvmsnoop_stage *summary_stage(struct summary *summary);
+/* Recorded findings of the rules that will run again are left out, so that none is there twice. */
+void summary_skip_findings(struct summary *summary, bool (*will_run)(const char *rule));
 
 /*
  * For a later stage's `end_jvm` and `flush`: the JVMs that this call finishes, linked through

@@ -198,15 +198,18 @@ static void types_that_it_does_not_fold_are_declined(void **state)
 	assert_null(sink);
 }
 
-static void too_much_is_said_and_not_kept(void **state)
+static void too_much_is_said_and_costs_that_jvm_alone(void **state)
 {
 	struct story *s = *state;
 
 	s->capture.stage.open = NULL;
-	for (int i = 1; i < 200000; i++)
+	for (int i = 1; i < 50000; i++)
 		tell(s, env_create, .address = N(i), .agentId = N(i));
+	s->jvm_id = "innocent";
+	tell(s, jvm_process, .uid = N(0));
 	assert_contains(story_text(s), "it has more than a summary keeps");
-	assert_in_range(HASH_COUNT(summary_finished(s->summary)->instances), 50000, 150000);
+	assert_contains(story_text(s), "\n  No agents\n");
+	assert_in_range(HASH_COUNT(summary_finished(s->summary)->instances), 10000, 40000);
 }
 
 static struct jvmsnoop_value random_value(const struct jvmsnoop_field *field, unsigned *seed)
@@ -279,7 +282,7 @@ int main(void)
 		story_test(a_jvms_own_repeats_are_folded_per_jvm),
 		story_test(an_older_jvms_arguments_name_its_agents),
 		story_test(types_that_it_does_not_fold_are_declined),
-		story_test(too_much_is_said_and_not_kept),
+		story_test(too_much_is_said_and_costs_that_jvm_alone),
 		story_test(random_events_never_become_markup_or_control),
 	};
 
