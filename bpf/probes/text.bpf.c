@@ -44,8 +44,9 @@ __noinline int draft_add_string(struct draft *draft, __u64 address)
 	/* One byte more than we keep tells a string that just fits from a longer one. */
 	long size = bpf_probe_read_user_str(text + 1, TEXT_LIMIT + 1, (void *)address);
 
+	/* Older kernels give 0 for an empty string. */
 	if (size <= 0)
-		return draft_add_mark(draft, TEXT_UNREADABLE);
+		return draft_add_mark(draft, size == 0 ? TEXT_WHOLE : TEXT_UNREADABLE);
 	text[0] = size > TEXT_LIMIT ? TEXT_CUT : TEXT_WHOLE;
 	if (size > TEXT_LIMIT) {
 		size = TEXT_LIMIT;

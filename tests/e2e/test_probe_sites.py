@@ -2,6 +2,7 @@
 
 import re
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ BREAKPOINT = 0xCC
 
 
 def code_mapping(pid, libjvm):
-    for line in open(f"/proc/{pid}/maps"):
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
         span, permissions, offset, *_, path = line.split()
         if path == str(libjvm) and "x" in permissions:
             start, end = (int(part, 16) for part in span.split("-"))
