@@ -67,7 +67,7 @@ write_guest_scripts() {
 		  JVMSNOOP_DEBUG=1 /tmp/build/jvmsnoop doctor 2>&1 >/dev/null | tail -n 60
 		  exit 1
 		fi
-		python3 -m pytest -n 0 -v --color=no -m "${marker[$selection]}" ${PYTEST_ARGS:-}
+		python3 -m pytest tests/e2e -n 0 -v --color=no -m "${marker[$selection]}" ${PYTEST_ARGS:-}
 	EOF
 	chmod +x "$1/init"
 }
