@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/output_path.h"
+#include "event/schema.h"
 #include "output/json.h"
 #include "output/stream.h"
 #include "output/summary_text.h"
@@ -55,12 +56,21 @@ static int append_path(const struct output_options *options, const char *path, s
 	return error ?: append(chain, 0, &stage);
 }
 
+/* Periodic totals would drown the other lines, and are shown as a table. */
+static void append_unless_total(struct buffer *buffer, const struct jvmsnoop_type *type,
+				const struct jvmsnoop_value *values)
+{
+	if (!text_equals(type->name, event_types[EVENT_malloc_tag].name) &&
+	    !text_equals(type->name, event_types[EVENT_named_allocator].name))
+		text_append_event(buffer, type, values);
+}
+
 int outputs_open(const struct output_options *options, struct chain *chain)
 {
 	struct stream_options text = {
 		.fd = options->text_fd,
 		.name = options->text_fd == STDERR_FILENO ? "standard error" : "standard output",
-		.append_event = text_append_event,
+		.append_event = append_unless_total,
 		.is_essential = options->paths.count == 0,
 	};
 	struct jvmsnoop_stage *stage, *text_stage;

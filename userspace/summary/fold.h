@@ -4,6 +4,7 @@
 #include "event/schema.h"
 #include "summary/jvm.h"
 #include "util/array.h"
+#include "util/buffer.h"
 
 /* Lists are searched, so each is bounded. All JVMs together are bounded by bytes. */
 #define FOLD_MAX_LIST 256
@@ -27,6 +28,9 @@ struct fold {
 
 struct fold *fold_new(const char *id, struct fold_budget *budget);
 void fold_free(struct fold *fold);
+/* Undoes all that was done in between, which must have changed no hash table. */
+void fold_save(const struct fold *fold, struct buffer *saved);
+void fold_restore(struct fold *fold, const struct buffer *saved);
 
 /* Zeroed memory that lasts as long as the JVM, or NULL. */
 void *fold_allocate(struct fold *fold, size_t size);
@@ -63,14 +67,14 @@ struct attacher *fold_attacher(struct fold *fold, struct jvmsnoop_value attach_i
 struct native_agent_event fold_as_native(const struct java_agent_event *event);
 
 /* Each takes the values of its event, in the order of our table. */
-#define FOLDED_EVENTS(F)                                                                        \
-	F(java_agent)                                                                           \
-	F(native_agent) F(agent_startup) F(agent_init) F(agent_unload) F(agent_library)         \
-		F(agent_file) F(attach) F(env_create) F(env_dispose) F(agent_action)            \
-			F(class_transform) F(transform_total) F(jvm_process) F(jvm_information) \
-				F(jvm_exit) F(gap) F(finding) F(garbage_collection)             \
-					F(old_garbage_collection) F(gc_configuration)           \
-						F(malloc_tag) F(named_allocator)
+#define FOLDED_EVENTS(F)                                                                           \
+	F(java_agent)                                                                              \
+	F(native_agent)                                                                            \
+	F(agent_startup) F(agent_init) F(agent_unload) F(agent_library) F(agent_file) F(attach)    \
+		F(env_create) F(env_dispose) F(agent_action) F(class_transform) F(transform_total) \
+			F(jvm_process) F(jvm_information) F(jvm_exit) F(gap) F(finding)            \
+				F(garbage_collection) F(old_garbage_collection)                    \
+					F(gc_configuration) F(malloc_tag) F(named_allocator)
 #define DECLARE_FOLD(id) void fold_##id##_event(struct fold *fold, const struct id##_event *event);
 FOLDED_EVENTS(DECLARE_FOLD)
 #undef DECLARE_FOLD

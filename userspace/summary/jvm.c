@@ -9,6 +9,7 @@
 
 struct fold_block {
 	struct fold_block *next;
+	size_t size;
 	int64_t bytes[];
 };
 
@@ -21,6 +22,7 @@ void *fold_allocate(struct fold *fold, size_t size)
 		return NULL;
 	}
 	block->next = take_value(fold->blocks, block);
+	block->size = size;
 	fold->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
 	fold->budget->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
 	return block->bytes;
@@ -126,6 +128,28 @@ struct fold *fold_new(const char *id, struct fold_budget *budget)
 	if (!fold->jvm.id)
 		fold_free(take_ptr(fold));
 	return fold;
+}
+
+void fold_save(const struct fold *fold, struct buffer *saved)
+{
+	buffer_append(saved, fold, sizeof(*fold));
+	list_for_each(block, fold->blocks)
+		buffer_append(saved, block->bytes, block->size);
+}
+
+void fold_restore(struct fold *fold, const struct buffer *saved)
+{
+	const struct fold *before = (const void *)saved->data;
+	const char *bytes = saved->data + sizeof(*before);
+
+	while (fold->blocks != before->blocks)
+		free(take_value(fold->blocks, fold->blocks->next));
+	fold->budget->bytes -= fold->bytes - before->bytes;
+	*fold = *before;
+	list_for_each(block, fold->blocks) {
+		memcpy(block->bytes, bytes, block->size);
+		bytes += block->size;
+	}
 }
 
 void fold_free(struct fold *fold)

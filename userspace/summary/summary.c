@@ -409,6 +409,28 @@ static int summary_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 	return 0;
 }
 
+int summary_preview(struct summary *summary, const char *jvm_id, struct jvmsnoop_stage *judge)
+{
+	_cleanup_(buffer_deinit) struct buffer saved = {0};
+	struct jvm_summary *jvm;
+
+	free_finished(summary);
+	HASH_FIND_STR(summary->jvms, jvm_id, jvm);
+	/* Settling a foreign JVM may add instances, which cannot be undone. */
+	if (!jvm || jvm->is_foreign)
+		return 0;
+	fold_save(fold_of(jvm), &saved);
+	if (saved.failed)
+		return -ENOMEM;
+	fold_settle(fold_of(jvm));
+	summary->finished = jvm;
+
+	int error = judge->end_jvm(judge, jvm_id);
+
+	fold_restore(fold_of(take_ptr(summary->finished)), &saved);
+	return error;
+}
+
 static void finish_all(struct summary *summary)
 {
 	struct jvm_summary *jvm = summary->jvms;

@@ -20,6 +20,8 @@ void summary_skip_findings(struct summary *summary, bool (*will_run)(const char 
  * `next_finished`. Those of `flush` last until the chain is freed, the others until the next call.
  */
 struct jvm_summary *summary_finished(const struct summary *summary);
+/* Calls the `end_jvm` of `judge` as if the JVM ended now, and then goes on as if it had not. */
+int summary_preview(struct summary *summary, const char *jvm_id, struct jvmsnoop_stage *judge);
 /* No JVM, but a holder of the gaps that concern none that was known. Its id is empty. */
 struct jvm_summary *summary_strays(const struct summary *summary);
 

@@ -131,6 +131,19 @@ static void a_jvm_is_judged_once_when_it_ends(void **state)
 	assert_int_equal(captured_count(&s->capture, finding), 15);
 }
 
+static void a_preview_leaves_no_trace(void **state)
+{
+	struct story *s = *state;
+
+	tell_startup(s, "/a.so", .envs = 1, .is_dynamic = true);
+	assert_ok(summary_preview(s->summary, "one", s->chain.first->next));
+	assert_contains(captured(&s->capture, finding, 2)->summary.string, "a.so was loaded");
+	tell_startup(s, "/a.so", .is_dynamic = true);
+	assert_contains(story_text(s),
+			"a.so   native  attach         2         1          1  2.00ms\n");
+	assert_lacks(strstr(story_text(s), "dynamic-agent") + 1, "dynamic-agent");
+}
+
 static void recorded_findings_yield_to_the_rules_but_others_stay(void **state)
 {
 	struct story *s = *state;
@@ -278,6 +291,7 @@ int main(void)
 		story_test(what_was_not_observed_is_marked_and_repeats_count_once),
 		story_test(a_gap_of_the_host_concerns_the_jvms_that_live),
 		story_test(a_jvm_is_judged_once_when_it_ends),
+		story_test(a_preview_leaves_no_trace),
 		story_test(recorded_findings_yield_to_the_rules_but_others_stay),
 		story_test(a_jvms_own_repeats_are_folded_per_jvm),
 		story_test(an_older_jvms_arguments_name_its_agents),
