@@ -12,7 +12,8 @@ jvmsnoop-print - print the events of JFR recordings
 
 Prints a line per event, in the order of each file. It reads JFR 1.0 to 2.1,
 from jvmsnoop or from a JVM, and needs neither root nor a JDK. A _FILE_ may be
-wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input.
+wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input. A
+directory is read as a repository of *jvmsnoop-collect*(1).
 
 Of a damaged or unfinished file, what is whole is printed, and standard error
 says what is not.

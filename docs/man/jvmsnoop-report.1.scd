@@ -12,7 +12,8 @@ jvmsnoop-report - say what is wrong in JFR recordings
 
 Sums up each JVM's agents, and runs the rules on it. It reads recordings from
 jvmsnoop or from a JVM, and needs neither root nor a JDK. A _FILE_ may be
-wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input.
+wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input. A
+directory is read as a repository of *jvmsnoop-collect*(1).
 
 Each rule gives each JVM one finding: *warning*, *info*, *ok*, or *na* if the
 recording cannot tell.

@@ -1,9 +1,11 @@
 #include "cli/inputs.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "event/loader.h"
 #include "jfr/reader.h"
+#include "store/replay.h"
 #include "util/cleanup.h"
 #include "util/parse.h"
 #include "util/text.h"
@@ -54,6 +56,31 @@ int inputs_start_chain(const struct input_options *options, struct chain *chain)
 	return EXIT_DONE;
 }
 
+/* As an export of all its JVMs would read. */
+static int read_repository(const char *path, struct chain *chain, struct jfr_tally *tally)
+{
+	_cleanup_(archive_freep) struct archive *archive = NULL;
+	_cleanup_(catalog_deinit) struct catalog catalog = {0};
+	bool is_partial = false;
+
+	if (archive_open_directory(path, &archive) || catalog_init(&catalog, archive) ||
+	    catalog_select(&catalog, archive, &SELECT_ALL, &is_partial)) {
+		tally->faults++;
+		return 0;
+	}
+	if (catalog.jvms.count == 0)
+		return log_error(0, "the repository %s holds no JVM", path);
+
+	int error = chain_begin_input(chain, path)
+			    ?: replay_catalog(archive, &catalog, &SELECT_ALL, chain, false,
+					      &is_partial);
+
+	tally->chunks += catalog.chunks.count;
+	tally->faults += is_partial;
+	/* Each damaged chunk has become a Gap of its own JVM. */
+	return error ?: chain_end_chunk(chain) ?: chain_end_input(chain, NULL);
+}
+
 static int read_path(const char *path, unsigned threads, struct chain *chain,
 		     struct jfr_tally *tally)
 {
@@ -65,7 +92,10 @@ static int read_path(const char *path, unsigned threads, struct chain *chain,
 	}
 
 	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat status;
 
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode))
+		return read_repository(path, chain, tally);
 	if (fd >= 0)
 		return jfr_read(fd, path, threads, chain, tally);
 	tally->faults++;

@@ -46,7 +46,7 @@ void input_options_deinit(struct input_options *options);
 int inputs_start_chain(const struct input_options *options, struct chain *chain);
 
 /*
- * Reads each file, where "-" is standard input, into the finished chain, and flushes it.
+ * Reads each file or repository, where "-" is standard input, into the chain, and flushes it.
  * EXIT_PARTIAL means that some of it could not be read. EXIT_FAILED means that none could, or
  * that a stage failed; the chain is then not flushed.
  */

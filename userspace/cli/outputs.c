@@ -90,3 +90,13 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 	/* Last, so that the files are safe before a terminal can hold us up. */
 	return error ?: append(chain, summary_text_stage_new(summary, text_stage, &stage), &stage);
 }
+
+int outputs_open_files(const struct output_options *options, struct chain *chain)
+{
+	struct jvmsnoop_stage *stage;
+	int error = append(chain, redact_stage_new(options->redact, &stage), &stage);
+
+	array_for_each(path, &options->paths)
+		error = error ?: append_path(options, *path, chain);
+	return error;
+}

@@ -125,7 +125,8 @@ static const struct command command = {
 	.summary = "print the events of JFR recordings, ours or a JVM's",
 	.help = "Usage: jvmsnoop print [OPTION]... FILE...\n"
 		"Print the events of JFR recordings, a line each, in the order of the file.\n"
-		"A FILE may be wrapped in gzip, zip or LZ4; - is standard input.\n\n"
+		"A FILE may be wrapped in gzip, zip or LZ4, or be a collector's repository;\n"
+		"- is standard input.\n\n"
 		"      --json            print JSON lines\n"
 		"      --events GLOB,... only these types, such as GarbageCollection,'jvmsnoop.*'\n"
 		"      --stack-depth N   frames to show of each stack trace, or all (default: 5)\n" INPUT_OPTIONS_HELP

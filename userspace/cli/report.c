@@ -208,7 +208,8 @@ static const struct command command = {
 	.summary = "say what is wrong in JFR recordings, ours or a JVM's",
 	.help = "Usage: jvmsnoop report [OPTION]... FILE...\n"
 		"Sum up each JVM's agents in JFR recordings, and run the rules on it.\n"
-		"A FILE may be wrapped in gzip, zip or LZ4; - is standard input.\n\n"
+		"A FILE may be wrapped in gzip, zip or LZ4, or be a collector's repository;\n"
+		"- is standard input.\n\n"
 		"      --json            print a jvmsnoop.Finding line per rule and JVM\n"
 		"  -o, --output FILE.html\n"
 		"                        also write the report as one self-contained page\n"

@@ -1,0 +1,179 @@
+#include "cli/export.h"
+
+#include "cli/tracing.h"
+#include "host/user.h"
+#include "store/repository.h"
+#include "util/clock.h"
+#include "util/parse.h"
+#include "util/parse_time.h"
+#include "util/text.h"
+
+enum {
+	OPTION_CONTAINER = 0x100,
+	OPTION_JSON,
+	OPTION_JVM,
+	OPTION_LIST,
+	OPTION_REDACT,
+	OPTION_REPOSITORY,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+};
+
+static const struct option known_options[] = {
+	{"repository", required_argument, NULL, OPTION_REPOSITORY},
+	{"list", no_argument, NULL, OPTION_LIST},
+	{"json", no_argument, NULL, OPTION_JSON},
+	{"jvm", required_argument, NULL, OPTION_JVM},
+	{"pid", required_argument, NULL, 'p'},
+	{"container", required_argument, NULL, OPTION_CONTAINER},
+	{"since", required_argument, NULL, OPTION_SINCE},
+	{"until", required_argument, NULL, OPTION_UNTIL},
+	{"output", required_argument, NULL, 'o'},
+	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"help", no_argument, NULL, OPTION_HELP},
+	{0},
+};
+
+static const char help[] =
+	"Usage: jvmsnoop export [OPTION]... -o FILE\n"
+	"       jvmsnoop export [OPTION]... --list\n"
+	"Write what the collector has stored of some JVMs, dead or alive, as one recording.\n\n"
+	"      --repository DIR  the collector's (default " REPOSITORY_DEFAULT_PATH ")\n"
+	"      --list            show the JVMs and how each ended; with --json, as JSON lines\n"
+	"      --jvm ID          only the JVM whose id starts so\n"
+	"  -p, --pid PID         only the JVM that had this pid on the host\n"
+	"      --container ID    only the JVMs of the container whose id starts so\n"
+	"      --since TIME      leave out what was over before: 2026-12-25T04:00:00Z,\n"
+	"                        the local '2026-12-25 04:00', or -2h\n"
+	"      --until TIME      leave out what began after\n"
+	"  -o, --output FILE     write FILE.jfr or FILE.jsonl, or with - JSON lines on standard\n"
+	"                        output; %p or %t in FILE gives one file per JVM; may be repeated\n"
+	"      --redact MODE     secrets (the default), all or none\n"
+	"  -h, --help            show this help\n\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 a part could not be read.\n";
+
+static int take_time(const char *option, const char *value, struct reason *reason, int64_t *ret)
+{
+	if (parse_time(value, clock_wall_ns(), ret) == 0)
+		return 0;
+	return option_wrong_value(reason, option, value,
+				  "a time such as 2026-12-25T04:00:00Z, '2026-12-25 04:00' or -2h");
+}
+
+static int take_id(const char *option, const char *value, struct reason *reason, const char **ret)
+{
+	/* As kubectl shows it, a container's id follows the name of its runtime. */
+	const char *scheme_end = strstr(value, "://");
+
+	*ret = scheme_end ? scheme_end + strlen("://") : value;
+	return **ret ? 0 : option_wrong_value(reason, option, value, "an id, or the start of one");
+}
+
+static int take_option(struct export_options *options, int option, const char *value,
+		       struct reason *reason)
+{
+	struct selection *selection = &options->selection;
+	uint64_t pid;
+
+	switch (option) {
+	case OPTION_REPOSITORY:
+		options->repository = value;
+		return 0;
+	case OPTION_LIST:
+		options->list = true;
+		return 0;
+	case OPTION_JSON:
+		options->json = true;
+		return 0;
+	case OPTION_JVM:
+		return take_id("--jvm", value, reason, &selection->jvm_id);
+	case OPTION_CONTAINER:
+		return take_id("--container", value, reason, &selection->container_id);
+	case 'p':
+		if (selection->pid || parse_unsigned(value, INT32_MAX, &pid) || pid == 0)
+			return option_wrong_value(reason, "-p", value, "one process id");
+		selection->pid = pid;
+		return 0;
+	case OPTION_SINCE:
+		return take_time("--since", value, reason, &selection->since_ns);
+	case OPTION_UNTIL:
+		return take_time("--until", value, reason, &selection->until_ns);
+	case OPTION_REDACT:
+		if (redact_mode_parse(value, &options->outputs.redact))
+			return option_wrong_value(reason, "--redact", value,
+						  "secrets, all or none");
+		return 0;
+	default:
+		return output_options_add(&options->outputs, value, reason);
+	}
+}
+
+static int check_combination(const struct export_options *options, const struct command *self)
+{
+	if (options->list && options->outputs.paths.count)
+		return command_usage_error(self, "give either --list or -o, not both");
+	if (!options->list && !options->outputs.paths.count)
+		return command_usage_error(self, "say where to write with -o, or give --list");
+	if (options->json && !options->list)
+		return command_usage_error(self, "--json goes with --list; for events, give -o -");
+	if (options->selection.since_ns > options->selection.until_ns)
+		return command_usage_error(self, "--since is later than --until");
+	return EXIT_DONE;
+}
+
+int export_open_outputs(const struct export_options *options, struct chain *chain)
+{
+	_cleanup_(user_deinit) struct user invoking = {0};
+	struct output_options outputs = options->outputs;
+	bool under_sudo = user_find_invoking(&invoking) == 0;
+
+	outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
+	outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
+	return outputs_open_files(&outputs, chain) ? EXIT_FAILED : EXIT_DONE;
+}
+
+static int export_repository(const struct export_options *options)
+{
+	_cleanup_(export_source_deinit) struct export_source source = {0};
+	_cleanup_(chain_deinit) struct chain chain = {0};
+	int status = export_source_open(&source, options);
+
+	if (status || options->list)
+		return status ?: export_list(&source, options);
+	return export_open_outputs(options, &chain)
+		       ?: export_source_send(&source, &options->selection, &chain);
+}
+
+static void export_options_deinit(struct export_options *options)
+{
+	array_deinit(&options->outputs.paths);
+}
+
+static int run_export(const struct command *self, int argc, char **argv)
+{
+	_cleanup_(export_options_deinit) struct export_options options = {.selection = SELECT_ALL};
+	struct reason reason;
+	int option;
+
+	while ((option = command_next_option(self, argc, argv, known_options, false)) !=
+	       OPTION_END) {
+		if (option == OPTION_HELP || option == OPTION_WRONG)
+			return option == OPTION_HELP ? EXIT_DONE : EXIT_USAGE;
+		if (take_option(&options, option, optarg, &reason))
+			return command_usage_error(self, "%s", reason.text);
+	}
+	if (optind < argc)
+		return command_usage_error(self,
+					   "unexpected '%s': a repository goes after --repository",
+					   argv[optind]);
+	signal(SIGXFSZ, SIG_IGN);
+	return check_combination(&options, self) ?: export_repository(&options);
+}
+
+static const struct command command = {
+	.name = "export",
+	.summary = "write a recording of JVMs that the collector has watched",
+	.help = help,
+	.run = run_export,
+};
+REGISTER_COMMAND(command);

@@ -1,0 +1,34 @@
+/* `jvmsnoop export`: its options, and the steps that its modes share. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/outputs.h"
+#include "store/catalog.h"
+
+struct export_options {
+	const char *repository; /* NULL for the default */
+	struct selection selection;
+	struct output_options outputs;
+	bool list, json;
+};
+
+/* The chosen JVMs of the repository. Zeroed, it is closed. */
+struct export_source {
+	struct archive *archive;
+	struct catalog catalog;
+	bool is_partial; /* something could not be read, and that has been logged */
+};
+
+/* These log their errors and return an exit status. */
+
+/* Fails if no JVM is chosen, or if the choice is ambiguous; unless it is for a list. */
+int export_source_open(struct export_source *source, const struct export_options *options);
+void export_source_deinit(struct export_source *source);
+/* Sends the chosen JVMs' events down the chain, one JVM after the other, and flushes it. */
+int export_source_send(struct export_source *source, const struct selection *selection,
+		       struct chain *chain);
+
+/* Starts an empty chain with redaction, and ends it with the files of -o. */
+int export_open_outputs(const struct export_options *options, struct chain *chain);
+/* Prints the chosen JVMs on standard output. */
+int export_list(const struct export_source *source, const struct export_options *options);

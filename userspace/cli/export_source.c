@@ -1,0 +1,84 @@
+/* Which JVMs of a repository an export is about, and their events. */
+#include <inttypes.h>
+
+#include "cli/export.h"
+#include "store/replay.h"
+#include "store/repository.h"
+#include "util/format.h"
+#include "util/text.h"
+
+#define MAX_NAMED_CHOICES 8
+
+static bool has_file_per_jvm(const struct export_options *options)
+{
+	array_for_each(path, &options->outputs.paths)
+		if (!strstr(*path, "%p") && !strstr(*path, "%t"))
+			return false;
+	return true;
+}
+
+static int ask_for_choice(const struct catalog *catalog, const char *what)
+{
+	_cleanup_(buffer_deinit) struct buffer choices = {0};
+	size_t count = catalog->jvms.count;
+
+	for (size_t i = count - MIN(count, MAX_NAMED_CHOICES); i < count; i++)
+		buffer_printf(&choices, "%s%s (started %s)", choices.size ? ", " : "",
+			      catalog->jvms.items[i].id,
+			      format_time(catalog->jvms.items[i].start_ns).text);
+	return log_error(EXIT_USAGE, "%zu JVMs %s; choose one with --jvm, --since or --until: %s%s",
+			 count, what, count > MAX_NAMED_CHOICES ? "..., " : "",
+			 buffer_string(&choices) ?: "");
+}
+
+static int check_choice(const struct export_source *source, const struct export_options *options,
+			bool was_empty)
+{
+	const struct catalog *catalog = &source->catalog;
+	const char *name = source->archive->name;
+
+	if (was_empty)
+		return log_error(EXIT_FAILED, "the repository %s holds no JVM", name);
+	if (catalog->jvms.count == 0)
+		return log_error(EXIT_FAILED, "no JVM in %s matches; --list shows those it holds",
+				 name);
+	if (catalog->jvms.count > 1 && options->selection.jvm_id)
+		return ask_for_choice(catalog, "have an id that starts so");
+	if (catalog->jvms.count > 1 && options->selection.pid && !has_file_per_jvm(options))
+		return ask_for_choice(catalog, "have had that pid");
+	return EXIT_DONE;
+}
+
+int export_source_open(struct export_source *source, const struct export_options *options)
+{
+	if (archive_open_directory(options->repository ?: REPOSITORY_DEFAULT_PATH,
+				   &source->archive) ||
+	    catalog_init(&source->catalog, source->archive))
+		return EXIT_FAILED;
+
+	bool was_empty = source->catalog.jvms.count == 0;
+
+	if (catalog_select(&source->catalog, source->archive, &options->selection,
+			   &source->is_partial))
+		return EXIT_FAILED;
+	return options->list ? EXIT_DONE : check_choice(source, options, was_empty);
+}
+
+void export_source_deinit(struct export_source *source)
+{
+	catalog_deinit(&source->catalog);
+	archive_free(take_ptr(source->archive));
+}
+
+int export_source_send(struct export_source *source, const struct selection *selection,
+		       struct chain *chain)
+{
+	int error = replay_catalog(source->archive, &source->catalog, selection, chain, true,
+				   &source->is_partial)
+			    ?: chain_flush(chain);
+
+	/* The stages have logged any other error. */
+	if (error == -ENOMEM)
+		log_message("out of memory");
+	return error ? EXIT_FAILED : source->is_partial ? EXIT_PARTIAL : EXIT_DONE;
+}

@@ -1,0 +1,153 @@
+#include "store/catalog.h"
+
+#include "store/chunk_reader.h"
+#include "util/text.h"
+
+struct loading {
+	struct chunk_reader reader;
+	struct stored_jvm *jvm;
+};
+
+static int compare_jvms(const void *left, const void *right)
+{
+	const struct stored_jvm *a = left, *b = right;
+	int64_t a_ns = a->chunks->start_ns, b_ns = b->chunks->start_ns;
+
+	return (a_ns > b_ns) - (a_ns < b_ns) ?: strcmp(a->id, b->id);
+}
+
+int catalog_init(struct catalog *catalog, struct archive *archive)
+{
+	int error = archive->list(archive, &catalog->chunks);
+
+	if (error)
+		return error;
+	chunk_list_sort(&catalog->chunks);
+	for (size_t first = 0; first < catalog->chunks.count;) {
+		struct stored_jvm *jvm = array_append(&catalog->jvms);
+
+		if (!jvm)
+			return log_error(-ENOMEM, "out of memory");
+		jvm->chunks = &catalog->chunks.items[first];
+		jvm->id = jvm->chunks->jvm_id;
+		jvm->chunk_count = chunk_list_run(&catalog->chunks, first);
+		for (size_t i = 0; i < jvm->chunk_count; i++)
+			jvm->disk_size += jvm->chunks[i].disk_size;
+		first += jvm->chunk_count;
+	}
+	if (catalog->jvms.count > 0)
+		qsort(catalog->jvms.items, catalog->jvms.count, sizeof(struct stored_jvm),
+		      compare_jvms);
+	return 0;
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+	array_for_each(jvm, &catalog->jvms)
+		kept_deinit(&jvm->standing);
+	array_deinit(&catalog->jvms);
+	chunk_list_deinit(&catalog->chunks);
+}
+
+static int keep_standing(struct chunk_reader *reader, enum event_id id,
+			 const struct jvmsnoop_value *values)
+{
+	struct kept_events *kept = &container_of(reader, struct loading, reader)->jvm->standing;
+	struct standing standing = standing_of(id, values);
+
+	if (standing.role == ROLE_RELEASE || event_field(id, values, "disposalTime").kind)
+		kept_remove(kept, standing.key);
+	else if (standing.role != ROLE_HISTORY && !kept_put(kept, standing, id, values))
+		return -ENOMEM;
+	return 0;
+}
+
+static enum jvm_fate fate_of(const struct stored_jvm *jvm, const struct archive *archive)
+{
+	const struct chunk_ref *newest = &jvm->chunks[jvm->chunk_count - 1];
+
+	if (kept_first(&jvm->standing, EVENT_jvm_exit))
+		return FATE_EXITED;
+	if (newest->is_last)
+		return jvm->is_damaged ? FATE_UNKNOWN : FATE_GONE;
+	return newest->is_growing && archive->is_live ? FATE_RUNNING : FATE_UNKNOWN;
+}
+
+int stored_jvm_load(struct stored_jvm *jvm, struct archive *archive)
+{
+	struct loading loading = {{.visit = keep_standing}, jvm};
+	const struct jvm_process_event *process = NULL;
+
+	for (size_t i = jvm->chunk_count; !process && i-- > 0;) {
+		kept_deinit(&jvm->standing);
+		if (chunk_read(&loading.reader, archive, &jvm->chunks[i]))
+			return log_error(-ENOMEM, "out of memory");
+		jvm->is_damaged |= loading.reader.outcome == CHUNK_DAMAGED;
+		process = kept_first(&jvm->standing, EVENT_jvm_process);
+	}
+	jvm->marks = loading.reader.marks;
+	jvm->seen_ns = loading.reader.end_ns;
+	jvm->pid = process ? value_as_integer(process->pid) : UNKNOWN;
+	jvm->start_ns = process ? value_as_integer(process->processStartTime) : UNKNOWN;
+	jvm->fate = fate_of(jvm, archive);
+	return 0;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !start || (text && strncasecmp(text, start, strlen(start)) == 0);
+}
+
+static bool is_chosen(const struct stored_jvm *jvm, const struct selection *selection)
+{
+	const struct jvm_process_event *process = kept_first(&jvm->standing, EVENT_jvm_process);
+	const struct jvm_exit_event *exit = kept_first(&jvm->standing, EVENT_jvm_exit);
+	int64_t end_ns = exit			  ? value_as_integer(exit->startTime)
+			 : jvm->fate == FATE_GONE ? jvm->seen_ns
+						  : INT64_MAX;
+
+	return process && (!selection->pid || jvm->pid == selection->pid) &&
+	       starts_with(value_as_string(process->containerId), selection->container_id) &&
+	       jvm->start_ns <= selection->until_ns && end_ns >= selection->since_ns;
+}
+
+/* A repository may hold a great many JVMs. */
+static void keep_description(struct kept_events *kept)
+{
+	struct kept_event *event, *next;
+
+	HASH_ITER(hh, kept->first, event, next)
+		if (event->standing.role != ROLE_IDENTITY && event->id != EVENT_jvm_exit)
+			kept_remove(kept, event->standing.key);
+}
+
+int catalog_select(struct catalog *catalog, struct archive *archive,
+		   const struct selection *selection, bool *ret_is_partial)
+{
+	size_t chosen = 0;
+
+	*ret_is_partial = false;
+	array_for_each(jvm, &catalog->jvms) {
+		if (!starts_with(jvm->id, selection->jvm_id))
+			continue;
+
+		int error = stored_jvm_load(jvm, archive);
+
+		if (error)
+			return error;
+		/* One that cannot be told may be among those that were asked for. */
+		*ret_is_partial |=
+			jvm->is_damaged && (jvm->pid == UNKNOWN || is_chosen(jvm, selection));
+		if (!is_chosen(jvm, selection)) {
+			kept_deinit(&jvm->standing);
+			continue;
+		}
+		keep_description(&jvm->standing);
+
+		struct stored_jvm moved = take_value(*jvm, (struct stored_jvm){0});
+
+		catalog->jvms.items[chosen++] = moved;
+	}
+	catalog->jvms.count = chosen;
+	return 0;
+}

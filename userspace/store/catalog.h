@@ -1,0 +1,55 @@
+/* The JVMs of an archive, and choosing among them. */
+#pragma once
+
+#include "store/archive.h"
+#include "store/kept.h"
+#include "store/marks.h"
+
+/* A collector stores what it sees within this time. */
+#define STORE_LAG_NS 1000000000LL
+
+enum jvm_fate {
+	FATE_RUNNING, /* a collector is watching it */
+	FATE_EXITED,  /* its JvmExit is stored */
+	FATE_GONE,    /* it ended while no collector ran */
+	FATE_UNKNOWN, /* it was running when its collector stopped */
+};
+
+struct stored_jvm {
+	const char *id;
+	const struct chunk_ref *chunks; /* oldest first; never none */
+	size_t chunk_count;
+	int64_t disk_size;
+
+	/* The rest is set by stored_jvm_load(). */
+	struct kept_events standing; /* at the end of its newest chunk that can be read */
+	struct marks marks;
+	enum jvm_fate fate;
+	int64_t pid, start_ns;
+	int64_t seen_ns; /* until when it was watched */
+	bool is_damaged;
+};
+
+/* Zeroed, it is empty. */
+struct catalog {
+	struct chunk_list chunks;
+	ARRAY(struct stored_jvm) jvms;
+};
+
+/* Zeroed but for the times, it chooses all. */
+struct selection {
+	const char *jvm_id, *container_id; /* either may be only the start of one */
+	int64_t pid;
+	int64_t since_ns, until_ns;
+};
+
+#define SELECT_ALL ((struct selection){.since_ns = INT64_MIN, .until_ns = INT64_MAX})
+
+/* These log their errors. Lists the JVMs, by when they were first seen, and reads no chunk. */
+int catalog_init(struct catalog *catalog, struct archive *archive);
+void catalog_deinit(struct catalog *catalog);
+/* Leaves only the chosen JVMs, loaded. Of their standing events it keeps what describes them. */
+int catalog_select(struct catalog *catalog, struct archive *archive,
+		   const struct selection *selection, bool *ret_is_partial);
+
+int stored_jvm_load(struct stored_jvm *jvm, struct archive *archive);

@@ -1,0 +1,37 @@
+/*
+ * Changes to chunk files. Records go first and the header that vouches for them second, so a
+ * chunk is whole up to its header's size whenever its writer dies.
+ */
+#pragma once
+
+#include "store/repository.h"
+#include "util/buffer.h"
+
+/* Disk space kept behind a growing chunk, for what must be said after the disk has filled. */
+#define CHUNK_RESERVE (8 << 10)
+
+struct offset_list {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
+/* One step of a JVM's chunks. It owns all its data, so that any thread can carry it out. */
+struct chunk_write {
+	struct chunk_ref ref;
+	uint64_t offset; /* of `records`; a chunk is created if that is right after its header */
+	struct buffer records, header;
+	bool uses_reserve;
+
+	/* Then this chunk is finished, under this name; unless its number is 0. */
+	struct chunk_ref finished;
+	struct offset_list superseded; /* the type ids of the records to blank out in it */
+
+	int error; /* if set, nothing was changed */
+};
+
+/* Sets `error`. Returns a descriptor of what is to be synced, or a negative number. */
+int chunk_write_run(struct chunk_write *write, const struct repository *repository);
+void chunk_write_deinit(struct chunk_write *write);
+
+/* Finishes the chunks that a dead collector left growing. Logs its errors. */
+int repository_repair(const struct repository *repository);

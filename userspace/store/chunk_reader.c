@@ -1,0 +1,96 @@
+#include "store/chunk_reader.h"
+
+#include "jfr/reader.h"
+
+struct reading {
+	struct jvmsnoop_stage stage;
+	struct chunk_reader *reader;
+};
+
+struct reading_sink {
+	struct jvmsnoop_sink sink;
+	struct chunk_reader *reader;
+	enum event_id id;
+	struct event_binding binding;
+};
+
+static int reading_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
+{
+	struct reading_sink *sink = container_of(base, struct reading_sink, sink);
+	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
+
+	event_binding_apply(&sink->binding, source, values);
+	marks_note(&sink->reader->marks, sink->id, values);
+	return sink->reader->visit(sink->reader, sink->id, values);
+}
+
+static void reading_close(struct jvmsnoop_sink *base)
+{
+	free(container_of(base, struct reading_sink, sink));
+}
+
+static int reading_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+			struct jvmsnoop_sink **ret)
+{
+	int id = event_id_by_name(type->name);
+
+	*ret = NULL;
+	if (id < 0)
+		return 0;
+
+	struct reading_sink *sink = malloc(sizeof(*sink));
+
+	if (!sink)
+		return -ENOMEM;
+	*sink = (struct reading_sink){{reading_accept, reading_close},
+				      container_of(stage, struct reading, stage)->reader,
+				      id};
+	event_binding_init(&sink->binding, id, type);
+	*ret = &sink->sink;
+	return 0;
+}
+
+static void read_header(struct chunk_reader *reader, int fd)
+{
+	char bytes[JFR_HEADER_SIZE];
+	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
+	struct jfr_header header;
+	struct reason ignored;
+	int64_t end_ns;
+
+	if (size < 0 || jfr_header_parse(bytes, size, &header, &ignored))
+		return;
+	marks_read(&reader->marks, fd, &header);
+	if (!__builtin_add_overflow(header.start_ns, header.duration_ns, &end_ns))
+		reader->end_ns = MAX(reader->end_ns, end_ns);
+}
+
+int chunk_read(struct chunk_reader *reader, struct archive *archive, const struct chunk_ref *ref)
+{
+	struct reading reading = {{.open = reading_open}, reader};
+	_cleanup_(chain_deinit) struct chain chain = {&reading.stage};
+	_cleanup_(buffer_deinit) struct buffer name = {0};
+	_cleanup_close_ int fd = archive->open(archive, ref);
+	struct jfr_tally tally = {0};
+
+	buffer_printf(&name, "%s/%s", archive->name, chunk_ref_path(ref).text);
+	if (!buffer_string(&name))
+		return -ENOMEM;
+	reader->outcome = fd == -ENOENT	   ? CHUNK_REMOVED
+			  : fd == -ENODATA ? CHUNK_EMPTY
+					   : CHUNK_DAMAGED;
+	if (fd < 0 && reader->outcome == CHUNK_DAMAGED)
+		log_message("cannot read %s: %s", name.data, strerror(-fd));
+	if (fd < 0)
+		return 0;
+	reader->end_ns = MAX(reader->end_ns, ref->start_ns);
+	if (ref->is_growing)
+		reader->end_ns = MAX(reader->end_ns, archive->heartbeat_ns);
+	read_header(reader, fd);
+
+	int error = jfr_read(fd, name.data, 1, &chain, &tally);
+
+	if (tally.faults == 0)
+		reader->outcome = CHUNK_WHOLE;
+	return error;
+}

@@ -1,0 +1,245 @@
+#include "store/replay.h"
+
+#include "event/emitter.h"
+#include "store/chunk_reader.h"
+
+struct replay {
+	struct chunk_reader reader;
+	const struct stored_jvm *jvm;
+	const struct selection *selection;
+	struct emitter *emitter;
+	struct kept_events kept;
+	bool has_unsent_facts;
+};
+
+static int64_t start_of(const struct jvmsnoop_value *values)
+{
+	return value_as_integer(values[0]);
+}
+
+/* Of an event that reaches into the window, or of a gap that has no known end. */
+static bool lasts_until(enum event_id id, const struct jvmsnoop_value *values, int64_t time_ns)
+{
+	if (start_of(values) >= time_ns)
+		return true;
+
+	int64_t duration_ns = value_as_integer(event_field(id, values, "duration")), end_ns;
+
+	if (duration_ns == UNKNOWN)
+		return id == EVENT_gap && standing_of(id, values).role == ROLE_STATE;
+	return __builtin_add_overflow(start_of(values), duration_ns, &end_ns) || end_ns >= time_ns;
+}
+
+static int send_kept(struct replay *replay, struct kept_event *event)
+{
+	event->is_sent = true;
+	return emitter_send(replay->emitter, event->id, event->values);
+}
+
+/* It comes first. Where a chunk is too damaged to have it, that of the newest serves. */
+static int ensure_process(struct replay *replay)
+{
+	const struct jvmsnoop_value *values = kept_first(&replay->jvm->standing, EVENT_jvm_process);
+
+	if (replay->kept.first || !values)
+		return 0;
+	return replay->reader.visit(&replay->reader, EVENT_jvm_process, values);
+}
+
+/* Facts from before the window wait, as each may yet be replaced or released before it opens. */
+static int send_earlier_facts(struct replay *replay)
+{
+	int error = 0;
+
+	if (!take_value(replay->has_unsent_facts, false))
+		return 0;
+	kept_for_each(event, &replay->kept) if (!error && event->standing.role == ROLE_FACT &&
+						!event->is_sent) error = send_kept(replay, event);
+	return error;
+}
+
+static int take_history(struct replay *replay, enum event_id id,
+			const struct jvmsnoop_value *values)
+{
+	if (start_of(values) > replay->selection->until_ns ||
+	    !lasts_until(id, values, replay->selection->since_ns))
+		return 0;
+	return send_earlier_facts(replay) ?: emitter_send(replay->emitter, id, values);
+}
+
+static int take_fact(struct replay *replay, struct standing standing, enum event_id id,
+		     const struct jvmsnoop_value *values)
+{
+	struct kept_event *event = kept_find(&replay->kept, standing.key);
+	bool is_early = start_of(values) < replay->selection->since_ns;
+
+	if ((event && start_of(event->values) == start_of(values)) ||
+	    start_of(values) > replay->selection->until_ns)
+		return 0;
+
+	int error = is_early ? 0 : send_earlier_facts(replay);
+
+	if (error || !(event = kept_put(&replay->kept, standing, id, values)))
+		return error ?: -ENOMEM;
+	replay->has_unsent_facts |= is_early;
+	return is_early ? 0 : send_kept(replay, event);
+}
+
+static int take_event(struct chunk_reader *reader, enum event_id id,
+		      const struct jvmsnoop_value *values)
+{
+	struct replay *replay = container_of(reader, struct replay, reader);
+	struct standing standing = standing_of(id, values);
+	struct kept_event *event;
+	int error = id == EVENT_jvm_process ? 0 : ensure_process(replay);
+
+	if (error)
+		return error;
+	switch (standing.role) {
+	case ROLE_IDENTITY:
+		if (kept_find(&replay->kept, standing.key))
+			return 0;
+		event = kept_put(&replay->kept, standing, id, values);
+		return event ? send_kept(replay, event) : -ENOMEM;
+	case ROLE_STATE:
+		return kept_put(&replay->kept, standing, id, values) ? 0 : -ENOMEM;
+	case ROLE_FACT:
+		return take_fact(replay, standing, id, values);
+	case ROLE_RELEASE:
+		error = take_history(replay, id, values);
+		if (start_of(values) <= replay->selection->until_ns)
+			kept_remove(&replay->kept, standing.key);
+		return error;
+	default:
+		return take_history(replay, id, values);
+	}
+}
+
+static bool stood_in_window(const struct kept_event *event, const struct selection *selection)
+{
+	const struct jvmsnoop_value *values = event->values;
+	int64_t disposal_ns = value_as_integer(event_field(event->id, values, "disposalTime"));
+
+	switch (event->id) {
+	case EVENT_java_agent:
+	case EVENT_native_agent:
+		return value_as_integer(event_field(event->id, values, "initializationTime")) <=
+			       selection->until_ns &&
+		       (disposal_ns == UNKNOWN || disposal_ns >= selection->since_ns);
+	case EVENT_agent_library:
+		return true;
+	case EVENT_gap:
+		return start_of(values) <= selection->until_ns &&
+		       lasts_until(event->id, values, selection->since_ns);
+	default:
+		return start_of(values) <= selection->until_ns;
+	}
+}
+
+static int send_states(struct replay *replay, bool exit)
+{
+	int error = 0;
+
+	kept_for_each(event, &replay->kept) if (!error && event->standing.role == ROLE_STATE &&
+						(event->id == EVENT_jvm_exit) == exit &&
+						stood_in_window(event, replay->selection)) error =
+		send_kept(replay, event);
+	return error;
+}
+
+/* `end_ns` may be UNKNOWN. */
+static int send_gap(struct replay *replay, int64_t start_ns, int64_t end_ns, const char *reason,
+		    const char *detail)
+{
+	const struct selection *selection = replay->selection;
+
+	if (start_ns > selection->until_ns || (end_ns != UNKNOWN && end_ns < selection->since_ns))
+		return 0;
+	return emit(replay->emitter, gap, .startTime = value_time(start_ns),
+		    .duration = value_span(end_ns >= start_ns ? end_ns - start_ns : UNKNOWN),
+		    .pid = value_integer(replay->jvm->pid), .jvmId = value_string(replay->jvm->id),
+		    .reason = value_string(reason), .detail = value_string(detail));
+}
+
+static int send_missing(struct replay *replay, size_t index, bool was_removed)
+{
+	const struct stored_jvm *jvm = replay->jvm;
+	const struct chunk_ref *ref = &jvm->chunks[index];
+	int64_t earlier_ns = index > 0 ? ref[-1].start_ns : MAX(jvm->start_ns, 0);
+	int64_t next_ns = index + 1 < jvm->chunk_count ? ref[1].start_ns : UNKNOWN;
+
+	if (!was_removed && ref->number <= (index > 0 ? ref[-1].number : 0) + 1)
+		return 0;
+	return send_gap(replay, was_removed ? ref->start_ns : earlier_ns,
+			was_removed ? next_ns : ref->start_ns, "expired",
+			"these chunks are no longer in the repository");
+}
+
+static int replay_chunk(struct replay *replay, struct archive *archive, size_t index,
+			bool *is_partial)
+{
+	const struct stored_jvm *jvm = replay->jvm;
+	const struct chunk_ref *ref = &jvm->chunks[index];
+	int error = chunk_read(&replay->reader, archive, ref);
+
+	error = error ?: ensure_process(replay);
+	error = error ?: send_missing(replay, index, replay->reader.outcome == CHUNK_REMOVED);
+	if (error || replay->reader.outcome != CHUNK_DAMAGED)
+		return error;
+	*is_partial = true;
+	return send_gap(replay, ref->start_ns,
+			index + 1 < jvm->chunk_count ? ref[1].start_ns : UNKNOWN, "damaged-file",
+			"a chunk of the repository could not be read in full");
+}
+
+static int replay_chunks(struct replay *replay, struct archive *archive, bool *is_partial)
+{
+	const struct stored_jvm *jvm = replay->jvm;
+	const struct chunk_ref *chunks = jvm->chunks;
+	size_t first = 0;
+	int error = 0;
+
+	/* Also the one before the window's first, in case that is empty or damaged. */
+	while (first + 2 < jvm->chunk_count &&
+	       chunks[first + 2].start_ns < replay->selection->since_ns)
+		first++;
+	/* An event is stored when it ends, so the chunk after the window may hold some. */
+	for (size_t i = first; !error && i < jvm->chunk_count; i++) {
+		error = replay_chunk(replay, archive, i, is_partial);
+		if (chunks[i].start_ns - STORE_LAG_NS > replay->selection->until_ns)
+			break;
+	}
+	return error;
+}
+
+static int replay_jvm(struct archive *archive, const struct stored_jvm *jvm,
+		      const struct selection *selection, struct emitter *emitter, bool *is_partial)
+{
+	struct replay replay = {{.visit = take_event}, jvm, selection, emitter};
+	int error = replay_chunks(&replay, archive, is_partial);
+
+	error = error ?: send_earlier_facts(&replay);
+	if (!error && jvm->fate == FATE_UNKNOWN && !jvm->chunks[jvm->chunk_count - 1].is_last)
+		error = send_gap(&replay, MAX(jvm->seen_ns - STORE_LAG_NS, jvm->start_ns), UNKNOWN,
+				 "collector-down",
+				 "it was still running when its collector stopped");
+	error = error ?: send_states(&replay, false) ?: send_states(&replay, true);
+	kept_deinit(&replay.kept);
+	return error;
+}
+
+int replay_catalog(struct archive *archive, const struct catalog *catalog,
+		   const struct selection *selection, struct chain *chain, bool ends_jvms,
+		   bool *is_partial)
+{
+	_cleanup_(emitter_deinit) struct emitter emitter;
+	int error = 0;
+
+	emitter_init(&emitter, chain->first);
+	array_for_each(jvm, &catalog->jvms) {
+		error = error ?: replay_jvm(archive, jvm, selection, &emitter, is_partial);
+		if (!error && ends_jvms)
+			error = chain_end_jvm(chain, jvm->id);
+	}
+	return error;
+}

@@ -1,0 +1,267 @@
+#include "store/repository.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/parse.h"
+#include "util/staged_file.h"
+#include "util/text.h"
+#include "util/unknown.h"
+
+#define FORMAT_FILE "format"
+#define FORMAT_PREFIX "jvmsnoop repository "
+#define LOCK_FILE "lock"
+#define SMALL_FILE_LIMIT 4096
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+static DIR *open_listing(int parent_fd, const char *name)
+{
+	_cleanup_close_ int fd = openat(parent_fd, name, DIRECTORY_FLAGS | O_NOFOLLOW);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (listing)
+		take_fd(fd);
+	return listing;
+}
+
+/* The number after `prefix` on a file's first line. */
+static int read_number(int directory_fd, const char *name, const char *prefix, uint64_t *ret)
+{
+	_cleanup_close_ int fd = file_open_regular(directory_fd, name);
+	char text[SMALL_FILE_LIMIT] = "";
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return fd < 0 ? fd : -errno;
+	text[strcspn(text, "\r\n")] = '\0';
+	return parse_unsigned(text_after(text, prefix) ?: "", INT64_MAX, ret) ? -EBADMSG : 0;
+}
+
+static int refuse(int error, const char *path)
+{
+	return log_error(error, "cannot open the repository %s: %s%s", path, strerror(-error),
+			 error == -EACCES ? "; it is private to its owner, so try sudo" : "");
+}
+
+/* Logs each error but -ENOENT. */
+static int check_format(const struct repository *repository)
+{
+	uint64_t format = 0;
+	int error = read_number(repository->fd, FORMAT_FILE, FORMAT_PREFIX, &format);
+
+	if (error == -EBADMSG || (!error && format == 0))
+		return log_error(-EBADMSG,
+				 "%s/" FORMAT_FILE " is damaged: it should read '" FORMAT_PREFIX
+				 "%d'",
+				 repository->path, REPOSITORY_FORMAT);
+	if (error)
+		return error == -ENOENT ? error : refuse(error, repository->path);
+	if (format > REPOSITORY_FORMAT)
+		return log_error(-EPROTO,
+				 "the repository %s has format %" PRIu64
+				 ", and this jvmsnoop knows only up to %d; use a newer one",
+				 repository->path, format, REPOSITORY_FORMAT);
+	return 0;
+}
+
+int repository_open_to_read(const char *path, struct repository *ret)
+{
+	_cleanup_(repository_deinit) struct repository repository = {
+		path, open(path, DIRECTORY_FLAGS), -1};
+	int error = repository.fd < 0 ? refuse(-errno, path) : check_format(&repository);
+
+	if (error == -ENOENT && repository.fd >= 0)
+		log_message("%s is no jvmsnoop repository: it has no file '" FORMAT_FILE "'", path);
+	if (!error)
+		*ret = take_value(repository, REPOSITORY_NONE);
+	return error;
+}
+
+static int open_or_create(const char *path)
+{
+	_cleanup_(buffer_deinit) struct buffer inside = {0};
+	struct reason reason;
+
+	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+		return log_error(-errno, "cannot create the repository %s: %m", path);
+	buffer_printf(&inside, "%s/" FORMAT_FILE, path);
+	if (!buffer_string(&inside))
+		return log_error(-ENOMEM, "out of memory");
+
+	_cleanup_close_ int path_fd = staged_file_open_directory(inside.data, 0, &reason);
+
+	if (path_fd < 0)
+		return log_error(path_fd, "cannot open the repository %s: %s", path, reason.text);
+
+	int fd = openat(path_fd, ".", DIRECTORY_FLAGS);
+
+	return fd < 0 ? refuse(-errno, path) : fd;
+}
+
+/* A file system of its own has lost+found, and a start that was cut short leaves the others. */
+static int check_empty(const struct repository *repository)
+{
+	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, ".");
+
+	if (!listing)
+		return refuse(-errno, repository->path);
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		const char *name = entry->d_name;
+
+		if (!text_equals(name, ".") && !text_equals(name, "..") &&
+		    !text_equals(name, "lost+found") && !text_equals(name, LOCK_FILE) &&
+		    !text_after(name, ".jvmsnoop-"))
+			return log_error(
+				-ENOTEMPTY,
+				"%s is no jvmsnoop repository, and holds '%s'; choose an empty or new directory",
+				repository->path, name);
+	}
+	return 0;
+}
+
+static int check_owner(const struct repository *repository)
+{
+	struct stat status;
+
+	if (fstat(repository->fd, &status) < 0)
+		return refuse(-errno, repository->path);
+	if (status.st_uid != geteuid())
+		return log_error(-EPERM,
+				 "%s belongs to user %u, who could read and change what is stored; "
+				 "chown it, or choose another",
+				 repository->path, status.st_uid);
+	return 0;
+}
+
+static int lock(struct repository *repository)
+{
+	struct flock whole = {.l_type = F_WRLCK};
+
+	repository->lock_fd =
+		openat(repository->fd, LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (repository->lock_fd < 0)
+		return refuse(-errno, repository->path);
+	/* Unlike flock(), this kind of lock can be looked at without being taken. */
+	if (fcntl(repository->lock_fd, F_OFD_SETLK, &whole) == 0)
+		return 0;
+	if (errno == EAGAIN || errno == EACCES)
+		return log_error(
+			-EBUSY,
+			"another collector is writing to %s; stop it, or give this one its "
+			"own --repository",
+			repository->path);
+	return log_error(-errno, "cannot lock the repository %s: %m", repository->path);
+}
+
+static int write_format(const struct repository *repository)
+{
+	struct staged_file *file = NULL;
+	struct reason reason;
+	char text[64];
+	int size = snprintf(text, sizeof(text), FORMAT_PREFIX "%d\n", REPOSITORY_FORMAT);
+	int error = staged_file_open(repository->fd, FORMAT_FILE, -1, -1, &reason, &file);
+
+	error = error ?: staged_file_append(file, text, size);
+	if (!error && fdatasync(file->fd) < 0 && errno != EINVAL)
+		error = -errno;
+	error = error ?: staged_file_publish(file);
+	staged_file_free(file);
+	if (error)
+		log_message("cannot create the repository %s: %s", repository->path,
+			    strerror(-error));
+	return error;
+}
+
+int repository_open_to_write(const char *path, struct repository *ret)
+{
+	_cleanup_(repository_deinit) struct repository repository = {path, open_or_create(path),
+								     -1};
+
+	if (repository.fd < 0)
+		return repository.fd;
+
+	int error = check_format(&repository);
+	bool is_new = error == -ENOENT;
+
+	error = is_new ? check_empty(&repository) : error;
+	error = error ?: check_owner(&repository) ?: lock(&repository);
+	if (!error && fchmod(repository.fd, 0700) < 0)
+		error = log_error(-errno, "cannot make the repository %s private: %m", path);
+	if (!error && is_new)
+		error = write_format(&repository);
+	if (!error)
+		*ret = take_value(repository, REPOSITORY_NONE);
+	return error;
+}
+
+void repository_deinit(struct repository *repository)
+{
+	/* A child that we forked shares the lock, and may outlast us for a moment. */
+	if (repository->lock_fd >= 0)
+		fcntl(repository->lock_fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+	closep(&repository->lock_fd);
+	closep(&repository->fd);
+}
+
+static int list_jvm(const struct repository *repository, const char *id, struct chunk_list *list)
+{
+	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, id);
+
+	if (!listing)
+		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -errno;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		char path[2 * sizeof(entry->d_name)];
+		struct stat status = {0};
+		struct chunk_ref ref;
+
+		snprintf(path, sizeof(path), "%s/%s", id, entry->d_name);
+		if (chunk_ref_parse(path, &ref))
+			continue;
+		/* One that has just been finished is still opened by its earlier name. */
+		fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
+		ref.disk_size = MAX(status.st_blocks * 512, status.st_size);
+		ref.modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+		if (array_push(list, ref))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int repository_list(const struct repository *repository, struct chunk_list *list)
+{
+	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, ".");
+	int error = listing ? 0 : -errno;
+
+	for (const struct dirent *entry; listing && !error && (entry = readdir(listing));)
+		if (store_id_is_valid(entry->d_name))
+			error = list_jvm(repository, entry->d_name, list);
+	return error;
+}
+
+bool repository_is_locked(const struct repository *repository)
+{
+	_cleanup_close_ int fd = file_open_regular(repository->fd, LOCK_FILE);
+	struct flock whole = {.l_type = F_RDLCK};
+
+	return fd >= 0 && fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+}
+
+int64_t repository_read_heartbeat(const struct repository *repository)
+{
+	uint64_t time_ns;
+
+	return read_number(repository->fd, LOCK_FILE, "", &time_ns) ? UNKNOWN : (int64_t)time_ns;
+}
+
+void repository_write_heartbeat(const struct repository *repository, int64_t time_ns)
+{
+	char text[32];
+	int size = snprintf(text, sizeof(text), "%019" PRId64 "\n", time_ns);
+
+	/* Without it, the gap after a crash is only reported as longer than it was. */
+	if (pwrite(repository->lock_fd, text, size, 0) < 0)
+		log_debug("cannot write the heartbeat: %m");
+}

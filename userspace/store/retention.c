@@ -1,0 +1,138 @@
+#include "store/retention.h"
+
+#include <fcntl.h>
+
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define DIRECTORY_SIZE 4096
+/* A JVM that holds more than this part of the limit loses its own chunks before any other does. */
+#define FAIR_PARTS 8
+/* A tenth is freed at once, so that a full repository is not listed for every chunk. */
+#define HEADROOM_PARTS 10
+
+/* One JVM's chunks, of which those from `next` to `removable_end` can still go. */
+struct holder {
+	size_t next, removable_end, end;
+	int64_t size;
+};
+
+struct choice {
+	const struct chunk_list *list;
+	ARRAY(struct holder) holders;
+	bool *doomed;
+	int64_t size;
+};
+
+static int find_holders(struct choice *choice)
+{
+	const struct chunk_list *list = choice->list;
+
+	for (size_t first = 0, end; first < list->count; first = end) {
+		end = first + chunk_list_run(list, first);
+
+		struct holder holder = {first, end - list->items[end - 1].is_growing, end,
+					DIRECTORY_SIZE};
+
+		for (size_t i = first; i < end; i++)
+			holder.size += list->items[i].disk_size;
+		choice->size += holder.size;
+		if (array_push(&choice->holders, holder))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static const struct chunk_ref *oldest_of(const struct choice *choice, const struct holder *holder)
+{
+	return holder->next < holder->removable_end ? &choice->list->items[holder->next] : NULL;
+}
+
+static void doom_oldest(struct choice *choice, struct holder *holder)
+{
+	int64_t size = oldest_of(choice, holder)->disk_size;
+
+	choice->doomed[holder->next++] = true;
+	size += holder->next == holder->end ? DIRECTORY_SIZE : 0;
+	holder->size -= size;
+	choice->size -= size;
+}
+
+static struct holder *next_to_give(struct choice *choice, int64_t fair_size)
+{
+	struct holder *largest = NULL, *oldest = NULL;
+
+	array_for_each(holder, &choice->holders) {
+		const struct chunk_ref *ref = oldest_of(choice, holder);
+
+		if (ref && holder->size > (largest ? largest->size : fair_size))
+			largest = holder;
+		if (ref && (!oldest || ref->modified_ns < oldest_of(choice, oldest)->modified_ns))
+			oldest = holder;
+	}
+	return largest ?: oldest;
+}
+
+int retention_choose(const struct chunk_list *list, const struct store_limits *limits,
+		     int64_t now_ns, bool *doomed, struct retention_result *ret)
+{
+	struct choice choice = {.list = list, .doomed = doomed};
+	int64_t goal = limits->max_size - limits->max_size / HEADROOM_PARTS;
+	const struct chunk_ref *ref;
+	int error = find_holders(&choice);
+
+	array_for_each(holder, &choice.holders)
+		while ((ref = oldest_of(&choice, holder)) &&
+		       ref->modified_ns <= now_ns - limits->max_age_ns)
+			doom_oldest(&choice, holder);
+	if (choice.size > limits->max_size)
+		for (struct holder *holder;
+		     choice.size > goal &&
+		     (holder = next_to_give(&choice, limits->max_size / FAIR_PARTS));)
+			doom_oldest(&choice, holder);
+	*ret = (struct retention_result){choice.size, INT64_MAX};
+	array_for_each(holder, &choice.holders)
+		if ((ref = oldest_of(&choice, holder)))
+			ret->expiry_ns = MIN(ret->expiry_ns, ref->modified_ns + limits->max_age_ns);
+	array_deinit(&choice.holders);
+	return error;
+}
+
+static int remove_chunk(const struct repository *repository, const struct chunk_list *list,
+			size_t index)
+{
+	const struct chunk_ref *ref = &list->items[index];
+
+	if (unlinkat(repository->fd, chunk_ref_path(ref).text, 0) < 0 && errno != ENOENT)
+		return -errno;
+	if (index + 1 == list->count || !text_equals(ref[1].jvm_id, ref->jvm_id))
+		unlinkat(repository->fd, ref->jvm_id, AT_REMOVEDIR);
+	return 0;
+}
+
+int retention_apply(const struct repository *repository, const struct store_limits *limits,
+		    struct retention_result *ret)
+{
+	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	int error = repository_list(repository, &list), first_failure = 0;
+
+	chunk_list_sort(&list);
+
+	_cleanup_free_ bool *doomed = calloc(list.count + 1, sizeof(*doomed));
+
+	if (!error)
+		error = doomed ? retention_choose(&list, limits, clock_wall_ns(), doomed, ret)
+			       : -ENOMEM;
+	for (size_t i = 0; !error && i < list.count; i++) {
+		int failure = doomed[i] ? remove_chunk(repository, &list, i) : 0;
+
+		first_failure = first_failure ?: failure;
+	}
+	error = error ?: first_failure;
+	if (error)
+		log_message("cannot remove old chunks from %s: %s", repository->path,
+			    strerror(-error));
+	return error;
+}

@@ -1,0 +1,399 @@
+#include "store/store.h"
+
+#include <sys/eventfd.h>
+
+#include "event/forward.h"
+#include "store/disk.h"
+#include "store/track.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* Long enough for a burst to become one write, and well within STORE_LAG_NS. */
+#define WRITE_DELAY_NS (200 * NS_PER_MS)
+#define HEARTBEAT_NS (5 * NS_PER_S)
+#define SMALLEST_CHUNK (32 << 10)
+#define LARGEST_CHUNK (4 << 20)
+#define LONGEST_CHUNK_NS (3600 * NS_PER_S)
+/* What the file system takes for a new chunk, beyond its bytes. */
+#define CHUNK_OVERHEAD 8192
+/* JVMs that have ended, and wait for a full or slow disk. */
+#define MAX_ENDED_TRACKS 1024
+
+struct store {
+	struct jvmsnoop_stage stage;
+	struct store_source *source;
+	struct store_limits limits;
+	struct track_context context;
+	struct track *tracks;
+	size_t ended_count;
+
+	struct disk disk;
+	struct loop_source on_due, on_written;
+	bool is_due_soon, has_flights;
+	int error; /* of the disk, as last logged */
+
+	/* Since the last sweep began. */
+	int64_t growth, finished_ns;
+	bool owes_sweep;
+};
+
+struct store_sink {
+	struct forward_sink forward;
+	enum event_id id;
+	int jvm_id; /* the index of that field */
+};
+
+#define for_each_track(track, store)                        \
+	for (struct track *track = (store)->tracks, *next_; \
+	     track && (next_ = track->hh.next, true); track = next_)
+
+static struct store *store_of(struct jvmsnoop_stage *stage)
+{
+	return container_of(stage, struct store, stage);
+}
+
+static struct track *find_track(const struct store *store, const char *jvm_id)
+{
+	struct track *track;
+
+	HASH_FIND_STR(store->tracks, jvm_id, track);
+	return track;
+}
+
+static struct track *obtain_track(struct store *store, const char *jvm_id)
+{
+	struct track *track = find_track(store, jvm_id);
+
+	if (track || !(track = track_new(&store->context, jvm_id)))
+		return track;
+	HASH_ADD_STR(store->tracks, ref.jvm_id, track);
+	if (!table_added(track))
+		track_free(take_ptr(track));
+	return track;
+}
+
+static void remove_track(struct store *store, struct track *track)
+{
+	if (!store->tracks)
+		return;
+	store->ended_count -= track->has_ended;
+	HASH_DEL(store->tracks, track);
+	track_free(track);
+}
+
+static void write_soon(struct store *store)
+{
+	if (!take_value(store->is_due_soon, true))
+		loop_set_timer(&store->on_due, clock_monotonic_ns() + WRITE_DELAY_NS);
+}
+
+static void sweep_if_due(struct store *store, int64_t now_ns)
+{
+	struct disk *disk = &store->disk;
+
+	if (disk->is_sweeping)
+		return;
+
+	/* Where growing chunks alone exceed the limit, there is nothing to find each time. */
+	bool is_too_large = disk->swept.size + store->growth > store->limits.max_size &&
+			    store->growth > store->limits.max_size / 100;
+	int64_t expiry_ns =
+		store->finished_ns ? store->finished_ns + store->limits.max_age_ns : INT64_MAX;
+
+	if (!take_value(store->owes_sweep, false) && !is_too_large &&
+	    now_ns - store->context.chunk_age_ns / 8 < MIN(expiry_ns, disk->swept.expiry_ns))
+		return;
+	store->growth = store->finished_ns = 0;
+	disk->limits = store->limits;
+	disk_start_sweeping(disk);
+}
+
+static void report_state(struct store *store)
+{
+	const char *path = store->disk.repository->path;
+	int error = 0;
+
+	for_each_track(track, store) error = error ?: track->loss.error;
+	if (error && !store->error)
+		log_message("cannot write to %s: %s; events are counted and dropped until it works",
+			    path, strerror(-error));
+	else if (!error && store->error)
+		log_message("writing to %s again", path);
+	store->error = error;
+}
+
+static void conclude_writes(struct store *store)
+{
+	int64_t now_ns = clock_wall_ns();
+
+	if (!take_value(store->has_flights, false))
+		return;
+	array_for_each(each, &store->disk.writes) {
+		const struct chunk_write *write = *each;
+
+		if (write->error)
+			continue;
+		store->growth += write->records.size;
+		if (write->offset == JFR_WRITER_HEADER_SIZE)
+			store->growth +=
+				CHUNK_OVERHEAD + (write->finished.number ? 0 : CHUNK_RESERVE);
+		if (write->finished.number && !store->finished_ns)
+			store->finished_ns = now_ns;
+	}
+	array_deinit(&store->disk.writes);
+	for_each_track(track, store)
+	{
+		track_conclude(track, now_ns);
+		if (track->is_done)
+			remove_track(store, track);
+		else if (track_has_work(track, now_ns))
+			write_soon(store);
+	}
+	report_state(store);
+	sweep_if_due(store, now_ns);
+}
+
+static int start_writes(struct store *store)
+{
+	struct disk *disk = &store->disk;
+	int error = 0;
+
+	for_each_track(track, store) if (!error && take_value(track->has_news, false) &&
+					 !track->is_closing) error =
+		store->source->complete(store->source, track->ref.jvm_id);
+
+	int64_t now_ns = clock_wall_ns();
+
+	disk->heartbeat_ns = now_ns;
+	for_each_track(track, store)
+	{
+		struct chunk_write **slot = array_append(&disk->writes);
+
+		if (slot && !(*slot = track_prepare(track, now_ns)))
+			disk->writes.count--;
+		if (!slot || track->loss.error)
+			disk->heartbeat_ns = 0;
+	}
+	store->has_flights = true;
+	disk_start_writing(disk);
+	return error;
+}
+
+static int on_due(struct loop_source *source)
+{
+	struct store *store = container_of(source, struct store, on_due);
+
+	store->is_due_soon = false;
+	loop_set_timer(source,
+		       clock_monotonic_ns() + MIN(HEARTBEAT_NS, store->context.chunk_age_ns));
+	if (store->disk.is_writing) {
+		write_soon(store);
+		return 0;
+	}
+	conclude_writes(store);
+	return start_writes(store);
+}
+
+static int on_written(struct loop_source *source)
+{
+	struct store *store = container_of(source, struct store, on_written);
+	eventfd_t count;
+
+	eventfd_read(source->fd, &count);
+	if (!store->disk.is_writing)
+		conclude_writes(store);
+	return 0;
+}
+
+static int add_event(struct store *store, struct track *track, enum event_id id,
+		     const struct jvmsnoop_value *values)
+{
+	if (!store->source->is_listing) {
+		track->has_news = true;
+		write_soon(store);
+	}
+	return track_add(track, id, values, store->source->is_listing);
+}
+
+/* Each JVM's chunks must say it, as they are read alone. How much was its own is not known. */
+static int spread_gap(struct store *store, const struct jvmsnoop_value *values)
+{
+	struct gap_event gap = {0};
+	int error = 0;
+
+	memcpy(gap.values, values, event_types[EVENT_gap].field_count * sizeof(*values));
+	gap.count = value_integer(UNKNOWN);
+	for_each_track(track, store)
+	{
+		gap.pid = value_integer(track->pid);
+		gap.jvmId = value_string(track->ref.jvm_id);
+		if (!error && !track->is_closing)
+			error = add_event(store, track, EVENT_gap, gap.values);
+	}
+	return error;
+}
+
+static int store_take(struct forward_sink *forward, const struct jvmsnoop_value *values)
+{
+	struct store_sink *sink = container_of(forward, struct store_sink, forward);
+	struct store *store = store_of(forward->stage);
+	const char *jvm_id = value_as_string(values[sink->jvm_id]);
+
+	if (!jvm_id)
+		return sink->id == EVENT_gap ? spread_gap(store, values) : 0;
+	if (!store_id_is_valid(jvm_id))
+		return log_error(-EINVAL, "'%s' is no JVM's id", jvm_id);
+
+	struct track *track = obtain_track(store, jvm_id);
+
+	return track ? add_event(store, track, sink->id, values) : -ENOMEM;
+}
+
+/* The stages before it keep the order of our table's fields. */
+static int store_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+		      struct jvmsnoop_sink **ret)
+{
+	int id = event_id_by_name(type->name);
+
+	if (id < 0)
+		return jvmsnoop_open(stage->next, type, ret);
+
+	int error = forward_sink_open(stage, type, store_take, sizeof(struct store_sink), ret);
+
+	if (error)
+		return error;
+
+	struct store_sink *sink = container_of(*ret, struct store_sink, forward.sink);
+
+	sink->id = id;
+	sink->jvm_id = event_field_index(type, "jvmId");
+	return 0;
+}
+
+static int store_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
+{
+	struct store *store = store_of(stage);
+	struct track *track = find_track(store, jvm_id);
+
+	if (!track || track->has_ended)
+		return 0;
+	track->is_closing = track->has_ended = true;
+	write_soon(store);
+	if (++store->ended_count > MAX_ENDED_TRACKS && !track->flight) {
+		log_message("too many JVMs wait for the disk; the last events of pid %lld are lost",
+			    (long long)track->pid);
+		remove_track(store, track);
+	}
+	return 0;
+}
+
+static void await_writes(struct store *store)
+{
+	workers_wait(&store->disk.writer);
+	conclude_writes(store);
+}
+
+static int store_flush(struct jvmsnoop_stage *stage)
+{
+	struct store *store = store_of(stage);
+	int error = 0;
+
+	await_writes(store);
+	for_each_track(track, store)
+	{
+		track->is_closing = true;
+		track->loss.retry_ns = 0;
+	}
+	/* The second round is for the reserve, if the disk is full. */
+	for (int round = 0; !error && round < 2; round++) {
+		error = start_writes(store);
+		await_writes(store);
+	}
+	return error ?: store->error;
+}
+
+static void store_free(struct jvmsnoop_stage *stage)
+{
+	struct store *store = store_of(stage);
+	struct track *track = store->tracks;
+
+	loop_remove(&store->on_due);
+	loop_remove(&store->on_written);
+	disk_deinit(&store->disk);
+	HASH_CLEAR(hh, store->tracks);
+	while (track)
+		track_free(take_value(track, track->hh.next));
+	track_context_deinit(&store->context);
+	free(store);
+}
+
+int store_new(const struct repository *repository, const struct store_limits *limits,
+	      struct loop *loop, struct store_source *source, struct store **ret)
+{
+	struct store *store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return -ENOMEM;
+	store->stage = (struct jvmsnoop_stage){.open = store_open,
+					       .end_jvm = store_end_jvm,
+					       .flush = store_flush,
+					       .free = store_free,
+					       .flags = JVMSNOOP_STAGE_ORDERED};
+	store->source = source;
+
+	int error = disk_init(&store->disk, repository) ?: track_context_init(&store->context);
+
+	error = error ?: loop_add_timer(loop, &store->on_due, on_due);
+	error = error ?: loop_add(loop, &store->on_written, store->disk.done_fd, on_written);
+	if (error) {
+		store_free(&store->stage);
+		return error;
+	}
+	store_set_limits(store, limits);
+	*ret = store;
+	return 0;
+}
+
+struct jvmsnoop_stage *store_stage(struct store *store)
+{
+	return &store->stage;
+}
+
+void store_set_limits(struct store *store, const struct store_limits *limits)
+{
+	store->limits = *limits;
+	store->context.chunk_size = MIN(MAX(limits->max_size / 64, SMALLEST_CHUNK), LARGEST_CHUNK);
+	store->context.chunk_age_ns = MIN(MAX(limits->max_age_ns / 8, NS_PER_S), LONGEST_CHUNK_NS);
+	store->owes_sweep = true;
+	write_soon(store);
+}
+
+int store_resume(struct store *store, const struct stored_jvm *jvm)
+{
+	struct track *track = obtain_track(store, jvm->id);
+
+	if (!track)
+		return -ENOMEM;
+	track->ref.number = jvm->chunks[jvm->chunk_count - 1].number;
+	track->marks = jvm->marks;
+	track->pid = jvm->pid;
+	return 0;
+}
+
+void store_touch(struct store *store, const char *jvm_id)
+{
+	struct track *track = find_track(store, jvm_id);
+
+	if (!track)
+		return;
+	track->has_news = true;
+	write_soon(store);
+}
+
+void store_forget_env(struct store *store, const char *jvm_id, uint64_t address)
+{
+	struct track *track = find_track(store, jvm_id);
+
+	if (track)
+		track_release(track, standing_key_of_env(address));
+}

@@ -1,0 +1,32 @@
+/*
+ * The last stage of a collector's chain: it keeps each JVM's events as chunks in a repository.
+ * It runs in the source's loop and never waits for the disk, except in `flush`.
+ */
+#pragma once
+
+#include "store/catalog.h"
+#include "store/retention.h"
+#include "util/loop.h"
+
+struct store;
+
+struct store_source {
+	/* The JVM's events are about to be written: the source may add what has changed. */
+	int (*complete)(struct store_source *source, const char *jvm_id);
+	/* Set by the source while it emits agents that live on, and events that it has read back.
+	 */
+	bool is_listing;
+};
+
+/* Borrows all but the limits. The chain owns the store through its stage. */
+int store_new(const struct repository *repository, const struct store_limits *limits,
+	      struct loop *loop, struct store_source *source, struct store **ret);
+struct jvmsnoop_stage *store_stage(struct store *store);
+void store_set_limits(struct store *store, const struct store_limits *limits);
+
+/* Carries on after a loaded JVM's chunks. It must come before any event of that JVM. */
+int store_resume(struct store *store, const struct stored_jvm *jvm);
+/* Has `complete` called for the JVM at the next write, even if no event comes. */
+void store_touch(struct store *store, const char *jvm_id);
+/* For an env that is gone, though its disposal was not seen. */
+void store_forget_env(struct store *store, const char *jvm_id, uint64_t address);

@@ -1,0 +1,73 @@
+/*
+ * One JVM's events on their way into chunks, with no I/O. It makes a chunk_write of what has come
+ * since the last one, and is told how that went. History that cannot be stored is counted and
+ * dropped; what stands is kept, and written when it can be.
+ */
+#pragma once
+
+#include "jfr/writer_chunk.h"
+#include "store/chunk_file.h"
+#include "store/marks.h"
+#include "store/role.h"
+#include "util/table.h"
+
+/* What all tracks share. */
+struct track_context {
+	struct jfr_schema *schema;
+	const struct jfr_schema_class *classes[EVENT_COUNT];
+	struct jfr_batch encoder;
+	size_t queued_size; /* of all history that waits for a write */
+	uint64_t chunk_size;
+	int64_t chunk_age_ns;
+};
+
+struct track {
+	UT_hash_handle hh;
+	struct track_context *context;
+	int64_t pid;
+	struct marks marks;
+	bool is_closing, has_ended; /* the next write is its last */
+	bool is_done;
+	bool has_news; /* since the store last looked */
+
+	struct chunk_ref ref; /* of the growing chunk; without one, only its id and number count */
+	struct jfr_growing_chunk chunk;
+	uint64_t opening_size; /* of what the chunk repeats */
+	int64_t history_ns;    /* when it was first given more than that; or 0 */
+	struct offset_list superseded;
+
+	struct track_entry *entries;
+	bool has_unwritten_entries;
+	struct buffer history;
+	size_t queued_size;
+	int64_t history_count, history_start_ns;
+	uint64_t batch; /* counts writes; the history in hand is of this one */
+
+	struct track_loss {
+		int64_t count, start_ns;
+		int error; /* of the last write, if that failed */
+		int64_t retry_ns;
+		size_t reserve_used;
+		uint32_t gap_offset; /* of the Gap in the reserve */
+	} loss;
+
+	/* While a write is under way. */
+	struct track_flight *flight;
+};
+
+int track_context_init(struct track_context *context);
+void track_context_deinit(struct track_context *context);
+
+struct track *track_new(struct track_context *context, const char *jvm_id);
+void track_free(struct track *track);
+
+/* `is_listing`: an agent's event describes a live one, and is not its last. */
+int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value *values,
+	      bool is_listing);
+/* Stops repeating a fact. */
+void track_release(struct track *track, uint64_t key);
+
+bool track_has_work(const struct track *track, int64_t now_ns);
+/* NULL if nothing is to be written now. It is the track's until track_conclude(). */
+struct chunk_write *track_prepare(struct track *track, int64_t now_ns);
+void track_conclude(struct track *track, int64_t now_ns);
