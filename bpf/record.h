@@ -8,6 +8,10 @@
 enum probe_program {
 	PROGRAM_PROCESS,
 	PROGRAM_AGENTS,
+	PROGRAM_ATTACH,
+	PROGRAM_ACTIONS,
+	PROGRAM_GC,
+	PROGRAM_TRANSFORMS, /* loaded only on request */
 	PROGRAM_COUNT,
 };
 
@@ -37,6 +41,59 @@ enum agent_site {
 	SITE_FIND_BUILTIN = 1 << 14,
 };
 
+enum attach_site {
+	SITE_LISTENER = 1 << 0,
+	SITE_PEER_CHECK = 1 << 1,
+	SITE_OPERATION = 1 << 2,
+	SITE_OPERATION_RESULT = 1 << 3,
+	SITE_NEXT_OPERATION = 1 << 4,
+	SITE_LOAD_REQUEST = 1 << 5,
+};
+
+enum action_site {
+	SITE_ADD_CAPABILITIES = 1 << 0,
+	SITE_SET_EVENT_MODE = 1 << 1,
+	SITE_RETRANSFORM = 1 << 2,
+	SITE_REDEFINE = 1 << 3,
+	SITE_FORCE_GC = 1 << 4,
+	SITE_ACTION_RETURN = 1 << 5,
+};
+
+enum gc_site {
+	SITE_GC_CONFIGURED = 1 << 0,
+	SITE_GC_START = 1 << 1,
+	SITE_GC_END = 1 << 2,
+	SITE_GC_ID_TAKEN = 1 << 3,
+};
+
+enum transform_site {
+	SITE_HOOK_CALL = 1 << 0,
+	SITE_HOOK_RETURN = 1 << 1,
+};
+
+/* The -XX flags behind jdk.GCConfiguration. */
+#define GC_FLAGS(F)                    \
+	F(UseG1GC)                     \
+	F(UseParallelGC)               \
+	F(UseParallelOldGC)            \
+	F(UseConcMarkSweepGC)          \
+	F(UseZGC)                      \
+	F(ZGenerational)               \
+	F(UseShenandoahGC)             \
+	F(ShenandoahCardBarrier)       \
+	F(ParallelGCThreads)           \
+	F(ConcGCThreads)               \
+	F(UseDynamicNumberOfGCThreads) \
+	F(ExplicitGCInvokesConcurrent) \
+	F(DisableExplicitGC)           \
+	F(MaxGCPauseMillis)            \
+	F(GCTimeRatio)
+
+#define DECLARE_GC_FLAG(name) FLAG_##name,
+enum gc_flag {
+	GC_FLAGS(DECLARE_GC_FLAG) GC_FLAG_COUNT
+};
+
 /* A probe's cookie: its ELF address, the id of its set of probes, and its kinds of site. */
 #define PROBE_SET_LIMIT 4096
 #define COOKIE(address, set, sites) ((__u64)(sites) << 44 | (__u64)(set) << 32 | (address))
@@ -50,7 +107,12 @@ struct libjvm_layout {
 	__u32 main_vm;
 	__u32 get_env_start, get_env_end;
 	__u32 args, arg_count, flags, flag_count, java_command;
+	__u32 dynamic_loading; /* -XX:+EnableDynamicAgentLoading; 0 if there is no such flag */
+	__u32 next_gc_id;      /* 0 where a GCTracer holds its own id */
+	__u32 gc_flags[GC_FLAG_COUNT];
 	__u32 agent_name, agent_options;
+	__u32 env_capabilities, thread_gc_id;
+	__u32 has_inline_operations; /* an AttachOperation holds its strings, not pointers */
 };
 
 /* A pid alone may be reused. */
@@ -90,14 +152,40 @@ struct real_inode {
 	__u32 device, generation;
 };
 
+#define ANCESTOR_LIMIT 16
+#define TASK_NAME_SIZE 16
+#define NO_ID 0xffffffffu
+
+/* The process at the other end of an attach socket. What is not known is 0 or NO_ID. */
+struct attach_client {
+	struct process_key process;
+	__u32 uid, login_uid;
+	__u32 ancestor_count, has_more_ancestors;
+	char name[TASK_NAME_SIZE];
+	struct {
+		__u32 pid;
+		char name[TASK_NAME_SIZE];
+	} ancestors[ANCESTOR_LIMIT];
+};
+
+/* A process's arguments as they were at its exec, in the slot of its pid. */
+#define COMMAND_SLOTS 512
+#define COMMAND_LIMIT 2024
+struct recent_command {
+	struct process_key process;
+	__u64 size; /* of all of them, which may be more than was kept */
+	char bytes[COMMAND_LIMIT];
+};
+
 /* Beside each kind: its words, then its texts. */
 enum record_kind {
 	RECORD_CREATE_VM,   /* inner pid, uid, an address in libjvm, load bias; path of libjvm */
 	RECORD_DESCRIPTION, /* -; Java command, list of arguments, list of flags */
 	RECORD_INITIALIZED, /* every VMInit callback has returned */
 	RECORD_SHUTDOWN,
-	RECORD_END,	      /* wait status or STATUS_EXEC */
-	RECORD_FIND_FUNCTION, /* agent record, whether it tries the program itself; name, options */
+	RECORD_END, /* wait status or STATUS_EXEC */
+	/* agent record, tries the program itself, is on the Attach Listener; name, options */
+	RECORD_FIND_FUNCTION,
 	RECORD_LOOKUP,	      /* handle, an address in the library; symbol, loader's name, path */
 	RECORD_LOOKUP_RESULT, /* address found */
 	RECORD_LOAD_FAILED,   /* -; the loader's message */
@@ -108,6 +196,17 @@ enum record_kind {
 	RECORD_ATTACH_END,
 	RECORD_ENV_CREATE,  /* env, version, caller, caller's ELF address if in libjvm; its path */
 	RECORD_ENV_DISPOSE, /* env */
+	RECORD_LISTENER,
+	RECORD_OPERATION,     /* loading is off; attach_client, name, list of arguments */
+	RECORD_OPERATION_END, /* has a result, result */
+	RECORD_LOAD_REFUSED,  /* is on the Attach Listener; name, options */
+	RECORD_FORCING_GC,    /* env */
+	/* env, action_site, start, result, the first argument or two words of new capabilities */
+	RECORD_ACTION,
+	RECORD_GC_FLAGS,    /* -; a word for each gc_flag */
+	RECORD_COLLECTION,  /* id or NO_ID, tracer's vtable, cause, duration, pauses, longest */
+	RECORD_HOOK_CALL,   /* env */
+	RECORD_HOOK_RETURN, /* changed, old size, new size; if changed, the class's name */
 	RECORD_KIND_COUNT,
 };
 
@@ -134,8 +233,8 @@ struct record {
 	__u32 lost; /* the JVM's count, so that a loss is placed before the next record */
 	__u16 kind;
 	__u16 set;
-	__u64 words[4];
+	__u64 words[6];
 };
 
-_Static_assert(sizeof(struct record) == 80, "shared with BPF");
+_Static_assert(sizeof(struct record) == 96, "shared with BPF");
 _Static_assert(sizeof(struct process_key) == 16, "shared with BPF");

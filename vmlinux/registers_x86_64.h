@@ -13,6 +13,8 @@ struct pt_regs {
 #define ARGUMENT_3(regs) ((regs)->dx)
 #define ARGUMENT_4(regs) ((regs)->cx)
 #define ARGUMENT_5(regs) ((regs)->r8)
+/* At a call only: where the seventh argument and those after it are. */
+#define STACK_ARGUMENT_SLOT(regs, number) ((regs)->sp + 8 * ((number)-7))
 #define RETURN_VALUE(regs) ((regs)->ax)
 #define PROBED_ADDRESS(regs) ((regs)->ip)
 /* Equal at a call and at the instruction after it; also at a function's entry and its return. */

@@ -53,6 +53,45 @@ struct path {
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+};
+
+struct sock {
+	struct pid *sk_peer_pid;
+	const struct cred *sk_peer_cred;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct mm_struct {
+	unsigned long arg_start, arg_end;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
 };
 
 struct fs_struct {
@@ -79,6 +118,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -95,6 +135,12 @@ struct task_struct {
 	__u64 start_boottime, self_exec_id;
 	struct signal_struct *signal;
 	struct fs_struct *fs;
+	struct files_struct *files;
+	struct mm_struct *mm;
+	struct task_struct *real_parent;
+	struct hlist_node pid_links[1];
+	kuid_t loginuid;
+	char comm[16];
 };
 
 struct bpf_iter_meta {

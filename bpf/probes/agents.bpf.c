@@ -6,9 +6,6 @@
 #define LINK_MAP_NAME 8
 #define LINK_MAP_DYNAMIC 16
 
-#define ENV_MAGIC_OFFSET 8
-#define ENV_MAGIC_LIVE 0x71ee
-
 static __always_inline void on_find_function(const struct hit *hit)
 {
 	struct draft *draft = hit_draft(hit, RECORD_FIND_FUNCTION);
@@ -18,6 +15,7 @@ static __always_inline void on_find_function(const struct hit *hit)
 		return;
 	draft->record.words[0] = agent;
 	draft->record.words[1] = hit->sites & SITE_FIND_BUILTIN || (__u8)ARGUMENT_2(hit->regs);
+	draft->record.words[2] = is_named_attach_listener();
 	draft_add_string(draft, user_word(agent + hit->layout->agent_name));
 	draft_add_string(draft, user_word(agent + hit->layout->agent_options));
 	draft_send(draft);
@@ -139,7 +137,7 @@ static __always_inline void handle_step(const struct hit *hit)
 		if (ARGUMENT_1(regs) == hit->load_bias + hit->layout->main_vm)
 			send_string(hit, RECORD_ENTRY_CALL, ARGUMENT_2(regs));
 	} else if (hit->sites & SITE_INIT_CALL) {
-		if (user_u32(ARGUMENT_1(regs) + ENV_MAGIC_OFFSET) == ENV_MAGIC_LIVE)
+		if (is_live_env(ARGUMENT_1(regs)))
 			hit_send(hit, RECORD_INIT_CALL, ARGUMENT_1(regs));
 	} else if (hit->sites & SITE_ATTACH_END) {
 		hit_send(hit, RECORD_ATTACH_END, 0);

@@ -28,25 +28,32 @@ static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 	       level * bpf_core_type_size(struct upid);
 }
 
+__noinline int pid_number_of(__u64 pid)
+{
+	__u32 deepest = BPF_CORE_READ((struct pid *)pid, level);
+
+	for (__u32 level = 0; level < PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+		struct upid *upid = upid_at((struct pid *)pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
 /* Fails for a process that our pid namespace does not see. */
 __noinline int process_key_of(__u64 task, struct process_key *ret)
 {
 	struct task_struct *leader = BPF_CORE_READ((struct task_struct *)task, group_leader);
-	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
-	__u32 deepest = BPF_CORE_READ(pid, level);
+	__u32 pid = pid_number_of((__u64)BPF_CORE_READ(leader, thread_pid));
 
-	for (__u32 level = 0; ret && level < PID_NAMESPACE_DEPTH && level <= deepest; level++) {
-		struct upid *upid = upid_at(pid, level);
-
-		if (BPF_CORE_READ(upid, ns, ns.inum) != settings.pid_namespace)
-			continue;
-		*ret = (struct process_key){
-			.start_ticks = BPF_CORE_READ(leader, start_boottime) / NS_PER_TICK,
-			.pid = BPF_CORE_READ(upid, nr),
-		};
-		return 0;
-	}
-	return -1;
+	if (!ret || !pid)
+		return -1;
+	*ret = (struct process_key){
+		.start_ticks = BPF_CORE_READ(leader, start_boottime) / NS_PER_TICK,
+		.pid = pid,
+	};
+	return 0;
 }
 
 __noinline int inner_pid_of(__u64 task)

@@ -9,6 +9,9 @@
 
 #include "record.h"
 
+#define ENV_MAGIC_OFFSET 8
+#define ENV_MAGIC_LIVE 0x71ee
+
 /* Kept between a call and its return. `frame` is a stack pointer, or else one of note_slot. */
 struct note_key {
 	__u64 frame;
@@ -17,10 +20,12 @@ struct note_key {
 
 enum note_slot {
 	NOTE_ENV_CALLER,
+	NOTE_CLIENT_SOCKET,
+	NOTE_GC_ID_FIELD,
 };
 
 struct note {
-	__u64 words[4];
+	__u64 words[6];
 };
 
 /* A record with texts, while it is put together. */
@@ -50,6 +55,8 @@ extern struct losses losses;
 
 /* Defined in shared.bpf.c and text.bpf.c. Being global, each is verified once per program. */
 int process_key_of(__u64 task, struct process_key *ret);
+/* The number of a `struct pid` in our namespace, or 0. */
+int pid_number_of(__u64 pid);
 int inner_pid_of(__u64 task);
 int jvm_admit(const struct process_key *key);
 /* Stamps the record and sends it, or counts it as lost. Returns 0 if it was sent. */
@@ -91,6 +98,23 @@ static __always_inline __u32 user_u32(__u64 address)
 
 	bpf_probe_read_user(&number, sizeof(number), (void *)address);
 	return number;
+}
+
+static __always_inline bool is_live_env(__u64 address)
+{
+	return user_u32(address + ENV_MAGIC_OFFSET) == ENV_MAGIC_LIVE;
+}
+
+/* JDK 8 gives the kernel no thread names. */
+static __always_inline bool is_named_attach_listener(void)
+{
+	union {
+		char text[TASK_NAME_SIZE];
+		__u64 words[2];
+	} name = {0}, wanted = {"Attach Listener"};
+
+	bpf_get_current_comm(name.text, sizeof(name.text));
+	return name.words[0] == wanted.words[0] && name.words[1] == wanted.words[1];
 }
 
 /* False if the process is no target, or if some probes of the set are not in place. */
@@ -144,16 +168,13 @@ static __always_inline struct draft *hit_draft(const struct hit *hit, enum recor
 	return draft;
 }
 
-static __always_inline void note_put(__u64 frame, const struct note *note)
+static __always_inline void note_put_at(struct note_key key, const struct note *note)
 {
-	struct note_key key = {frame, bpf_get_current_pid_tgid()};
-
 	bpf_map_update_elem(&notes, &key, note, BPF_ANY);
 }
 
-static __always_inline bool note_take(__u64 frame, struct note *ret)
+static __always_inline bool note_take_at(struct note_key key, struct note *ret)
 {
-	struct note_key key = {frame, bpf_get_current_pid_tgid()};
 	const struct note *note = bpf_map_lookup_elem(&notes, &key);
 
 	if (!note)
@@ -161,4 +182,14 @@ static __always_inline bool note_take(__u64 frame, struct note *ret)
 	*ret = *note;
 	bpf_map_delete_elem(&notes, &key);
 	return true;
+}
+
+static __always_inline void note_put(__u64 frame, const struct note *note)
+{
+	note_put_at((struct note_key){frame, bpf_get_current_pid_tgid()}, note);
+}
+
+static __always_inline bool note_take(__u64 frame, struct note *ret)
+{
+	return note_take_at((struct note_key){frame, bpf_get_current_pid_tgid()}, ret);
 }

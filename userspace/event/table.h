@@ -41,10 +41,12 @@
 	  "The jar or library that an agent was loaded from.") \
 	E(attach, "jvmsnoop.Attach", "Attach", CATEGORY_AGENTS, \
 	  "One operation that the Attach Listener served, and who asked for it. Written when it ends.") \
+	E(attach_listener, "jvmsnoop.AttachListener", "Attach Listener", CATEGORY_AGENTS, \
+	  "The JVM started its Attach Listener, as a rule because a first client signalled it.") \
 	E(agent_action, "jvmsnoop.AgentAction", "Agent Action", CATEGORY_AGENTS, \
-	  "Something that an agent did through one of its envs.") \
+	  "Something that an agent did through one of its envs. Frequent calls are summed.") \
 	E(class_transform, "jvmsnoop.ClassTransform", "Class Transform", CATEGORY_AGENTS, \
-	  "With --transforms, a class that an agent's class file hook replaced.") \
+	  "With --transforms, a class that an agent's class file hook changed. The duration includes nested hook calls.") \
 	E(transform_total, "jvmsnoop.TransformTotal", "Transform Total", CATEGORY_AGENTS, \
 	  "With --transforms, the totals of one agent's class file hook since watching began.") \
 	E(malloc_tag, "jvmsnoop.MallocTag", "Malloc Tag", CATEGORY_MEMORY, \
@@ -116,7 +118,7 @@
 	F(agentId, INTEGER, 0, "Agent Identifier", "The instance that it made; 0 for a command, which makes none") \
 	F(retained, BOOLEAN, 0, "Retained", "It returned with the instance's env still live") \
 	F(depth, INTEGER, 0, "Depth", "How many startups were open around it on its thread") \
-	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that asked for it; unset if not known") \
+	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that asked for it; 0 for none, as with the command line or the DiagnosticCommand MBean; unset if not known") \
 	F(error, STRING, 0, "Error", "The dynamic loader's message, if the library was not loaded")
 
 #define EVENT_FIELDS_agent_init(F) FIELDS_TIMED(F) FIELD_AGENT_ID(F) FIELD_ENV(F)
@@ -127,7 +129,8 @@
 	FIELD_AGENT_ID(F) \
 	F(identity, BOOLEAN, 0, "Identity", "The first env of its instance, which lives as long as this env does") \
 	F(caller, STRING, 0, "Caller", "The library that asked for it; libjvm.so for the JVM's own, such as JFR's") \
-	FIELD_EVIDENCE(F)
+	FIELD_EVIDENCE(F) \
+	F(launcherJar, STRING, 0, "Launcher Jar", "The application's jar, if the env is that of its Launcher-Agent-Class")
 
 #define EVENT_FIELDS_env_dispose(F) \
 	FIELDS_INSTANT(F) FIELD_ENV(F) FIELD_AGENT_ID(F) \
@@ -168,16 +171,19 @@
 	F(clientPid, INTEGER, 0, "Client PID", "As the host sees it") \
 	F(clientUid, INTEGER, 0, "Client UID", "The real uid") \
 	F(clientLoginUid, INTEGER, 0, "Client Login UID", "Who logged in, before any su or sudo") \
-	F(clientCommand, STRING, OPTIONS, "Client Command", "Its command line") \
+	F(clientCommand, STRING, OPTIONS, "Client Command", "Its command line; or its name in brackets, if that could not be read") \
 	F(clientParents, STRING, 0, "Client Parents", "Name and pid of each ancestor, the nearest first") \
 	F(self, BOOLEAN, 0, "Self", "The client is the JVM itself, or a process that it started")
+
+#define EVENT_FIELDS_attach_listener(F) FIELDS_INSTANT(F)
 
 #define EVENT_FIELDS_agent_action(F) \
 	FIELDS_TIMED(F) FIELD_AGENT_ID(F) FIELD_ENV(F) \
 	F(action, STRING, 0, "Action", "add-capabilities, hook-on, hook-off, retransform, redefine or force-gc") \
 	F(detail, STRING, 0, "Detail", "For add-capabilities, the names of those gained") \
 	F(count, INTEGER, 0, "Count", "Classes, for retransform and redefine; otherwise calls") \
-	F(result, INTEGER, 0, "Result", "The JVMTI error code; 0 is success")
+	F(result, INTEGER, 0, "Result", "The JVMTI error code; 0 is success") \
+	F(calls, INTEGER, 0, "Calls", "How many calls this event sums; the time is the first's, and the duration their total")
 
 #define EVENT_FIELDS_class_transform(F) \
 	FIELDS_TIMED(F) FIELD_AGENT_ID(F) \
@@ -188,7 +194,7 @@
 #define EVENT_FIELDS_transform_total(F) \
 	FIELDS_INSTANT(F) FIELD_AGENT_ID(F) \
 	F(classesSeen, INTEGER, 0, "Classes Seen", "Calls of the hook") \
-	F(classesChanged, INTEGER, 0, "Classes Changed", "Calls that returned a class file") \
+	F(classesChanged, INTEGER, 0, "Classes Changed", "Calls that returned a different class file") \
 	F(totalTime, SPAN, 0, "Total Time", "In the hook, less the hook calls nested in it")
 
 #define FIELDS_ALLOCATION_COUNTS(F) \
@@ -220,8 +226,8 @@
 	F(sumOfPauses, SPAN, UNSIGNED, "Sum of Pauses", "All the time for which Java threads were stopped") \
 	F(longestPause, SPAN, UNSIGNED, "Longest Pause", "The longest of those pauses") \
 	FIELD_PID(F) FIELD_JVM_ID(F) \
-	F(agentId, INTEGER, 0, "Agent Identifier", "The agent that forced it; 0 is none") \
-	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that caused it; 0 is none")
+	F(agentId, INTEGER, 0, "Agent Identifier", "The agent that forced it; 0 is none, and unset is not known") \
+	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that caused it; 0 is none, and unset is not known")
 
 #define EVENT_FIELDS_old_garbage_collection(F) \
 	FIELD_START(F) FIELD_DURATION(F) FIELD_GC_ID(F) FIELD_PID(F) FIELD_JVM_ID(F)
@@ -235,7 +241,7 @@
 	F(usesDynamicGCThreads, BOOLEAN, 0, "Uses Dynamic GC Threads", "-XX:+UseDynamicNumberOfGCThreads") \
 	F(isExplicitGCConcurrent, BOOLEAN, 0, "Concurrent Explicit GC", "-XX:+ExplicitGCInvokesConcurrent") \
 	F(isExplicitGCDisabled, BOOLEAN, 0, "Disabled Explicit GC", "-XX:+DisableExplicitGC") \
-	F(pauseTarget, SPAN, MILLIS, "Pause Target", "-XX:MaxGCPauseMillis") \
+	F(pauseTarget, SPAN, MILLIS, "Pause Target", "-XX:MaxGCPauseMillis, if it was given") \
 	F(gcTimeRatio, INTEGER, INT32 | UNSIGNED, "GC Time Ratio", "-XX:GCTimeRatio") \
 	FIELD_PID(F) FIELD_JVM_ID(F)
 
@@ -261,7 +267,8 @@
 	F(reason, STRING, 0, "Reason", "ring-overflow, late-start, collector-down, disk-full, map-full, unsupported, expired, damaged-file or output-blocked") \
 	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
 	F(detail, STRING, 0, "Detail", "What is missing, and why") \
-	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory")
+	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory") \
+	F(sparesAgents, BOOLEAN, 0, "Spares Agents", "It hides no call of an agent and no env, so the list of agents is whole")
 
 #define EVENT_FIELDS_finding(F) \
 	FIELDS_INSTANT(F) \

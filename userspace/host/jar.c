@@ -177,6 +177,7 @@ static int take_header(struct buffer *header, struct manifest *manifest)
 		{"Implementation-Version: ", &manifest->version},
 		{"Premain-Class: ", &manifest->premain_class},
 		{"Agent-Class: ", &manifest->agent_class},
+		{"Launcher-Agent-Class: ", &manifest->launcher_agent_class},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
@@ -231,5 +232,6 @@ void manifest_deinit(struct manifest *manifest)
 	free(manifest->version);
 	free(manifest->premain_class);
 	free(manifest->agent_class);
+	free(manifest->launcher_agent_class);
 	*manifest = (struct manifest){0};
 }

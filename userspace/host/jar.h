@@ -13,7 +13,7 @@
 
 /* Each is NULL if the manifest lacks it. */
 struct manifest {
-	char *title, *version, *premain_class, *agent_class;
+	char *title, *version, *premain_class, *agent_class, *launcher_agent_class;
 };
 
 /* -ENOENT if it has no manifest, -EFBIG past a limit, -EBADMSG if it is no sound zip file. */

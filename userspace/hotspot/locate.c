@@ -13,6 +13,15 @@
 #define INVOKE_SLOTS 8
 #define INVOKE_GET_ENV_SLOT 6
 
+/* Positions in the JVMTI function table, from 1 as in its specification. */
+enum jvmti_position {
+	JVMTI_SET_EVENT_MODE = 2,
+	JVMTI_REDEFINE = 87,
+	JVMTI_FORCE_GC = 108,
+	JVMTI_ADD_CAPABILITIES = 142,
+	JVMTI_RETRANSFORM = 152,
+};
+
 /* Bounds the walks along calls. */
 #define REACH_LIMIT 128
 
@@ -21,6 +30,7 @@ struct landmark_rule {
 	const char *prefixes[3];
 	int (*search)(struct locator *locator, struct address_list *list);
 	bool many;
+	enum jvmti_position position; /* serves in place of `search` */
 };
 
 static struct elf_file *elf_of(const struct locator *locator)
@@ -234,6 +244,82 @@ static int search_env_dispose(struct locator *locator, struct address_list *list
 	return functions_storing(elf_of(locator), ENV_MAGIC_DISPOSED, list);
 }
 
+static bool calls_accept(struct locator *locator, uint64_t function)
+{
+	return function_calls_import(elf_of(locator), function, "accept");
+}
+
+static int search_listener(struct locator *locator, struct address_list *list)
+{
+	return functions_using_string(elf_of(locator), "Operation %s not recognized!", true, list);
+}
+
+static int search_next_operation(struct locator *locator, struct address_list *list)
+{
+	return callees_reaching(locator, LANDMARK_LISTENER, 1, calls_accept, list);
+}
+
+static int search_read_operation(struct locator *locator, struct address_list *list)
+{
+	return callees_reaching(locator, LANDMARK_NEXT_OPERATION, 0, calls_accept, list);
+}
+
+static uint64_t jvmti_function(struct elf_file *file, uint64_t table, int position)
+{
+	return elf_file_pointer(file, table + (position - 1) * sizeof(uint64_t));
+}
+
+/* The size of one of its functions, or 0 if this is no JVMTI function table. */
+static uint64_t jvmti_table_weight(struct elf_file *file, uint64_t table)
+{
+	static const int reserved[] = {1, 105, 113, 141};
+	struct function bounds;
+
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
+		if (jvmti_function(file, table, reserved[i]) ||
+		    !is_function_start(file, jvmti_function(file, table, reserved[i] + 1)))
+			return 0;
+	if (function_bounds(file, jvmti_function(file, table, JVMTI_FORCE_GC), &bounds) != 0)
+		return 0;
+	return bounds.end - bounds.start;
+}
+
+/* An env's constructor names two tables: the larger functions are those of -XX:TraceJVMTI. */
+static uint64_t find_jvmti_table(struct locator *locator)
+{
+	_cleanup_(function_deinit) struct function constructor = {0};
+	struct elf_file *file = elf_of(locator);
+	uint64_t best = 0, least = UINT64_MAX;
+
+	function_decode(file, locate_one(locator, LANDMARK_ENV_CONSTRUCTOR), &constructor);
+	array_for_each(instruction, &constructor.instructions) {
+		uint64_t table = instruction->data;
+
+		if (table && instruction->kind == INSTRUCTION_LOAD)
+			table = elf_file_pointer(file, table);
+
+		uint64_t weight = table ? jvmti_table_weight(file, table) : 0;
+
+		if (weight && weight < least) {
+			least = weight;
+			best = table;
+		}
+	}
+	return best;
+}
+
+static int search(struct locator *locator, const struct landmark_rule *rule,
+		  struct address_list *list)
+{
+	if (!rule->position)
+		return rule->search ? rule->search(locator, list) : -ENOENT;
+	locator->jvmti_table = locator->jvmti_table ?: find_jvmti_table(locator);
+	if (!locator->jvmti_table)
+		return -ENOENT;
+	return address_list_add(
+		list, jvmti_function(elf_of(locator), locator->jvmti_table, rule->position));
+}
+
 /* Prefixes leave out the parameters, which change between releases. JvmtiAgent is JDK 21's. */
 static const struct landmark_rule rules[LANDMARK_COUNT] = {
 	[LANDMARK_CREATE_VM] = {"JNI_CreateJavaVM", {NULL}, search_create_vm},
@@ -276,6 +362,46 @@ static const struct landmark_rule rules[LANDMARK_COUNT] = {
 	[LANDMARK_ENV_DISPOSE] = {"JvmtiEnvBase::env_dispose",
 				  {"_ZN12JvmtiEnvBase11env_disposeE"},
 				  search_env_dispose},
+	[LANDMARK_LISTENER] = {"the Attach Listener",
+			       {"_ZL28attach_listener_thread_entryP",
+				"_ZN20AttachListenerThread12thread_entryE"},
+			       search_listener},
+	[LANDMARK_NEXT_OPERATION] = {"AttachListener::dequeue",
+				     {"_ZN14AttachListener7dequeueE"},
+				     search_next_operation},
+	[LANDMARK_READ_OPERATION] = {"the reader of attach operations",
+				     {"_ZN19LinuxAttachListener7dequeueE",
+				      "_ZN19PosixAttachListener7dequeueE"},
+				     search_read_operation},
+	[LANDMARK_ADD_CAPABILITIES] = {"AddCapabilities",
+				       {"_ZN8JvmtiEnv15AddCapabilitiesE"},
+				       .position = JVMTI_ADD_CAPABILITIES},
+	[LANDMARK_SET_EVENT_MODE] = {"SetEventNotificationMode",
+				     {"_ZN8JvmtiEnv24SetEventNotificationModeE"},
+				     .position = JVMTI_SET_EVENT_MODE},
+	[LANDMARK_RETRANSFORM] = {"RetransformClasses",
+				  {"_ZN8JvmtiEnv18RetransformClassesE"},
+				  .position = JVMTI_RETRANSFORM},
+	[LANDMARK_REDEFINE] = {"RedefineClasses",
+			       {"_ZN8JvmtiEnv15RedefineClassesE"},
+			       .position = JVMTI_REDEFINE},
+	[LANDMARK_FORCE_GC] = {"ForceGarbageCollection",
+			       {"_ZN8JvmtiEnv22ForceGarbageCollectionE"},
+			       .position = JVMTI_FORCE_GC},
+	[LANDMARK_COMPLETE_OPERATION] = {"AttachOperation::complete",
+					 {"_ZN20LinuxAttachOperation8completeE",
+					  "_ZN20PosixAttachOperation8completeE"}},
+	[LANDMARK_LOAD_REQUEST] = {"JvmtiAgentList::load_agent",
+				   {"_ZN14JvmtiAgentList10load_agentE"}},
+	[LANDMARK_GC_ID_MARK] = {"the GCIdMark constructor", {"_ZN8GCIdMarkC2Ev"}},
+	[LANDMARK_GC_START] = {"GCTracer::report_gc_start", {"_ZN8GCTracer15report_gc_startE"}},
+	[LANDMARK_GC_END] = {"GCTracer::send_garbage_collection_event",
+			     {"_ZNK8GCTracer29send_garbage_collection_eventE"}},
+	[LANDMARK_GC_CAUSE_NAME] = {"GCCause::to_string", {"_ZN7GCCause9to_stringE"}},
+	[LANDMARK_POST_CLASS_HOOK] = {"the callers of class file hooks",
+				      {"_ZN28JvmtiClassFileLoadHookPoster11post_to_envE",
+				       "_ZN11JvmtiExport25post_class_file_load_hookE"},
+				      .many = true},
 };
 
 /* Appends the functions themselves, or only their clones: .cold, .part.0 and the like. */
@@ -293,15 +419,29 @@ static int add_by_symbol(struct elf_file *file, const struct landmark_rule *rule
 	return error;
 }
 
+bool locator_has_symbols(const struct locator *locator)
+{
+	return !locator->ignore_symbols && elf_file_has_symbols(elf_of(locator)) &&
+	       elf_file_symbol(elf_of(locator), "jni_GetEnv", &(struct elf_symbol){0}) == 0;
+}
+
+struct elf_symbol locate_data(const struct locator *locator, const char *name)
+{
+	struct elf_symbol symbol;
+
+	if (locator->ignore_symbols || elf_file_symbol(elf_of(locator), name, &symbol) != 0 ||
+	    symbol.address >= elf_file_extent(elf_of(locator)))
+		return (struct elf_symbol){0};
+	return symbol;
+}
+
 static int find(struct locator *locator, const struct landmark_rule *rule,
 		struct address_list *list)
 {
 	struct elf_file *file = elf_of(locator);
-	bool by_symbol = rule->prefixes[0] && !locator->ignore_symbols &&
-			 elf_file_has_symbols(file) &&
-			 elf_file_symbol(file, "jni_GetEnv", &(struct elf_symbol){0}) == 0;
+	bool by_symbol = rule->prefixes[0] && locator_has_symbols(locator);
 	int error =
-		by_symbol ? add_by_symbol(file, rule, false, list) : rule->search(locator, list);
+		by_symbol ? add_by_symbol(file, rule, false, list) : search(locator, rule, list);
 
 	if (error)
 		return error;

@@ -22,6 +22,23 @@ enum landmark {
 	LANDMARK_GET_JVMTI,	  /* JvmtiExport::get_jvmti_interface */
 	LANDMARK_ENV_CONSTRUCTOR, /* JvmtiEnvBase::JvmtiEnvBase */
 	LANDMARK_ENV_DISPOSE,	  /* JvmtiEnvBase::env_dispose */
+	LANDMARK_LISTENER,	  /* the Attach Listener's thread */
+	LANDMARK_NEXT_OPERATION,  /* AttachListener::dequeue */
+	LANDMARK_READ_OPERATION,  /* the platform's dequeue, which accepts a client */
+	/* JvmtiEnv's methods; without symbols, the JVMTI functions that call them. */
+	LANDMARK_ADD_CAPABILITIES,
+	LANDMARK_SET_EVENT_MODE,
+	LANDMARK_RETRANSFORM,
+	LANDMARK_REDEFINE,
+	LANDMARK_FORCE_GC,
+	/* The rest are found by symbol only. */
+	LANDMARK_COMPLETE_OPERATION, /* AttachOperation::complete */
+	LANDMARK_LOAD_REQUEST,	     /* JvmtiAgentList::load_agent, from JDK 21 */
+	LANDMARK_GC_ID_MARK,	     /* GCIdMark::GCIdMark(), which takes the next id */
+	LANDMARK_GC_START,	     /* GCTracer::report_gc_start */
+	LANDMARK_GC_END,	     /* GCTracer::send_garbage_collection_event */
+	LANDMARK_GC_CAUSE_NAME,	     /* GCCause::to_string */
+	LANDMARK_POST_CLASS_HOOK,    /* those that call a ClassFileLoadHook */
 	LANDMARK_COUNT,
 };
 
@@ -29,12 +46,16 @@ enum landmark {
 struct locator {
 	struct libjvm *libjvm;
 	bool ignore_symbols;
+	uint64_t jvmti_table;
 	struct address_list found[LANDMARK_COUNT];
 	bool searched[LANDMARK_COUNT];
 };
 
 void locator_deinit(struct locator *locator);
 
+bool locator_has_symbols(const struct locator *locator);
+/* A variable or table; its address is 0 if it has no symbol. */
+struct elf_symbol locate_data(const struct locator *locator, const char *name);
 /* The starts of the functions; with symbols, the compiler's clones and cold parts too. */
 const struct address_list *locate_all(struct locator *locator, enum landmark landmark);
 /* The start of the function itself, or 0 unless there is exactly one. */

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "util/text.h"
+
 /* A real build needs some dozens. */
 #define SITE_LIMIT 512
+#define TAIL_CALL_LIMIT 8
 
 static struct probe_site *find_site(const struct probe_plan *plan, enum probe_program program,
 				    uint64_t address)
@@ -76,6 +79,49 @@ int planner_add_returns(struct planner *planner, uint64_t start, uint32_t kind)
 	return found;
 }
 
+int planner_add_exits(struct planner *planner, uint64_t start, uint32_t kind)
+{
+	_cleanup_(address_list_deinit) struct address_list parts = {0};
+	int error = address_list_add(&parts, start), found = 0;
+
+	for (size_t i = 0; !error && i < MIN(parts.count, TAIL_CALL_LIMIT); i++) {
+		_cleanup_(function_deinit) struct function function = {0};
+		struct function next;
+
+		decode(planner, parts.items[i], &function);
+		array_for_each(step, &function.instructions) {
+			if (step->kind == INSTRUCTION_RETURN) {
+				add(planner, step, kind);
+				found++;
+			} else if ((step->kind == INSTRUCTION_JUMP ||
+				    step->kind == INSTRUCTION_BRANCH) &&
+				   function_bounds(planner->locator.libjvm->elf, step->target,
+						   &next) == 0) {
+				error = error ?: address_list_add(&parts, next.start);
+			}
+		}
+	}
+	planner->error = planner->error ?: error;
+	return found;
+}
+
+int planner_add_import_calls(struct planner *planner, uint64_t start, const char *import,
+			     uint32_t kind)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int found = 0;
+
+	decode(planner, start, &function);
+	array_for_each(call, &function.instructions) {
+		if (function_transfers_out(&function, call) &&
+		    text_equals(function_import_of(planner->locator.libjvm->elf, call), import)) {
+			add(planner, call, kind);
+			found++;
+		}
+	}
+	return found;
+}
+
 int planner_add_calls(struct planner *planner, uint64_t start, uint64_t callee, uint32_t call_kind,
 		      uint32_t return_kind)
 {
@@ -101,11 +147,20 @@ void planner_note_blind_spot(struct planner *planner, const char *what)
 	planner->error = planner->error ?: array_push(&planner->plan->blind_spots, what);
 }
 
+void planner_note_missing_symbol(struct planner *planner, const char *what)
+{
+	if (locator_has_symbols(&planner->locator))
+		planner_note_blind_spot(planner, what);
+	else if (!take_value(planner->misses_symbols, true))
+		planner_note_blind_spot(planner, BLIND_WITHOUT_SYMBOLS);
+}
+
 static int plan_all(struct planner *planner, struct reason *reason)
 {
 	static int (*const parts[PROGRAM_COUNT])(struct planner *, struct reason *) = {
-		[PROGRAM_PROCESS] = plan_process,
-		[PROGRAM_AGENTS] = plan_agents,
+		[PROGRAM_PROCESS] = plan_process, [PROGRAM_AGENTS] = plan_agents,
+		[PROGRAM_ATTACH] = plan_attach,	  [PROGRAM_ACTIONS] = plan_actions,
+		[PROGRAM_GC] = plan_gc,		  [PROGRAM_TRANSFORMS] = plan_transforms,
 	};
 	uint64_t extent = elf_file_extent(planner->locator.libjvm->elf);
 
@@ -142,4 +197,5 @@ void probe_plan_deinit(struct probe_plan *plan)
 {
 	array_deinit(&plan->sites);
 	array_deinit(&plan->blind_spots);
+	gc_names_deinit(&plan->gc);
 }

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "binary/function.h"
+#include "hotspot/gc.h"
 #include "hotspot/locate.h"
 #include "record.h"
+
+/* The blind spot of every libjvm without symbols. It hides no agent. */
+#define BLIND_WITHOUT_SYMBOLS "collections, refused loads and class transforms"
 
 struct probe_site {
 	uint64_t address, file_offset;
@@ -14,6 +18,8 @@ struct probe_site {
 struct probe_plan {
 	ARRAY(struct probe_site) sites;
 	struct libjvm_layout layout;
+	struct gc_names gc;
+	bool listener_refuses_loads; /* so that no RECORD_LOAD_REFUSED comes */
 	/* What will not be seen in this build, each in words that follow "cannot see". */
 	ARRAY(const char *) blind_spots;
 };

@@ -7,5 +7,9 @@
 #define MODEL_MAX_ENVS 131072
 #define MODEL_MAX_INSTANCES 262144
 #define MODEL_MAX_RECORDS 262144
+#define MODEL_MAX_HOOK_CALLS 1024
+#define MODEL_MAX_ACTION_SUMS 256
+/* Of one kind and env in a row; further ones are summed. */
+#define MODEL_SINGLE_ACTIONS 10
 /* Bytes of names, paths and options, over the instances whose event is still owed. */
 #define MODEL_MAX_INSTANCE_TEXT (32 << 20)

@@ -178,7 +178,7 @@ void calls_observe_call(struct model *model, const struct observation *observati
 	model->call_count++;
 
 	if (observation->kind == OBSERVED_STARTUP_CALL)
-		startups_begin(model, call, &observation->startup);
+		startups_begin(model, call, observation);
 	else if (observation->kind == OBSERVED_INIT_CALL)
 		init_begin(model, call, observation->env.address);
 	else

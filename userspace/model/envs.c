@@ -88,6 +88,7 @@ void envs_observe_create(struct model *model, const struct observation *observat
 			   .agentId = value_agent_id(instance),
 			   .identity = value_boolean(env && env->identity),
 			   .caller = value_string(observation->env.caller),
+			   .launcherJar = value_string(call ? NULL : observation->env.launcher_jar),
 			   .evidence = value_evidence(EVIDENCE_OBSERVED));
 }
 

@@ -14,6 +14,7 @@
 #include "util/table.h"
 
 #define RECENT_DISPOSALS 64
+#define RECENT_GC_REQUESTS 64
 
 enum evidence {
 	EVIDENCE_OBSERVED,
@@ -27,6 +28,7 @@ enum outcome {
 	OUTCOME_NEVER_RETURNED,
 	OUTCOME_LIBRARY_NOT_LOADED,
 	OUTCOME_ENTRY_POINT_MISSING,
+	OUTCOME_REFUSED,
 };
 
 enum bound {
@@ -63,13 +65,19 @@ struct library {
 	UT_hash_handle hh, handle_hh;
 };
 
+struct hook_totals {
+	int64_t seen, changed, time_ns;
+	int64_t reported; /* `seen`, as of the last event */
+};
+
 struct instance {
 	int64_t id;
 	struct agent_spec spec;	 /* emptied once its event is out */
 	struct library *library; /* NULL beyond the bound */
 	enum evidence evidence;
 	int64_t start_ns, duration_ns, disposal_ns;
-	uint64_t losses;     /* the model's, when it was made */
+	uint64_t losses; /* the model's, when it was made */
+	struct hook_totals hook;
 	unsigned open_calls; /* that are part of its initialization */
 	uint64_t listed;     /* a hash of what model_list_changes() last said of it */
 	bool has_identity, awaits_init, disposed, emitted;
@@ -125,7 +133,7 @@ struct call {
 		char *symbol;
 		enum entry_point entry;
 		struct record *record;
-		int64_t depth;
+		int64_t depth, attach_id;
 		bool created_env;
 	} startup;
 	uint64_t init_env;
@@ -136,6 +144,37 @@ struct call_end {
 	enum outcome outcome;
 	int64_t duration_ns, return_code;
 	const char *error;
+};
+
+/* The attach operation that is being served. */
+struct open_attach {
+	int64_t id; /* 0 if there is none */
+	int64_t start_ns, client_pid, client_uid, client_login_uid;
+	uint32_t thread;
+	char *name, *arguments, *client_command, *client_parents;
+	bool is_self;
+};
+
+/* A time in which an agent or an attach operation was waiting for a collection. */
+struct gc_request {
+	unsigned triggers;
+	uint32_t thread;
+	int64_t agent_id, attach_id;
+	int64_t end_ns; /* INT64_MAX while it lasts */
+};
+
+struct action_sum {
+	struct agent_action total;
+	int64_t agent_id, duration_ns, count;
+	int64_t calls, singles; /* those in this sum, and those that had their own event */
+	bool is_active;		/* since the last tick */
+};
+
+struct hook_call {
+	uint32_t thread;
+	uint64_t frame;
+	struct instance *instance; /* may be NULL */
+	int64_t start_ns, nested_ns;
 };
 
 struct model {
@@ -166,6 +205,15 @@ struct model {
 	ARRAY(struct library *) libraries;
 	struct library *libraries_by_path, *libraries_by_static_name, *libraries_by_handle;
 	struct library *lookup_order;
+
+	struct open_attach attach;
+	bool may_miss_attach; /* one may be under way whose start was not seen */
+	struct gc_request gc_requests[RECENT_GC_REQUESTS];
+	size_t gc_request_count;
+	bool has_gc_configuration, has_pause_target;
+	ARRAY(struct action_sum) action_sums;
+	ARRAY(struct hook_call) hook_calls; /* of all threads, oldest first */
+	struct hook_totals unowned_hook;
 };
 
 /* Frees the table of a hash, then each of its items. */
@@ -223,7 +271,7 @@ void calls_observe_return(struct model *model, const struct observation *observa
 void calls_end_all(struct model *model, enum outcome outcome);
 void calls_deinit(struct model *model);
 
-void startups_begin(struct model *model, struct call *call, const struct startup_request *request);
+void startups_begin(struct model *model, struct call *call, const struct observation *observation);
 /* Gives the startup its instance, if `env` is its first. `env` is NULL if it could not be kept. */
 void startups_note_env(struct model *model, struct call *call, const struct env *env);
 void startups_end(struct model *model, struct call *call, const struct call_end *end);
@@ -277,3 +325,24 @@ void libraries_emit_owed(struct model *model);
 void libraries_deinit(struct model *model);
 
 void recovery_observe(struct model *model, const struct recovered_state *state);
+
+void attaches_observe_begin(struct model *model, const struct observation *observation);
+/* Ends the open operation, if there is one. UNKNOWN stands for what was not seen. */
+void attaches_end(struct model *model, int64_t end_ns, int64_t result);
+/* The id of the operation that this thread is serving, or 0. */
+int64_t attaches_id_on(const struct model *model, uint32_t thread);
+void attaches_deinit(struct model *model);
+
+void actions_observe_forcing_gc(struct model *model, const struct observation *observation);
+void actions_observe(struct model *model, const struct observation *observation);
+void actions_emit_sums(struct model *model);
+
+void collections_begin_request(struct model *model, struct gc_request request);
+/* Ends the thread's open requests that have one of these triggers. */
+void collections_end_requests(struct model *model, uint32_t thread, unsigned triggers);
+void collections_observe(struct model *model, const struct collection *collection);
+void collections_observe_configuration(struct model *model, const struct gc_configuration *gc);
+
+void transforms_observe_call(struct model *model, const struct observation *observation);
+void transforms_observe_return(struct model *model, const struct observation *observation);
+void transforms_emit_totals(struct model *model);

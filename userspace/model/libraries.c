@@ -23,7 +23,8 @@ bool library_ref_is_instrument(const struct library_ref *ref)
 	struct name_part name;
 
 	if (!ref->statically_linked)
-		return ref->path && text_equals(text_basename(ref->path), "libinstrument.so");
+		return ref->path ? text_equals(text_basename(ref->path), "libinstrument.so")
+				 : text_equals(ref->name, "instrument");
 	name = normalized_name(ref->name);
 	return name.size == strlen("instrument") && text_after(name.start, "instrument");
 }

@@ -36,6 +36,7 @@ struct jvmsnoop_value value_outcome(enum outcome outcome)
 		[OUTCOME_NEVER_RETURNED] = "never-returned",
 		[OUTCOME_LIBRARY_NOT_LOADED] = "library-not-loaded",
 		[OUTCOME_ENTRY_POINT_MISSING] = "entry-point-missing",
+		[OUTCOME_REFUSED] = "refused",
 	};
 
 	return value_string(names[outcome]);
@@ -91,11 +92,18 @@ static void observe_process(struct model *model, const struct process_facts *pro
 		   .processStartTime = value_time(process->start_time_ns));
 }
 
+static bool sets_pause_target(const char *options)
+{
+	return options && strstr(options, "MaxGCPauseMillis=");
+}
+
 static void observe_description(struct model *model, const struct jvm_description *description)
 {
 	if (model->described)
 		return;
 	model->described = true;
+	model->has_pause_target =
+		sets_pause_target(description->arguments) || sets_pause_target(description->flags);
 	model_emit(model, jvm_information, model->now_ns,
 		   .jvmName = value_string(description->name),
 		   .jvmVersion = value_string(description->version),
@@ -117,7 +125,8 @@ static int emit_gap(struct emitter *emitter, int64_t pid, const char *jvm_id,
 									    : NULL),
 		    .count = value_integer(observation->gap.count),
 		    .detail = value_string(observation->gap.detail),
-		    .evidence = value_string(observation->gap.is_recovered ? "recovered" : NULL));
+		    .evidence = value_string(observation->gap.is_recovered ? "recovered" : NULL),
+		    .sparesAgents = value_boolean(observation->gap.spares_agents));
 }
 
 int model_emit_host_gap(struct emitter *emitter, const struct observation *gap)
@@ -130,6 +139,9 @@ static void note_loss(struct model *model)
 {
 	model->losses++;
 	calls_end_all(model, OUTCOME_UNKNOWN);
+	attaches_end(model, UNKNOWN, UNKNOWN);
+	model->may_miss_attach = true;
+	model->gc_request_count = model->hook_calls.count = 0;
 }
 
 static void observe_gap(struct model *model, const struct observation *observation)
@@ -137,11 +149,21 @@ static void observe_gap(struct model *model, const struct observation *observati
 	model_fail(model, emit_gap(model->emitter, model->pid, model->jvm_id, observation));
 	if (observation->gap.reason == GAP_RING_OVERFLOW)
 		note_loss(model);
+	if (observation->gap.reason == GAP_LATE_START && !model->attach.id)
+		model->may_miss_attach = true;
+}
+
+static void emit_sums(struct model *model)
+{
+	actions_emit_sums(model);
+	transforms_emit_totals(model);
 }
 
 static void emit_owed(struct model *model, enum outcome of_open_calls)
 {
 	calls_end_all(model, of_open_calls);
+	attaches_end(model, UNKNOWN, UNKNOWN);
+	emit_sums(model);
 	instances_emit_owed(model);
 	libraries_emit_owed(model);
 	model->ended = true;
@@ -204,6 +226,36 @@ static void dispatch(struct model *model, const struct observation *observation)
 	case OBSERVED_EXIT:
 		observe_exit(model, observation);
 		break;
+	case OBSERVED_LISTENER:
+		model_emit(model, attach_listener, model->now_ns);
+		break;
+	case OBSERVED_OPERATION:
+		attaches_observe_begin(model, observation);
+		break;
+	case OBSERVED_OPERATION_END:
+		attaches_end(model, model->now_ns, observation->operation_result);
+		break;
+	case OBSERVED_FORCING_GC:
+		actions_observe_forcing_gc(model, observation);
+		break;
+	case OBSERVED_ACTION:
+		actions_observe(model, observation);
+		break;
+	case OBSERVED_GC_CONFIGURATION:
+		collections_observe_configuration(model, &observation->gc_configuration);
+		break;
+	case OBSERVED_COLLECTION:
+		collections_observe(model, &observation->collection);
+		break;
+	case OBSERVED_HOOK_CALL:
+		transforms_observe_call(model, observation);
+		break;
+	case OBSERVED_HOOK_RETURN:
+		transforms_observe_return(model, observation);
+		break;
+	case OBSERVED_TICK:
+		emit_sums(model);
+		break;
 	}
 }
 
@@ -261,6 +313,9 @@ void model_free(struct model *model)
 	if (!model)
 		return;
 	calls_deinit(model);
+	attaches_deinit(model);
+	array_deinit(&model->action_sums);
+	array_deinit(&model->hook_calls);
 	table_free_all(model->envs);
 	table_free_all(model->records);
 	instances_deinit(model);

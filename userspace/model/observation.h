@@ -37,6 +37,7 @@ enum entry_point {
 enum startup_failure {
 	STARTUP_LIBRARY_NOT_LOADED, /* of `library`, only the name is set */
 	STARTUP_ENTRY_POINT_MISSING,
+	STARTUP_REFUSED, /* dynamic loading is off; likewise only the name is set */
 };
 
 struct startup_request {
@@ -44,7 +45,8 @@ struct startup_request {
 	struct library_ref library;
 	enum entry_point entry;
 	const char *symbol;
-	const char *options; /* for libinstrument: the jar, then "=" and its options */
+	const char *options;  /* for libinstrument: the jar, then "=" and its options */
+	bool is_off_listener; /* its thread is known not to be the Attach Listener */
 };
 
 /* One of the JVM's own records: a startup that succeeded before watching began. */
@@ -79,6 +81,57 @@ struct agent_file_facts {
 	const char *path, *sha256, *state, *source, *title, *version, *agent_class;
 };
 
+/* Those causes of a collection that say who asked for it. */
+enum gc_trigger {
+	TRIGGER_JVMTI = 1 << 0,
+	TRIGGER_HEAP_INSPECTION = 1 << 1,
+	TRIGGER_HEAP_DUMP = 1 << 2,
+	TRIGGER_COMMAND = 1 << 3,
+	TRIGGER_SYSTEM_GC = 1 << 4,
+};
+
+struct attach_operation {
+	const char *name, *arguments;
+	unsigned triggers; /* the collections that it may ask for */
+	int64_t client_pid, client_uid, client_login_uid;
+	const char *client_command, *client_parents;
+	bool is_self;
+};
+
+enum action_kind {
+	ACTION_ADD_CAPABILITIES,
+	ACTION_HOOK_ON,
+	ACTION_HOOK_OFF,
+	ACTION_RETRANSFORM,
+	ACTION_REDEFINE,
+	ACTION_FORCE_GC,
+};
+
+/* A JVMTI call that has just returned. */
+struct agent_action {
+	enum action_kind kind;
+	uint64_t env;
+	int64_t start_ns;
+	uint32_t result;
+	uint32_t count;		  /* of classes; otherwise 1 */
+	uint64_t capabilities[2]; /* those gained, as in jvmtiCapabilities */
+};
+
+/* One that has just ended. */
+struct collection {
+	int64_t id, duration_ns, pauses_ns, longest_pause_ns;
+	const char *name, *cause;
+	enum gc_trigger trigger; /* or 0 */
+	bool is_old;
+};
+
+struct gc_configuration {
+	const char *young, *old;
+	uint32_t parallel_threads, concurrent_threads, time_ratio;
+	uint64_t pause_target_ms;
+	bool has_dynamic_threads, is_explicit_concurrent, is_explicit_disabled;
+};
+
 enum gap_reason {
 	GAP_RING_OVERFLOW,
 	GAP_LATE_START,
@@ -103,6 +156,16 @@ enum observation_kind {
 	OBSERVED_AGENT_FILE, /* may come at any time after its startup */
 	OBSERVED_GAP,	     /* from `time_ns` on, for `gap.duration_ns` */
 	OBSERVED_EXIT,
+	OBSERVED_LISTENER,  /* the Attach Listener has started */
+	OBSERVED_OPERATION, /* it serves one at a time */
+	OBSERVED_OPERATION_END,
+	OBSERVED_FORCING_GC, /* `env` has called ForceGarbageCollection; an action follows */
+	OBSERVED_ACTION,
+	OBSERVED_GC_CONFIGURATION,
+	OBSERVED_COLLECTION,
+	OBSERVED_HOOK_CALL,   /* the ClassFileLoadHook of `env` */
+	OBSERVED_HOOK_RETURN, /* ends the call with the same thread and frame */
+	OBSERVED_TICK,	      /* it is time to report what has been summed */
 };
 
 struct observation {
@@ -123,7 +186,7 @@ struct observation {
 		struct {
 			uint64_t address;
 			uint32_t version;
-			const char *caller;
+			const char *caller, *launcher_jar;
 			bool internal; /* the JVM's own, as JFR's is: never an agent's */
 		} env;
 		struct {
@@ -138,10 +201,21 @@ struct observation {
 			enum gap_reason reason;
 			int64_t duration_ns, count;
 			const char *detail;
-			bool is_recovered; /* all that outlived it was read from memory */
+			bool is_recovered;  /* all that outlived it was read from memory */
+			bool spares_agents; /* it hides no call of an agent, and no env */
 		} gap;
 		struct {
 			int64_t code, signal;
 		} exit;
+		struct attach_operation operation;
+		int64_t operation_result;
+		struct agent_action action;
+		struct gc_configuration gc_configuration;
+		struct collection collection;
+		struct {
+			bool changed;
+			const char *class_name;
+			int64_t old_size, new_size;
+		} hook;
 	};
 };

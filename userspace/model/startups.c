@@ -11,8 +11,19 @@ static int64_t count_startups(const struct call *call)
 	return count;
 }
 
-static void describe(struct model *model, struct call *call, const struct startup_request *request)
+/* One that is nested in another was asked for by that agent, through the MBean. */
+static int64_t attach_id_of(const struct model *model, const struct call *call, uint32_t thread,
+			    const struct startup_request *request)
 {
+	if (request->entry != ENTRY_ON_ATTACH || call->outer)
+		return 0;
+	return attaches_id_on(model, thread) ?: request->is_off_listener ? 0 : UNKNOWN;
+}
+
+static void describe(struct model *model, struct call *call, uint32_t thread,
+		     const struct startup_request *request)
+{
+	call->startup.attach_id = attach_id_of(model, call, thread, request);
 	call->kind = CALL_STARTUP;
 	call->startup.entry = request->entry;
 	call->startup.depth = count_startups(call->outer);
@@ -27,11 +38,12 @@ static bool was_recovered(const struct record *record, const struct library *lib
 	       record->library == library;
 }
 
-void startups_begin(struct model *model, struct call *call, const struct startup_request *request)
+void startups_begin(struct model *model, struct call *call, const struct observation *observation)
 {
+	const struct startup_request *request = &observation->startup;
 	struct record *record = records_find(model, request->record);
 
-	describe(model, call, request);
+	describe(model, call, observation->thread, request);
 	call->library = libraries_obtain(model, &request->library, EVIDENCE_OBSERVED);
 	if (was_recovered(record, call->library)) {
 		if (call->spec.java)
@@ -93,7 +105,9 @@ static void emit_startup(struct model *model, const struct call *call, const str
 		   .agentId = unknown_agent ? value_integer(UNKNOWN) : value_agent_id(instance),
 		   .retained = value_boolean(end->outcome == OUTCOME_RETURNED && instance &&
 					     !instance->disposed),
-		   .depth = value_integer(call->startup.depth), .error = value_string(end->error));
+		   .depth = value_integer(call->startup.depth),
+		   .attachId = value_integer(call->startup.attach_id),
+		   .error = value_string(end->error));
 }
 
 /* The JVM lists the agents of its command line before it calls them, whatever comes of that. */
@@ -120,13 +134,16 @@ void startups_end(struct model *model, struct call *call, const struct call_end 
 void startups_observe_failure(struct model *model, const struct observation *observation)
 {
 	struct startup_request request = observation->failure.request;
+	bool refused = observation->failure.cause == STARTUP_REFUSED;
 	bool loaded = observation->failure.cause == STARTUP_ENTRY_POINT_MISSING;
 	struct call attempt = {
 		.start_ns = observation->time_ns,
 		.outer = calls_innermost(model, observation->thread),
 	};
 	struct call_end end = {
-		.outcome = loaded ? OUTCOME_ENTRY_POINT_MISSING : OUTCOME_LIBRARY_NOT_LOADED,
+		.outcome = loaded    ? OUTCOME_ENTRY_POINT_MISSING
+			   : refused ? OUTCOME_REFUSED
+				     : OUTCOME_LIBRARY_NOT_LOADED,
 		.duration_ns = observation->failure.duration_ns,
 		.return_code = UNKNOWN,
 		.error = observation->failure.error,
@@ -140,7 +157,7 @@ void startups_observe_failure(struct model *model, const struct observation *obs
 	record = records_reset(model, request.record, attempt.library);
 	if (record)
 		record->state = state_after(request.entry, false);
-	describe(model, &attempt, &request);
+	describe(model, &attempt, observation->thread, &request);
 	emit_startup(model, &attempt, &end);
 	agent_spec_deinit(&attempt.spec);
 	free(attempt.startup.symbol);

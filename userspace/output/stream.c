@@ -1,6 +1,7 @@
 #include "output/stream.h"
 
 #include "event/forward.h"
+#include "output/thinning.h"
 #include "util/array.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -11,6 +12,7 @@ struct stream {
 	struct jvmsnoop_stage stage;
 	struct stream_options options;
 	struct buffer pending;
+	struct thinning thinning;
 	int error;
 };
 
@@ -56,7 +58,9 @@ static int stream_take(struct forward_sink *sink, const struct jvmsnoop_value *v
 {
 	struct stream *stream = stream_of(sink->stage);
 
-	if (!stream->error)
+	if (!stream->error &&
+	    (!stream->options.is_thinned ||
+	     thinning_admits(&stream->thinning, sink->type, values, &stream->pending)))
 		stream->options.append_event(&stream->pending, sink->type, values);
 	return stream->pending.size >= WRITE_SIZE ? stream_drain(sink->stage) : 0;
 }

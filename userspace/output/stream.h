@@ -15,6 +15,7 @@ struct stream_options {
 	 * unless the cause was a closed pipe.
 	 */
 	bool is_essential;
+	bool is_thinned; /* for a person who watches: see output/thinning.h */
 };
 
 int stream_stage_new(const struct stream_options *options, struct jvmsnoop_stage **ret);

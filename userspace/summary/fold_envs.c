@@ -82,7 +82,10 @@ void fold_env_create_event(struct fold *fold, const struct env_create_event *eve
 		return;
 	env = env ?: add_env(fold, event->address);
 
-	struct env_holder *holder = env && !instance ? obtain_holder(fold, event->caller) : NULL;
+	struct env_holder *holder =
+		env && !instance ? obtain_holder(fold, event->launcherJar.kind ? event->launcherJar
+									       : event->caller)
+				 : NULL;
 
 	if (!env || (!instance && !holder))
 		return;

@@ -74,6 +74,7 @@ void fold_gap_event(struct fold *fold, const struct gap_event *event)
 		fold_keep(fold, &group->detail, event->detail);
 		group->reason = group->reason ?: "unknown";
 	}
+	group->hides_agents |= !value_is_true(event->sparesAgents);
 	group->lost = summary_sum(group->lost, fold_number(event->count));
 	group->duration_ns = summary_sum(group->duration_ns, fold_number(event->duration));
 }
@@ -112,7 +113,7 @@ void fold_old_garbage_collection_event(struct fold *fold,
 	fold->jvm.old_collections++;
 }
 
-static bool is_full_collector(const char *name)
+bool summary_is_full_collector(const char *name)
 {
 	return text_equals(name, "G1Full") || text_equals(name, "SerialOld") ||
 	       text_equals(name, "ParallelOld") || text_equals(name, "PSMarkSweep");
@@ -132,7 +133,7 @@ void fold_garbage_collection_event(struct fold *fold, const struct garbage_colle
 	size_t groups = 0;
 
 	fold->jvm.collections++;
-	if (!is_full_collector(value_as_string(event->name)))
+	if (!summary_is_full_collector(value_as_string(event->name)))
 		return;
 	fold_mark(fold, MARK_FULL_GC, event->startTime, event->duration, event->cause);
 	list_for_each(group, fold->jvm.full_gcs)

@@ -167,7 +167,7 @@ void fold_free(struct fold *fold)
 const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm)
 {
 	list_for_each(gap, jvm->gaps)
-		if (!text_equals(gap->reason, "late-start"))
+		if (gap->hides_agents && !text_equals(gap->reason, "late-start"))
 			return gap;
 	return NULL;
 }

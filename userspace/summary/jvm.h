@@ -127,6 +127,7 @@ struct gap_group {
 	struct gap_group *next;
 	const char *reason, *detail;
 	int64_t count, lost, duration_ns;
+	bool hides_agents;
 };
 
 enum mark_kind {
@@ -209,5 +210,7 @@ struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_
 /* Copies its summary; the other strings must outlast the JVM. Returns 0 or -ENOMEM. */
 int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *finding);
 
+/* Whether a collection of this name stops the world for the whole heap. */
+bool summary_is_full_collector(const char *name);
 /* Adds what is known: UNKNOWN only if both are. */
 int64_t summary_sum(int64_t a, int64_t b);

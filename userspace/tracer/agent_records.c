@@ -22,7 +22,7 @@ struct attempt {
 	uint64_t record, handle;
 	int64_t start_ns;
 	char *name, *options, *symbol, *path, *error;
-	bool tries_program, has_result, is_found;
+	bool tries_program, has_result, is_found, is_off_listener;
 	UT_hash_handle hh;
 };
 
@@ -107,7 +107,10 @@ static bool request_of(const struct attempt *attempt, struct startup_request *re
 		if (text_after(attempt->symbol, entry_symbols[entry])) {
 			*ret = (struct startup_request){attempt->record,
 							library_of(attempt, entry_symbols[entry]),
-							entry, attempt->symbol, attempt->options};
+							entry,
+							attempt->symbol,
+							attempt->options,
+							attempt->is_off_listener};
 			return true;
 		}
 	}
@@ -155,6 +158,7 @@ static void on_find_function(struct incoming *incoming, struct attempt *attempt)
 		return;
 	attempt->record = record;
 	attempt->tries_program = incoming->record->words[1];
+	attempt->is_off_listener = is_off_listener(incoming->jvm, incoming->record->words[2]);
 	attempt->has_result = attempt->is_found = false;
 	keep_text(incoming, &attempt->name);
 	keep_text(incoming, &attempt->options);
@@ -204,6 +208,7 @@ static void on_entry_call(struct incoming *incoming, struct attempt *attempt)
 	} else if (attempt->is_found && request_of(attempt, &call.startup)) {
 		call.startup.options = record_text_string(&incoming->texts, &options);
 		jvm_observe(incoming->jvm, &call);
+		incoming->jvm->starting_thread = call.thread;
 		agent_files_on_call(incoming->jvm, &call);
 	}
 	/* JDK 25.0.2 calls an Agent_OnLoad that it did not find, and crashes. */
@@ -254,6 +259,13 @@ static void on_env_create(struct incoming *incoming)
 	if (!caller && !is_tail_call && walked.path[0])
 		create.env.caller = text_basename(walked.path);
 	create.env.internal = words[3] && !is_tail_call;
+
+	bool may_be_launcher =
+		create.thread != jvm->starting_thread &&
+		text_equals(text_basename(create.env.caller ?: ""), "libinstrument.so");
+	_cleanup_free_ char *jar = may_be_launcher ? launcher_jar_find(jvm) : NULL;
+
+	create.env.launcher_jar = jar;
 	jvm_observe(jvm, &create);
 }
 
@@ -269,6 +281,8 @@ static void on_return(struct incoming *incoming)
 {
 	struct observation seen = incoming_observation(incoming, OBSERVED_RETURN);
 
+	if (incoming->jvm->starting_thread == seen.thread)
+		incoming->jvm->starting_thread = 0;
 	seen.return_code = incoming->record->words[0];
 	jvm_observe(incoming->jvm, &seen);
 	agent_files_on_return(incoming->jvm, seen.thread, seen.frame);

@@ -54,6 +54,10 @@ struct jvm {
 	uint32_t image, exec_id, lost;
 	int64_t last_record_ns;
 	bool is_announced, is_described, is_shutting_down;
+	bool awaits_tick;
+	uint32_t
+		starting_thread; /* the last to call an entry point, until anything returns on it */
+	int launcher_looks;
 	struct late_start late;
 	struct attempt *attempts;
 	struct known_library *libraries;
@@ -95,7 +99,8 @@ struct tracer {
 	struct mmap_listener mmap_listener;
 	struct workers hashers;
 	int changes_fd, hashed_fd;
-	struct loop_source on_ring, on_hold, on_change, on_due, on_hashed;
+	bool is_tick_due;
+	struct loop_source on_tick, on_ring, on_hold, on_change, on_due, on_hashed;
 };
 
 /* tracer.c. The parts keep errors here, and each of the loop's functions ends by settling. */
@@ -145,6 +150,9 @@ const struct record *records_next_queued(const struct tracer *tracer,
 /* Fetches and handles them all. Any JVM may end and be freed. */
 void records_handle(struct tracer *tracer);
 
+/* The JVM will get an OBSERVED_TICK within a few seconds. */
+void records_ask_for_tick(struct jvm *jvm);
+
 /* A record on its way to becoming observations. */
 struct incoming {
 	struct jvm *jvm;
@@ -157,13 +165,27 @@ struct incoming {
 struct observation incoming_observation(const struct incoming *incoming,
 					enum observation_kind kind);
 
-/* process_records.c and agent_records.c each take the kinds of one BPF program. */
+/* The files *_records.c each take the kinds of one BPF program. */
 void process_record_announce(struct incoming *incoming);
 void process_record_handle(struct incoming *incoming);
 void agent_record_handle(struct incoming *incoming);
+void attach_record_handle(struct incoming *incoming);
+void action_record_handle(struct incoming *incoming);
+void gc_record_handle(struct incoming *incoming);
+void transform_record_handle(struct incoming *incoming);
+/* For a JVM whose start was not seen. */
+void gc_configuration_recover(struct jvm *jvm, const struct memory *memory, int64_t time_ns);
+/* From what BPF saw of the thread's name. */
+bool is_off_listener(const struct jvm *jvm, bool is_named_listener);
 /* Reports the attempts that the JVM's end has cut short. */
 void attempts_conclude(struct jvm *jvm, int64_t time_ns);
 void attempts_forget(struct jvm *jvm);
+
+/* blind_spots.c, for a JVM with a libjvm. */
+void blind_spots_report(struct jvm *jvm);
+
+/* launcher_jar.c: the path of the JVM's own jar, if that names a launcher agent. Free it. */
+char *launcher_jar_find(struct jvm *jvm);
 
 /* libraries.c: a library keeps the path that it was first given, however it is seen later. */
 const char *library_path(struct jvm *jvm, uint64_t handle, const char *loader_name,

@@ -125,9 +125,7 @@ void jvm_announce(struct jvm *jvm, int64_t time_ns, int64_t ns_pid, int64_t uid)
 
 	jvm_observe(jvm, &(struct observation){OBSERVED_PROCESS, time_ns, .process = facts});
 	if (jvm->libjvm)
-		array_for_each(blind_spot, &jvm->libjvm->plan.blind_spots)
-			jvm_report_unsupported(jvm, "in this libjvm, jvmsnoop cannot see %s",
-					       *blind_spot);
+		blind_spots_report(jvm);
 }
 
 void jvm_describe(struct jvm *jvm, int64_t time_ns, struct jvm_description description)

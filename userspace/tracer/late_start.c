@@ -170,6 +170,7 @@ static enum verdict read_past(struct jvm *jvm, const struct memory *memory, stru
 		return LOOKED;
 	announce(jvm);
 	jvm_describe(jvm, time_ns, inspection->description);
+	gc_configuration_recover(jvm, memory, time_ns);
 	report_gap(jvm, "it was running already", inspection->status == INSPECTION_OK);
 	if (is_first && inspection->status != INSPECTION_OK)
 		jvm_report_unsupported(jvm, "its earlier agents cannot all be read: %s",

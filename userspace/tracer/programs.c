@@ -20,6 +20,10 @@ static struct bpf_program *uprobe_program(const struct programs *programs, enum 
 	struct bpf_program *const all[PROGRAM_COUNT] = {
 		[PROGRAM_PROCESS] = programs->skeleton->progs.process_probe,
 		[PROGRAM_AGENTS] = programs->skeleton->progs.agents_probe,
+		[PROGRAM_ATTACH] = programs->skeleton->progs.attach_probe,
+		[PROGRAM_ACTIONS] = programs->skeleton->progs.actions_probe,
+		[PROGRAM_GC] = programs->skeleton->progs.gc_probe,
+		[PROGRAM_TRANSFORMS] = programs->skeleton->progs.transforms_probe,
 	};
 
 	return all[which];
@@ -57,6 +61,7 @@ static int configure(struct programs *programs, const struct program_options *op
 		.has_pids = options->targets->pids.count > 0,
 	};
 	bpf_program__set_autoload(skeleton->progs.on_fork, options->follow_forks);
+	bpf_program__set_autoload(skeleton->progs.transforms_probe, options->transforms);
 	for (enum probe_program which = 0; programs->multi && which < PROGRAM_COUNT; which++)
 		bpf_program__set_expected_attach_type(uprobe_program(programs, which),
 						      UPROBE_MULTI_ATTACH_TYPE);
@@ -205,8 +210,10 @@ int programs_arm(struct programs *programs, const struct probe_plan *plan, int f
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
 	for (enum probe_program which = 0; !error && which < PROGRAM_COUNT; which++)
-		error = attach_program(programs, plan, which,
-				       (struct uprobe_request){.path = path, .pid = pid}, set);
+		if (bpf_program__autoload(uprobe_program(programs, which)))
+			error = attach_program(programs, plan, which,
+					       (struct uprobe_request){.path = path, .pid = pid},
+					       set);
 	/* The layout switches the set on: with half its probes, it could show calls that never end.
 	 */
 	error = error
@@ -235,6 +242,20 @@ bool programs_is_target(const struct programs *programs, pid_t pid)
 		       0 ||
 	       bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.departed), &pid, &found) ==
 		       0;
+}
+
+bool programs_recent_command(const struct programs *programs, const struct process_key *process,
+			     struct recent_command *ret)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.recent_commands);
+	uint32_t slot = process->pid % COMMAND_SLOTS;
+	struct recent_command again;
+
+	/* Another exec may take the slot while it is being copied. */
+	return bpf_map_lookup_elem(map, &slot, ret) == 0 &&
+	       memcmp(&ret->process, process, sizeof(*process)) == 0 &&
+	       bpf_map_lookup_elem(map, &slot, &again) == 0 &&
+	       memcmp(ret, &again, sizeof(again)) == 0;
 }
 
 /* Before Linux 6.1 an iterator cannot be kept to one process, and walks them all. */

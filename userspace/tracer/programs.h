@@ -55,6 +55,10 @@ void programs_disarm(struct programs *programs, struct probe_set *set);
 /* Whether the process is, or was until it ended, one of the pids or their descendants. */
 bool programs_is_target(const struct programs *programs, pid_t pid);
 
+/* False unless the process made an exec while we watched, and not long ago. */
+bool programs_recent_command(const struct programs *programs, const struct process_key *process,
+			     struct recent_command *ret);
+
 /* The inode that a process has mapped at `address`, and that an open file would be mapped from. */
 int programs_inode_at(struct programs *programs, pid_t pid, uint64_t address,
 		      struct real_inode *ret);

@@ -1,6 +1,7 @@
 /* Takes records from the ring to their JVM, and accounts for those that were lost. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <utlist.h>
 
 #include "tracer/internal.h"
 #include "util/clock.h"
@@ -8,6 +9,7 @@
 /* Fetching stops here, so that a flood of records fills the ring and not our memory. */
 #define QUEUE_LIMIT (16 << 20)
 #define QUEUE_KEPT (256 << 10)
+#define TICK_NS (5 * NS_PER_S)
 
 struct queued {
 	size_t text_size;
@@ -110,6 +112,24 @@ static struct jvm *jvm_of_record(struct tracer *tracer, const struct record *rec
 	return jvm;
 }
 
+static void dispatch(struct incoming *incoming)
+{
+	enum record_kind kind = incoming->record->kind;
+
+	if (kind < RECORD_END)
+		process_record_handle(incoming);
+	else if (kind < RECORD_LISTENER)
+		agent_record_handle(incoming);
+	else if (kind < RECORD_FORCING_GC)
+		attach_record_handle(incoming);
+	else if (kind < RECORD_GC_FLAGS)
+		action_record_handle(incoming);
+	else if (kind < RECORD_HOOK_CALL)
+		gc_record_handle(incoming);
+	else
+		transform_record_handle(incoming);
+}
+
 static void handle(struct tracer *tracer, const struct queued *queued)
 {
 	const struct record *record = &queued->record;
@@ -131,10 +151,7 @@ static void handle(struct tracer *tracer, const struct queued *queued)
 		process_record_announce(&incoming);
 	account_for_loss(jvm, record->lost, time_ns);
 	jvm->last_record_ns = time_ns;
-	if (record->kind < RECORD_END)
-		process_record_handle(&incoming);
-	else
-		agent_record_handle(&incoming);
+	dispatch(&incoming);
 }
 
 static bool handle_queue(struct tracer *tracer)
@@ -233,17 +250,39 @@ static int on_ring(struct loop_source *source)
 	return tracer_settle(container_of(source, struct tracer, on_ring));
 }
 
+void records_ask_for_tick(struct jvm *jvm)
+{
+	jvm->awaits_tick = true;
+	if (!take_value(jvm->tracer->is_tick_due, true))
+		loop_set_timer(&jvm->tracer->on_tick, clock_monotonic_ns() + TICK_NS);
+}
+
+static int on_tick(struct loop_source *source)
+{
+	struct tracer *tracer = container_of(source, struct tracer, on_tick);
+	struct jvm *jvm;
+
+	records_handle(tracer);
+	tracer->is_tick_due = false;
+	DL_FOREACH(tracer->jvms, jvm)
+		if (take_value(jvm->awaits_tick, false) && !jvm->has_ended)
+			jvm_observe(jvm, &(struct observation){OBSERVED_TICK, clock_wall_ns()});
+	return tracer_settle(tracer);
+}
+
 int records_init(struct tracer *tracer)
 {
 	tracer->ring = ring_buffer__new(tracer->programs->ring_fd, enqueue, &tracer->queue, NULL);
 	if (!tracer->ring)
 		return -errno;
-	return loop_add(tracer->loop, &tracer->on_ring, tracer->programs->ring_fd, on_ring);
+	return loop_add(tracer->loop, &tracer->on_ring, tracer->programs->ring_fd, on_ring)
+		       ?: loop_add_timer(tracer->loop, &tracer->on_tick, on_tick);
 }
 
 void records_deinit(struct tracer *tracer)
 {
 	loop_remove(&tracer->on_ring);
+	loop_remove(&tracer->on_tick);
 	ring_buffer__free(tracer->ring);
 	buffer_deinit(&tracer->queue);
 }

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0 OR Apache-2.0
+/* Collections, read from the object in which every collector sums one up for JFR. */
+#include "shared.h"
+
+/* SharedGCInfo, from its name on. A time is two counters, of which the first is nanoseconds. */
+struct gc_info {
+	__u32 name, cause;
+	struct {
+		__u64 ns, ticks;
+	} start, end, pauses, longest_pause;
+};
+
+/* In GCTracer. JDK 8 has the id first, which leaves 4 bytes free before the times. */
+#define TRACER_INFO 8
+#define TRACER_OWN_ID 8
+#define TRACER_CAUSE_AFTER_ID 16
+
+/* More ids than this are never taken while one thread gets from one probe to the next. */
+#define ID_RACE_LIMIT 16
+
+/* One thread may start a collection, and another end it. */
+static __always_inline struct note_key key_of(const struct hit *hit)
+{
+	return (struct note_key){ARGUMENT_1(hit->regs), bpf_get_current_pid_tgid() >> 32 << 32};
+}
+
+/*
+ * The counter may have moved on before we read it, so the id is better read from the thread that
+ * took it. Compilers leave that thread and the id in two registers; we use them if they agree.
+ */
+static __always_inline void on_id_taken(const struct hit *hit)
+{
+	__u64 field = RETURN_VALUE(hit->regs) + hit->layout->thread_gc_id;
+	__u32 id = ARGUMENT_3(hit->regs), kept = NO_ID;
+	__u32 since = user_u32(hit->load_bias + hit->layout->next_gc_id) - 1 - id;
+
+	bpf_probe_read_user(&kept, sizeof(kept), (void *)field);
+	note_put(NOTE_GC_ID_FIELD,
+		 &(struct note){{kept == id && since < ID_RACE_LIMIT ? field : 0}});
+}
+
+static __always_inline __u32 id_of(const struct hit *hit)
+{
+	struct note_key key = {NOTE_GC_ID_FIELD, bpf_get_current_pid_tgid()};
+	const struct note *taken = bpf_map_lookup_elem(&notes, &key);
+	struct note start = {{NO_ID}};
+
+	note_take_at(key_of(hit), &start);
+	return taken && taken->words[0] ? user_u32(taken->words[0]) : start.words[0];
+}
+
+static __always_inline void on_start(const struct hit *hit)
+{
+	__u32 id = user_u32(hit->load_bias + hit->layout->next_gc_id) - 1;
+
+	note_put_at(key_of(hit), &(struct note){{id}});
+}
+
+static __always_inline void on_end(struct hit *hit)
+{
+	__u64 tracer = ARGUMENT_1(hit->regs), *words = hit->record.words;
+	bool has_own_id = !hit->layout->next_gc_id;
+	struct gc_info info;
+
+	bpf_probe_read_user(&info, sizeof(info), (void *)tracer + TRACER_INFO + 8 * has_own_id);
+	if (has_own_id)
+		info.cause = user_u32(tracer + TRACER_CAUSE_AFTER_ID);
+	words[1] = user_word(tracer) - hit->load_bias;
+	words[2] = info.cause;
+	words[3] = info.end.ns - info.start.ns;
+	words[4] = info.pauses.ns;
+	words[5] = info.longest_pause.ns;
+	hit_send(hit, RECORD_COLLECTION,
+		 has_own_id ? user_u32(tracer + TRACER_OWN_ID) : id_of(hit));
+}
+
+static __always_inline void on_configured(const struct hit *hit)
+{
+	struct draft *draft = hit_draft(hit, RECORD_GC_FLAGS);
+
+	if (!draft)
+		return;
+	for (int i = 0; i < GC_FLAG_COUNT; i++)
+		((__u64 *)draft->text)[i] = user_word(hit->load_bias + hit->layout->gc_flags[i]);
+	draft->size = GC_FLAG_COUNT * sizeof(__u64);
+	draft_send(draft);
+}
+
+SEC("uprobe")
+int gc_probe(struct pt_regs *regs)
+{
+	struct hit hit;
+
+	if (!hit_init(&hit, regs))
+		return 0;
+	if (hit.sites & SITE_GC_ID_TAKEN)
+		on_id_taken(&hit);
+	else if (hit.sites & SITE_GC_START)
+		on_start(&hit);
+	else if (hit.sites & SITE_GC_END)
+		on_end(&hit);
+	else
+		on_configured(&hit);
+	return 0;
+}

@@ -1,0 +1,34 @@
+/* Turns what one libjvm keeps of a collection, and its flags, into the words of its own JFR. */
+#pragma once
+
+#include "hotspot/locate.h"
+#include "model/observation.h"
+#include "record.h"
+
+struct gc_tracer_name {
+	uint64_t vtable; /* the ELF address that an object of the class starts with */
+	const char *name;
+	bool is_old;
+};
+
+struct gc_names {
+	ARRAY(struct gc_tracer_name) tracers;
+	ARRAY(char *) causes;		   /* by their number, which differs in every release */
+	uint8_t flag_sizes[GC_FLAG_COUNT]; /* 0 for a flag that this build lacks */
+	int major;
+};
+
+/* Also gives the flags' ELF addresses. -ENOENT if collections cannot be named; deinit anyway. */
+int gc_names_init(struct gc_names *names, struct locator *locator,
+		  uint32_t flag_addresses[GC_FLAG_COUNT]);
+void gc_names_deinit(struct gc_names *names);
+
+bool gc_has_flags(const struct gc_names *names);
+/* Sets the name, the cause and what follows from them. The strings belong to `names`. */
+void gc_name_collection(const struct gc_names *names, uint64_t vtable, uint64_t cause,
+			struct collection *collection);
+/* `words` has the eight bytes at each flag's address. */
+struct gc_configuration gc_configuration_of(const struct gc_names *names,
+					    const uint64_t words[GC_FLAG_COUNT]);
+/* The kinds of collection that an attach operation asks for, as bits of enum gc_trigger. */
+unsigned gc_triggers_of_operation(int major, const char *operation, const char *arguments);

@@ -1,0 +1,180 @@
+/* The records of the Attach Listener. */
+#include <fcntl.h>
+
+#include "tracer/internal.h"
+
+/* Before it, threads have no names in the kernel, and only the listener loads agents. */
+#define FIRST_WITH_THREAD_NAMES 9
+/* Of `load`: the library, whether that is a path, and the options. */
+#define LOAD_ARGUMENT_COUNT 3
+
+bool is_off_listener(const struct jvm *jvm, bool is_named_listener)
+{
+	return !is_named_listener && jvm->libjvm &&
+	       jvm->libjvm->facts.major >= FIRST_WITH_THREAD_NAMES;
+}
+
+static void append_words(struct buffer *text, const char *bytes, size_t size, bool is_cut)
+{
+	while (size > 0 && !bytes[size - 1])
+		size--;
+	for (size_t i = 0; i < size; i++)
+		buffer_append(text, bytes[i] ? &bytes[i] : " ", 1);
+	if (is_cut)
+		buffer_append_string(text, TEXT_CUT_MARK);
+}
+
+static void append_live_command(struct buffer *text, const struct process_key *key)
+{
+	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+	char bytes[COMMAND_LIMIT + 1];
+
+	if (process_open(key->pid, &process) != 0 || process.start_ticks != key->start_ticks)
+		return;
+
+	_cleanup_close_ int fd = openat(process.dir_fd, "cmdline", O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, bytes, sizeof(bytes));
+
+	if (size > 0)
+		append_words(text, bytes, MIN(size, COMMAND_LIMIT), size > COMMAND_LIMIT);
+}
+
+static const char *command_of(const struct tracer *tracer, const struct attach_client *client,
+			      struct buffer *text)
+{
+	struct recent_command recent;
+
+	if (!client->process.pid)
+		return NULL;
+	if (programs_recent_command(tracer->programs, &client->process, &recent))
+		append_words(text, recent.bytes, MIN(recent.size, COMMAND_LIMIT),
+			     recent.size > COMMAND_LIMIT);
+	else
+		append_live_command(text, &client->process);
+	if (!text->size && client->name[0])
+		buffer_printf(text, "[%.*s]", TASK_NAME_SIZE, client->name);
+	return text->size ? buffer_string(text) : NULL;
+}
+
+static const char *parents_of(const struct attach_client *client, struct buffer *text)
+{
+	for (size_t i = 0; i < MIN(client->ancestor_count, ANCESTOR_LIMIT); i++)
+		buffer_printf(text, "%s%.*s(%u)", i ? " < " : "", TASK_NAME_SIZE,
+			      client->ancestors[i].name, client->ancestors[i].pid);
+	if (client->has_more_ancestors)
+		buffer_append_string(text, " < " TEXT_CUT_MARK);
+	return text->size ? buffer_string(text) : NULL;
+}
+
+/* A JVM that is a container's first process adopts orphans, and they count as its own. */
+static bool is_self(const struct jvm *jvm, const struct attach_client *client)
+{
+	bool found = client->process.pid == jvm->key.pid;
+
+	for (size_t i = 0; i < MIN(client->ancestor_count, ANCESTOR_LIMIT); i++)
+		found |= client->ancestors[i].pid == jvm->key.pid;
+	return found;
+}
+
+static int64_t known_id(uint32_t id)
+{
+	return id == NO_ID ? UNKNOWN : (int64_t)id;
+}
+
+static void observe_refusal(struct incoming *incoming, const char *name, const char *options,
+			    bool off_listener)
+{
+	struct observation refusal = incoming_observation(incoming, OBSERVED_STARTUP_FAILURE);
+
+	refusal.failure.cause = STARTUP_REFUSED;
+	refusal.failure.duration_ns = 0;
+	refusal.failure.error = NULL;
+	refusal.failure.request = (struct startup_request){
+		.library.name = name,
+		.entry = ENTRY_ON_ATTACH,
+		.symbol = "Agent_OnAttach",
+		.options = options,
+		.is_off_listener = off_listener,
+	};
+	jvm_observe(incoming->jvm, &refusal);
+}
+
+static void refuse_load_operation(struct incoming *incoming, struct cursor arguments)
+{
+	struct record_text storage[LOAD_ARGUMENT_COUNT];
+	const char *words[LOAD_ARGUMENT_COUNT];
+
+	for (size_t i = 0; i < LOAD_ARGUMENT_COUNT; i++)
+		words[i] = record_text_string(&arguments, &storage[i]);
+	observe_refusal(incoming, words[0], words[2], false);
+}
+
+/* The first protocol always has three arguments, so the last may be empty. */
+static const char *arguments_of(struct cursor texts, struct buffer *joined)
+{
+	record_text_list(&texts, joined);
+	while (joined->size > 0 && joined->data[joined->size - 1] == ' ')
+		joined->size--;
+	return joined->size ? buffer_string(joined) : NULL;
+}
+
+static void on_operation(struct incoming *incoming)
+{
+	_cleanup_(buffer_deinit) struct buffer arguments = {0}, command = {0}, parents = {0};
+	const struct attach_client *client =
+		(const void *)cursor_take(&incoming->texts, sizeof(*client));
+	struct observation seen = incoming_observation(incoming, OBSERVED_OPERATION);
+	struct jvm *jvm = incoming->jvm;
+	struct record_text name;
+
+	if (!client || !jvm->libjvm)
+		return;
+	seen.operation = (struct attach_operation){
+		.name = record_text_string(&incoming->texts, &name),
+		.client_pid = known_id(client->process.pid ?: NO_ID),
+		.client_uid = known_id(client->uid),
+		.client_login_uid = known_id(client->login_uid),
+		.client_command = command_of(jvm->tracer, client, &command),
+		.client_parents = parents_of(client, &parents),
+		.is_self = is_self(jvm, client),
+	};
+	seen.operation.arguments = arguments_of(incoming->texts, &arguments);
+	seen.operation.triggers = gc_triggers_of_operation(
+		jvm->libjvm->facts.major, seen.operation.name, seen.operation.arguments);
+	jvm_observe(jvm, &seen);
+	if (incoming->record->words[0] && jvm->libjvm->plan.listener_refuses_loads &&
+	    text_equals(seen.operation.name, "load"))
+		refuse_load_operation(incoming, incoming->texts);
+}
+
+static void on_load_refused(struct incoming *incoming)
+{
+	struct record_text name_storage, options_storage;
+	const char *name = record_text_string(&incoming->texts, &name_storage);
+
+	observe_refusal(incoming, name, record_text_string(&incoming->texts, &options_storage),
+			is_off_listener(incoming->jvm, incoming->record->words[0]));
+}
+
+void attach_record_handle(struct incoming *incoming)
+{
+	struct observation seen = incoming_observation(incoming, OBSERVED_LISTENER);
+	const __u64 *words = incoming->record->words;
+
+	switch (incoming->record->kind) {
+	case RECORD_LISTENER:
+		jvm_observe(incoming->jvm, &seen);
+		break;
+	case RECORD_OPERATION:
+		on_operation(incoming);
+		break;
+	case RECORD_OPERATION_END:
+		seen.kind = OBSERVED_OPERATION_END;
+		seen.operation_result = words[0] ? (int32_t)words[1] : UNKNOWN;
+		jvm_observe(incoming->jvm, &seen);
+		break;
+	case RECORD_LOAD_REFUSED:
+		on_load_refused(incoming);
+		break;
+	}
+}
