@@ -16,13 +16,8 @@ static int compare_jvms(const void *left, const void *right)
 	return (a_ns > b_ns) - (a_ns < b_ns) ?: strcmp(a->id, b->id);
 }
 
-int catalog_init(struct catalog *catalog, struct archive *archive)
+static int group_chunks(struct catalog *catalog)
 {
-	int error = archive->list(archive, &catalog->chunks);
-
-	if (error)
-		return error;
-	chunk_list_sort(&catalog->chunks);
 	for (size_t first = 0; first < catalog->chunks.count;) {
 		struct stored_jvm *jvm = array_append(&catalog->jvms);
 
@@ -39,6 +34,29 @@ int catalog_init(struct catalog *catalog, struct archive *archive)
 		qsort(catalog->jvms.items, catalog->jvms.count, sizeof(struct stored_jvm),
 		      compare_jvms);
 	return 0;
+}
+
+int catalog_init(struct catalog *catalog, struct archive *archive)
+{
+	int error = archive->list(archive, &catalog->chunks);
+
+	chunk_list_sort(&catalog->chunks);
+	return error ?: group_chunks(catalog);
+}
+
+int catalog_init_unended(struct catalog *catalog, struct archive *archive)
+{
+	_cleanup_(chunk_list_deinit) struct chunk_list all = {0};
+	int error = archive->list(archive, &all);
+
+	chunk_list_sort(&all);
+	for (size_t first = 0, end; !error && first < all.count; first = end) {
+		end = first + chunk_list_run(&all, first);
+		for (size_t i = first; !all.items[end - 1].is_last && i < end; i++)
+			if (array_push(&catalog->chunks, all.items[i]))
+				return log_error(-ENOMEM, "out of memory");
+	}
+	return error ?: group_chunks(catalog);
 }
 
 void catalog_deinit(struct catalog *catalog)

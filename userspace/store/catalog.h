@@ -47,6 +47,8 @@ struct selection {
 
 /* These log their errors. Lists the JVMs, by when they were first seen, and reads no chunk. */
 int catalog_init(struct catalog *catalog, struct archive *archive);
+/* Likewise, but only those that have no last chunk. */
+int catalog_init_unended(struct catalog *catalog, struct archive *archive);
 void catalog_deinit(struct catalog *catalog);
 /* Leaves only the chosen JVMs, loaded. Of their standing events it keeps what describes them. */
 int catalog_select(struct catalog *catalog, struct archive *archive,

@@ -1,0 +1,277 @@
+#include "cli/collect_options.h"
+
+#include <ctype.h>
+
+#include "cli/targets.h"
+#include "daemon/config.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/parse.h"
+#include "util/text.h"
+
+#define DEFAULT_MAX_SIZE (1LL << 30)
+#define SMALLEST_MAX_SIZE (1 << 20)
+#define DEFAULT_MAX_AGE_NS (7 * 86400 * NS_PER_S)
+
+enum {
+	OPTION_CONFIG = 0x100,
+	OPTION_MAX_AGE,
+	OPTION_MAX_SIZE,
+	OPTION_REDACT,
+	OPTION_REPOSITORY,
+};
+
+static const struct option known_options[] = {
+	TARGET_OPTIONS,
+	TRACING_OPTIONS,
+	{"repository", required_argument, NULL, OPTION_REPOSITORY},
+	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+	{"max-age", required_argument, NULL, OPTION_MAX_AGE},
+	{"output", required_argument, NULL, 'o'},
+	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"config", required_argument, NULL, OPTION_CONFIG},
+	{"help", no_argument, NULL, OPTION_HELP},
+	{0},
+};
+
+/* How the file may spell them. Any other value is taken as it is, and may be set once. */
+static const char *const keyword_settings[] = {"redact", "uprobes", "malloc", NULL};
+static const char *const amount_settings[] = {"max-size", "max-age", "ring-size", "malloc-budget",
+					      NULL};
+static const char *const repeatable_settings[] = {"pid", "cgroup",    "exclude-cgroup",
+						  "jdk", "allocator", NULL};
+
+const char collect_help[] =
+	"Usage: jvmsnoop collect [OPTION]...\n"
+	"Watch every JVM on the host, or the chosen ones, and keep their events in a repository\n"
+	"that outlives them. 'jvmsnoop export' gets them out. Needs root.\n"
+	"\n" TARGET_OPTIONS_HELP
+	"      --repository DIR  where to keep them (default " REPOSITORY_DEFAULT_PATH ")\n"
+	"      --max-size SIZE   of the repository (default 1G)\n"
+	"      --max-age TIME    of what it holds (default 7d)\n"
+	"  -o, --output FILE     also append JSON lines to FILE.jsonl, or with - to standard output\n"
+	"      --redact MODE     secrets (the default), all or none\n" TRACING_OPTIONS_HELP
+	"      --config FILE     read 'name = value' for the options above; SIGHUP reads it again\n"
+	"  -h, --help            show this help\n";
+
+enum origin {
+	NOT_GIVEN,
+	FROM_FLAG,
+	FROM_FILE,
+};
+
+struct parser {
+	struct config_reader reader;
+	struct collect_options *options;
+	enum origin origins[ARRAY_SIZE(known_options)];
+};
+
+static int take_limit(struct store_limits *limits, int option, const char *value,
+		      struct reason *reason)
+{
+	if (option == OPTION_MAX_SIZE &&
+	    (parse_size(value, &limits->max_size) || limits->max_size < SMALLEST_MAX_SIZE))
+		return option_wrong_value(reason, "--max-size", value,
+					  "a size of at least 1M, such as 500M or 2G");
+	if (option == OPTION_MAX_AGE &&
+	    (parse_duration(value, &limits->max_age_ns) || limits->max_age_ns < NS_PER_S))
+		return option_wrong_value(reason, "--max-age", value,
+					  "a duration of at least 1s, such as 12h or 7d");
+	return 0;
+}
+
+static int take_option(struct collect_options *options, int option, const char *value,
+		       struct reason *reason)
+{
+	if (option == OPTION_MAX_SIZE || option == OPTION_MAX_AGE)
+		return take_limit(&options->limits, option, value, reason);
+	buffer_printf(&options->fingerprint, "%d=%s\n", option, value ?: "");
+	switch (option) {
+	case OPTION_TARGET_PID:
+		return targets_add_pids(&options->targets, value, reason);
+	case OPTION_TARGET_CGROUP:
+	case OPTION_TARGET_EXCLUDE_CGROUP:
+		return targets_add_cgroup(&options->targets, value, option != OPTION_TARGET_CGROUP,
+					  reason);
+	case OPTION_REPOSITORY:
+		options->repository = value;
+		return *value ? 0
+			      : option_wrong_value(reason, "--repository", value, "a directory");
+	case OPTION_CONFIG:
+		options->config = value;
+		return 0;
+	case OPTION_REDACT:
+		if (redact_mode_parse(value, &options->redact))
+			return option_wrong_value(reason, "--redact", value,
+						  "secrets, all or none");
+		return 0;
+	case 'o':
+		if (options->output)
+			return reason_set(reason, -EINVAL, "collect takes one -o");
+		options->output = value;
+		if (!text_equals(value, "-") && !text_ends_with(value, ".jsonl"))
+			return option_wrong_value(reason, "-o", value,
+						  "FILE.jsonl or - here (export writes JFR files)");
+		return 0;
+	default:
+		return tracing_options_take(&options->tracing, option, value, reason);
+	}
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && !text_equals(*names, name))
+		names++;
+	return *names;
+}
+
+/* Whether at most `edits` letters must be added, dropped or changed to make one of the other. */
+static bool is_near(const char *a, const char *b, int edits)
+{
+	while (*a && *a == *b)
+		a++, b++;
+	if (!*a || !*b)
+		return strlen(a) + strlen(b) <= (size_t)edits;
+	return edits > 0 && (is_near(a + 1, b, edits - 1) || is_near(a, b + 1, edits - 1) ||
+			     is_near(a + 1, b + 1, edits - 1));
+}
+
+static bool is_setting(const struct option *option)
+{
+	return option->val != OPTION_CONFIG && option->val != OPTION_HELP;
+}
+
+/* One may be a later version's. But to go on past a misspelt cgroup or redact would do harm. */
+static int take_unknown(const struct config_reader *reader, const char *name, struct reason *reason)
+{
+	for (const struct option *option = known_options; option->name; option++)
+		if (is_setting(option) && is_near(name, option->name, strlen(name) > 4 ? 2 : 1))
+			return reason_set(reason, -EINVAL,
+					  "unknown setting '%s'; did you mean '%s'?", name,
+					  option->name);
+	log_message("%s:%d: unknown setting '%s' is ignored; see 'jvmsnoop collect --help'",
+		    reader->path, reader->line, name);
+	return 0;
+}
+
+/* "2 GiB" is 2g, and "Secrets" is secrets. A list of pids may have spaces too. */
+static void normalize_value(const char *name, const char *value, struct buffer *out)
+{
+	bool is_amount = is_among(name, amount_settings);
+	bool is_loose = is_amount || is_among(name, keyword_settings) ||
+			(text_equals(name, "jdk") && strcasecmp(value, "none") == 0);
+	bool is_list = text_equals(name, "pid");
+
+	for (const char *at = value; *at; at++) {
+		bool is_inside_number = at > value && isdigit((unsigned char)at[-1]) &&
+					isdigit((unsigned char)at[strspn(at, " \t")]);
+
+		if (!isblank((unsigned char)*at) || is_inside_number || !(is_loose || is_list))
+			buffer_append_char(out, is_loose ? tolower((unsigned char)*at) : *at);
+	}
+	if (buffer_string(out) && is_amount && text_ends_with(out->data, "b"))
+		out->size -= text_ends_with(out->data, "ib") ? 2 : 1;
+}
+
+static const char *keep_text(struct path_list *texts, const char *text)
+{
+	if (!text || path_list_add(texts, text))
+		return NULL;
+	array_for_each(kept, texts)
+		if (text_equals(*kept, text))
+			return *kept;
+	return NULL;
+}
+
+static int take_value_of(struct collect_options *options, const struct option *option,
+			 const char *value, struct reason *reason)
+{
+	_cleanup_(buffer_deinit) struct buffer normal = {0};
+	bool is_on;
+
+	if (!option->has_arg) {
+		if (config_parse_boolean(value, &is_on))
+			return option_wrong_value(reason, option->name, value, "yes or no");
+		return is_on ? take_option(options, option->val, NULL, reason) : 0;
+	}
+	if (!*value)
+		return reason_set(reason, -EINVAL, "%s has no value", option->name);
+	normalize_value(option->name, value, &normal);
+	value = keep_text(&options->texts, buffer_string(&normal));
+	return value ? take_option(options, option->val, value, reason)
+		     : reason_set(reason, -ENOMEM, "out of memory");
+}
+
+static int take_setting(struct config_reader *reader, const char *name, const char *value,
+			struct reason *reason)
+{
+	struct parser *parser = container_of(reader, struct parser, reader);
+	const struct option *option = known_options;
+
+	while (option->name && !(is_setting(option) && text_equals(option->name, name)))
+		option++;
+	if (!option->name)
+		return take_unknown(reader, name, reason);
+
+	enum origin *origin = &parser->origins[option - known_options];
+
+	if (*origin == FROM_FLAG)
+		return 0;
+	if (*origin == FROM_FILE && !is_among(name, repeatable_settings))
+		return reason_set(reason, -EINVAL, "%s is set twice", name);
+	*origin = FROM_FILE;
+	return take_value_of(parser->options, option, value, reason);
+}
+
+static int take_flag(struct parser *parser, const struct command *command, int option)
+{
+	struct reason reason;
+	int error = take_option(parser->options, option, optarg, &reason);
+
+	for (size_t i = 0; known_options[i].name; i++)
+		if (known_options[i].val == option)
+			parser->origins[i] = FROM_FLAG;
+	if (error == -EINVAL)
+		return command_usage_error(command, "%s", reason.text);
+	return error ? log_error(EXIT_FAILED, "%s", reason.text) : EXIT_DONE;
+}
+
+int collect_options_parse(struct collect_options *options, const struct command *command, int argc,
+			  char **argv)
+{
+	struct parser parser = {{take_setting}, options};
+	int option;
+
+	*options = (struct collect_options){.tracing = TRACING_DEFAULTS,
+					    .limits = {DEFAULT_MAX_SIZE, DEFAULT_MAX_AGE_NS},
+					    .repository = REPOSITORY_DEFAULT_PATH};
+	/* This makes getopt start afresh, for a reload. */
+	optind = 0;
+	while ((option = command_next_option(command, argc, argv, known_options, false)) !=
+	       OPTION_END) {
+		options->wants_help = option == OPTION_HELP;
+		if (options->wants_help || option == OPTION_WRONG)
+			return options->wants_help ? EXIT_DONE : EXIT_USAGE;
+
+		int status = take_flag(&parser, command, option);
+
+		if (status)
+			return status;
+	}
+	if (optind < argc)
+		return command_usage_error(command, "unexpected '%s'", argv[optind]);
+
+	int error = options->config ? config_read(&parser.reader, options->config) : 0;
+
+	if (!error && !buffer_string(&options->fingerprint))
+		error = log_error(-ENOMEM, "out of memory");
+	return error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILED : EXIT_DONE;
+}
+
+void collect_options_deinit(struct collect_options *options)
+{
+	targets_deinit(&options->targets);
+	tracing_options_deinit(&options->tracing);
+	buffer_deinit(&options->fingerprint);
+	path_list_deinit(&options->texts);
+}

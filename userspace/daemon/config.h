@@ -1,0 +1,22 @@
+/* Reads a configuration file: INI, with its settings at the top or under [collect]. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/log.h"
+
+/* Embed it. */
+struct config_reader {
+	/* `name` is in lower case and has hyphens, however it was typed. An error ends the reading.
+	 */
+	int (*take)(struct config_reader *reader, const char *name, const char *value,
+		    struct reason *reason);
+	/* Set during the call, for messages. */
+	const char *path;
+	int line;
+};
+
+/* Logs its errors, each with its line. -EINVAL if the content is at fault. */
+int config_read(struct config_reader *reader, const char *path);
+/* yes, true, on or 1, or their opposites. Returns 0 or -EINVAL. */
+int config_parse_boolean(const char *text, bool *ret);
