@@ -22,7 +22,8 @@ FUZZ_SECONDS ?= 30
 KERNELS ?= 6.1 6.12
 KERNEL_TESTS ?= core
 
-LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip inih libcap
+LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip inih libcap \
+	libevent_extra libevent_core
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # Expanded on use: the libraries may be installed by this very run.

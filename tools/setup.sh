@@ -1,7 +1,7 @@
 #!/bin/bash
 # tools/setup.sh demo|test|kernels|bench|fuzz|lint [all]
 # Installs what that make target needs and a Debian 12 system lacks. "all" also fetches the JDKs
-# that Debian does not have.
+# and the S3 server that Debian does not have.
 set -euo pipefail
 
 checkout=$(dirname "$(readlink -f "$0")")/..
@@ -12,13 +12,15 @@ declare -A library_package=(
 	[capstone]=libcapstone-dev [libbpf]=libbpf-dev [libdw]=libdw-dev [libelf]=libelf-dev
 	[liblz4]=liblz4-dev [liblzma]=liblzma-dev [libmd]=libmd-dev [minizip]=libminizip-dev
 	[zlib]=zlib1g-dev [inih]=libinih-dev [libcap]=libcap-dev
+	[libevent_core]=libevent-dev [libevent_extra]=libevent-dev
 )
-compilers=(bpftool clang gcc libc6-dev pkgconf uthash-dev)
+# libcurl is loaded only when it is needed, so the build takes just its headers.
+compilers=(bpftool clang gcc libc6-dev libcurl4-openssl-dev pkgconf uthash-dev)
 java=(jattach openjdk-17-jdk-headless)
 declare -A target_packages=(
 	[demo]="${java[*]} libbyteman-java"
 	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
-		mount python3-pytest python3-pytest-xdist scdoc"
+		mount openssl python3-pytest python3-pytest-xdist scdoc"
 	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
 	[bench]="${java[*]} bpftrace python3"
 	[fuzz]="${java[*]} libclang-rt-dev"
@@ -97,4 +99,5 @@ if [[ ${2:-} == all ]]; then
 	for major in 8 11 21 25; do
 		fetch "jdk-$major" "openjdk=$major" java
 	done
+	[[ $target != test ]] || fetch seaweedfs seaweedfs=4.18 weed
 fi
