@@ -70,3 +70,11 @@ int file_open_regular(int directory_fd, const char *path)
 
 	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
 }
+
+int file_reserve_standard_fds(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+			return -errno;
+	return 0;
+}

@@ -12,3 +12,5 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer
 int file_reopen_regular(int path_fd);
 /* Opens a regular file to read; a FIFO or a device in its place is never opened. */
 int file_open_regular(int directory_fd, const char *path);
+/* Keeps our own files off a closed descriptor 0, 1 or 2. After an exec it is closed again. */
+int file_reserve_standard_fds(void);
