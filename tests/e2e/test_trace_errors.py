@@ -50,6 +50,19 @@ def test_without_btf(lab, any_jdk):
 
 
 @root
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [(["--pid"], "/proc"), (["--time", "--boottime", "5000"], "time namespace")],
+    ids=["pid", "time"],
+)
+def test_a_namespace_in_which_proc_and_bpf_disagree(lab, options, named):
+    prefix = ["unshare", "--fork", *options]
+    process = lab.jvmsnoop("trace", "--", "echo", "ran", prefix=prefix, status=125)
+    assert_one_error(process, named)
+    assert not process.stdout
+
+
+@root
 def test_a_target_that_is_not_there(lab):
     cat = lab.start("cat")
     assert_one_error(lab.jvmsnoop("trace", "-p", cat.pid, status=1), cat.pid, "JVM", "jvmsnoop ps")

@@ -2,15 +2,18 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "tracer/links.h"
 #include "util/cleanup.h"
+#include "util/file.h"
 #include "util/text.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define PROC_FILE_LIMIT (1 << 20)
 
 static int check_architecture(struct reason *reason)
 {
@@ -42,6 +45,40 @@ static int check_privileges(struct reason *reason)
 			reason, -EPERM,
 			"root lacks CAP_SYS_ADMIN here, which BPF needs; run it on the host or in a privileged container");
 	return reason_set(reason, -EPERM, "tracing needs root; run it with sudo");
+}
+
+/* NSpid has our pid in each namespace from that of /proc down to our own. */
+static bool proc_is_ours(void)
+{
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+	char alone[32];
+
+	snprintf(alone, sizeof(alone), "\nNSpid:\t%d\n", getpid());
+	return file_read_at(AT_FDCWD, "/proc/self/status", PROC_FILE_LIMIT, &status) == 0 &&
+	       (strstr(status.data, alone) || !strstr(status.data, "\nNSpid:"));
+}
+
+static bool clocks_are_shifted(void)
+{
+	_cleanup_(buffer_deinit) struct buffer offsets = {0};
+
+	if (file_read_at(AT_FDCWD, "/proc/self/timens_offsets", PROC_FILE_LIMIT, &offsets) != 0)
+		return false;
+	return strpbrk(offsets.data, "123456789") != NULL;
+}
+
+/* A process is known by its pid and start time, on which BPF and /proc must agree. */
+static int check_namespaces(struct reason *reason)
+{
+	if (!proc_is_ours())
+		return reason_set(
+			reason, -EXDEV,
+			"/proc does not show our own pid namespace; mount a new /proc, or run it on the host");
+	if (clocks_are_shifted())
+		return reason_set(
+			reason, -EXDEV,
+			"our time namespace shifts the kernel's clocks; run it in the host's time namespace");
+	return 0;
 }
 
 static int check_btf(struct reason *reason)
@@ -124,6 +161,7 @@ static const struct {
 } features[FEATURE_COUNT] = {
 	[FEATURE_ARCHITECTURE] = {"architecture", check_architecture},
 	[FEATURE_PRIVILEGES] = {"privileges", check_privileges},
+	[FEATURE_NAMESPACES] = {"namespaces", check_namespaces},
 	[FEATURE_BTF] = {"kernel BTF", check_btf},
 	[FEATURE_BPF] = {"BPF", check_bpf},
 	[FEATURE_UPROBE_MULTI] = {"uprobe_multi", check_uprobe_multi},

@@ -7,6 +7,7 @@ enum kernel_feature {
 	/* Tracing needs these. */
 	FEATURE_ARCHITECTURE,
 	FEATURE_PRIVILEGES,
+	FEATURE_NAMESPACES,
 	FEATURE_BTF,
 	FEATURE_BPF,
 	/* And one of these. */
