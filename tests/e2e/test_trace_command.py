@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.checks import assert_matches_log, assert_one_error
+from harness.events import parse_json_lines
 from harness.process import NOBODY, children_of, wait_until
 from tools.testbed import jdks
 
@@ -119,6 +120,28 @@ def test_under_sudo_the_command_and_the_files_are_the_users(lab, any_jdk):
 def test_the_command_inherits_nothing_of_ours(lab):
     command = ["sh", "-c", "ls /proc/self/fd; grep -E 'SigBlk|SigIgn|NoNewPrivs' /proc/self/status"]
     assert lab.trace(command=command).wait().process.stdout == lab.run(*command).stdout
+
+
+@pytest.mark.parametrize("closed", ["<&- >&-", "<&- >&- 2>&-"])
+def test_closed_standard_streams_do_not_break_the_hold(lab, any_jdk, closed):
+    trace = lab.trace_command("-o", "out.jsonl", "--", *lab.java(any_jdk, "-version", app=[]))
+    lab.run("sh", "-c", f"exec {shell(trace)} {closed}")
+    events = parse_json_lines((lab.folder / "out.jsonl").read_text())
+    assert events.one("JvmExit").exitCode == 0
+
+
+def test_inside_a_pid_namespace_of_its_own(lab, any_jdk, short_jvm):
+    command = ["sh", "-c", f"echo $$; exec {short_jvm(any_jdk, 'inside')}"]
+    trace = lab.trace(command=command, prefix=["unshare", "--pid", "--fork", "--mount-proc"]).wait()
+    pid = int(trace.process.stdout.split()[0])
+    assert trace.lines().agents().values("pid", "evidence") == [(pid, "observed")]
+
+
+def test_a_process_that_the_command_leaves_behind_is_named(lab, cgroup):
+    command = ["sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!"]
+    process = lab.trace(command=command, prefix=cgroup.enter()).wait().process
+    assert f"process {int(process.stdout)} runs on unwatched" in process.stderr
+    assert "runs on" not in lab.trace(command=["sh", "-c", "true & wait"]).wait().process.stderr
 
 
 def test_no_hold_leaves_no_filter_and_admits_what_it_missed(lab, fixtures, any_jdk):

@@ -104,6 +104,30 @@ static void disarm_all(struct tracer *tracer)
 		programs_disarm(tracer->programs, &jvm->probes);
 }
 
+/* A start script often ends before the JVM that it has put in the background does anything. */
+static void warn_of_survivor(const struct tracer *tracer)
+{
+	_cleanup_(pid_list_deinit) struct pid_list pids = {0};
+	pid_t survivor = 0;
+
+	if (!tracer->options.programs.follow_forks || process_list(&pids) != 0)
+		return;
+	array_for_each(pid, &pids) {
+		_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+
+		if (!programs_is_target(tracer->programs, *pid) ||
+		    process_open(*pid, &process) != 0)
+			continue;
+		if (pid_list_has(&tracer->options.programs.targets->pids, *pid))
+			return;
+		survivor = survivor ?: *pid;
+	}
+	if (survivor)
+		log_message(
+			"the command has ended, and its process %d runs on unwatched; keep the JVM in the foreground, or use -p or --cgroup",
+			survivor);
+}
+
 int tracer_finish(struct tracer *tracer)
 {
 	if (tracer->mmap_watch)
@@ -111,6 +135,7 @@ int tracer_finish(struct tracer *tracer)
 	discovery_deinit(tracer);
 	records_handle(tracer);
 	disarm_all(tracer);
+	warn_of_survivor(tracer);
 	workers_wait(&tracer->hashers);
 	while (tracer->jvms) {
 		struct jvm *jvm = tracer->jvms;
