@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -189,3 +190,22 @@ def test_two_containers_with_different_jars_at_one_path(lab, fixtures, any_jdk, 
     assert set(events.of("AgentFile").values("path")) == {f"{container.home}/agent.jar"}
     assert dict(events.of("JvmProcess").values("pid", "nsPid")) == dict.fromkeys(expected, 1)
     assert len(events.agents()) == 2
+
+
+FORKING_HOST = """
+import ctypes, os, sys
+vm, env, arguments = ctypes.c_void_p(), ctypes.c_void_p(), (ctypes.c_int * 6)(0x10008)
+create = ctypes.CDLL(sys.argv[1]).JNI_CreateJavaVM
+assert create(ctypes.byref(vm), ctypes.byref(env), arguments) == 0
+if os.fork():
+    print("forked", flush=True)
+sys.stdin.read()
+"""
+
+
+def test_the_fork_of_a_jvm_is_no_jvm(lab, any_jdk, cgroup):
+    host = lab.start(*cgroup.enter(), sys.executable, "-c", FORKING_HOST, any_jdk.libjvm)
+    host.wait_for_output("forked")
+    assert len(cgroup.pids()) == 2
+    events = lab.trace("--cgroup", cgroup.path).stop().lines()
+    assert events.of("JvmProcess").values("pid") == [host.pid]

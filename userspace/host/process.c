@@ -12,6 +12,15 @@
 #include "util/unknown.h"
 
 #define STATUS_LIMIT (1 << 20)
+#define PF_FORKNOEXEC 0x40
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+};
 
 void pid_list_deinit(struct pid_list *list)
 {
@@ -58,6 +67,16 @@ static int open_directory(pid_t pid)
 	return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : -errno;
 }
 
+static const char *stat_field(const char *stat, enum stat_field number)
+{
+	/* The second, the name in brackets, may hold anything. */
+	const char *before = strrchr(stat, ')');
+
+	for (unsigned at = STAT_STATE; before && at <= number; at++)
+		before = strchr(before + 1, ' ');
+	return before ? before + 1 : NULL;
+}
+
 static int read_stat(int dir_fd, bool *ret_running, uint64_t *ret_start_ticks)
 {
 	_cleanup_(buffer_deinit) struct buffer stat = {0};
@@ -66,17 +85,13 @@ static int read_stat(int dir_fd, bool *ret_running, uint64_t *ret_start_ticks)
 	if (error)
 		return error == -ENOENT ? -ESRCH : error;
 
-	/* The name, in brackets, may hold anything. The state follows it, the start 19 later. */
-	const char *field = strrchr(stat.data, ')');
+	const char *state = stat_field(stat.data, STAT_STATE);
+	const char *start = stat_field(stat.data, STAT_START);
 
-	if (!field || !field[1])
+	if (!start)
 		return -EBADMSG;
-	*ret_running = field[2] != 'Z' && field[2] != 'X';
-	for (int i = 0; field && i < 20; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return -EBADMSG;
-	*ret_start_ticks = strtoull(field, NULL, 10);
+	*ret_running = *state != 'Z' && *state != 'X';
+	*ret_start_ticks = strtoull(start, NULL, 10);
 	return 0;
 }
 
@@ -163,6 +178,19 @@ bool process_is_alive(const struct process *process)
 	return process_open(process->pid, &now) == 0 && now.start_ticks == process->start_ticks;
 }
 
+bool process_is_bare_fork(const struct process *process)
+{
+	_cleanup_(buffer_deinit) struct buffer stat = {0};
+
+	if (file_read_at(process->dir_fd, "stat", STATUS_LIMIT, &stat) != 0)
+		return false;
+
+	const char *threads = stat_field(stat.data, STAT_THREADS);
+
+	return threads && strtoul(threads, NULL, 10) == 1 &&
+	       strtoul(stat_field(stat.data, STAT_FLAGS), NULL, 10) & PF_FORKNOEXEC;
+}
+
 int process_open_file(const struct process *process, const char *path)
 {
 	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
@@ -201,5 +229,10 @@ void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t image, char ret[JV
 
 	uint64_t hash = hash_bytes(HASH_SEED, boot_id.data, boot_id.size);
 
-	snprintf(ret, JVM_ID_SIZE, "%016" PRIx64, hash_bytes(hash, parts, sizeof(parts)));
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		uint64_t part = parts[i];
+
+		hash = hash_bytes(hash, &part, sizeof(part));
+	}
+	snprintf(ret, JVM_ID_SIZE, "%016" PRIx64, hash);
 }

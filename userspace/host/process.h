@@ -31,6 +31,8 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 int process_open(pid_t pid, struct process *ret);
 void process_deinit(struct process *process);
 bool process_is_alive(const struct process *process);
+/* It was forked, and since then has neither run another program nor started a thread. */
+bool process_is_bare_fork(const struct process *process);
 /* Appends the pid of every process. */
 int process_list(struct pid_list *list);
 

@@ -165,6 +165,9 @@ static enum verdict read_past(struct jvm *jvm, const struct memory *memory, stru
 			announce(jvm);
 		return LOOK_AGAIN;
 	}
+	/* A JVM that has started has threads. This is a JVM's child, with a copy of its memory. */
+	if (!jvm->is_announced && !jvm->tracer->by_pid && process_is_bare_fork(&jvm->process))
+		return NO_JVM;
 	/* What went wrong with a JVM that has just died is told by its end. */
 	if (inspection->status != INSPECTION_OK && !process_is_alive(&jvm->process))
 		return LOOKED;
