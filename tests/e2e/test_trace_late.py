@@ -237,3 +237,39 @@ def test_a_libjvm_that_is_not_hotspots_is_unsupported(lab, fixtures, any_jdk, cg
     assert gap.detail in trace.process.stdout
     assert "no agents" not in trace.process.stdout.lower()
     assert events.agents().values("pid") == [jvm.pid]
+
+
+def test_agent_files_past_the_limit_are_a_gap(lab, fixtures, any_jdk):
+    jvm = lab.jvm(any_jdk)
+    trace = lab.trace("-p", jvm.pid)
+    attach = f"jattach {jvm.pid} load instrument false {fixtures.jar('scripted')}=label$n"
+    lab.run("sh", "-ec", f"for n in $(seq 1026); do {attach}; done >/dev/null")
+    jvm.finish()
+
+    events = trace.wait().lines()
+    assert len(events.of("AgentFile")) == 1024
+    assert "agent files" in events.one("Gap", reason="map-full").detail
+
+
+def test_a_jvm_that_may_be_checkpointed_is_listed_and_not_probed(lab, fixtures, any_jdk, cgroup):
+    """A string flag is renamed once the JVMs have its value, as in test_ps_libjvm.py."""
+    crac, library = any_jdk.copy(lab.folder / "jdk"), fixtures.library("scripted")
+    (lab.folder / "commands").touch()
+    agent = f"-agentpath:{library}=env,init:0"
+    flagged = lab.jvm(crac, agent, "-XX:CompileCommandFile=commands", prefix=cgroup.enter())
+    plain = lab.jvm(crac, agent, prefix=cgroup.enter())
+    with crac.libjvm.open("r+b") as file:
+        for found in re.finditer(b"CompileCommandFile\0", file.read()):
+            file.seek(found.start())
+            file.write(b"CRaCCheckpointTo\0")
+
+    trace = lab.trace("--cgroup", cgroup.path)
+    for jvm in flagged, plain:
+        jvm.attach(library, "env,later")
+    assert plain.maps("[uprobes]")
+    assert not flagged.maps("[uprobes]")
+
+    events = trace.stop(status=3).lines()
+    assert events.agents(pid=plain.pid).values("options") == ["env,init:0", "env,later"]
+    assert events.agents(pid=flagged.pid).values("options") == ["env,init:0"]
+    assert "checkpoint" in events.one("Gap", pid=flagged.pid, reason="unsupported").detail

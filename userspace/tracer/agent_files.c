@@ -7,7 +7,7 @@
 #include "util/clock.h"
 #include "util/hash.h"
 
-/* A JVM that attaches more than this many different files gets no event for the rest. */
+/* A JVM that attaches more than this many different files gets a gap for the rest. */
 #define FILE_LIMIT 1024
 
 struct file_job {
@@ -30,6 +30,21 @@ struct seen_file {
 	UT_hash_handle hh;
 };
 
+static void report_limit(struct jvm *jvm)
+{
+	const struct observation gap = {
+		.kind = OBSERVED_GAP,
+		.time_ns = clock_wall_ns(),
+		.gap = {.reason = GAP_MAP_FULL,
+			.duration_ns = UNKNOWN,
+			.count = UNKNOWN,
+			.detail = "too many agent files; further ones are not read",
+			.spares_agents = true},
+	};
+
+	jvm_observe(jvm, &gap);
+}
+
 /* How often this key came before, or -1 if there is no room to tell. */
 static int count_sighting(struct jvm *jvm, uint64_t key)
 {
@@ -38,14 +53,19 @@ static int count_sighting(struct jvm *jvm, uint64_t key)
 	HASH_FIND(hh, jvm->seen_files, &key, sizeof(key), seen);
 	if (seen)
 		return seen->count++;
-	seen = HASH_COUNT(jvm->seen_files) < FILE_LIMIT ? calloc(1, sizeof(*seen)) : NULL;
+	/* One entry past the limit is the note that it was reported. */
+	seen = HASH_COUNT(jvm->seen_files) <= FILE_LIMIT ? calloc(1, sizeof(*seen)) : NULL;
 	if (!seen)
 		return -1;
 	*seen = (struct seen_file){.key = key, .count = 1};
 	HASH_ADD(hh, jvm->seen_files, key, sizeof(key), seen);
-	if (table_added(seen))
+	if (!table_added(seen)) {
+		free(seen);
+		return -1;
+	}
+	if (HASH_COUNT(jvm->seen_files) <= FILE_LIMIT)
 		return 0;
-	free(seen);
+	report_limit(jvm);
 	return -1;
 }
 
@@ -131,6 +151,8 @@ void agent_files_on_call(struct jvm *jvm, const struct observation *call)
 
 	if (repeat >= 0 && repeat < FILE_LIMIT)
 		open_observed(jvm, call, repeat);
+	else if (repeat == FILE_LIMIT)
+		report_limit(jvm);
 }
 
 void agent_files_on_return(struct jvm *jvm, uint32_t thread, uint64_t frame)
@@ -148,7 +170,7 @@ void agent_files_on_recovery(struct jvm *jvm, const struct inspection_target *in
 	const struct agent_file_target target = {&jvm->process, inspected->memory, inspected->maps,
 						 major_of(jvm)};
 
-	for (size_t i = 0; i < MIN(state->startup_count, FILE_LIMIT); i++) {
+	for (size_t i = 0; i < state->startup_count; i++) {
 		const struct recovered_startup *startup = &state->startups[i];
 		struct agent_file *file;
 
