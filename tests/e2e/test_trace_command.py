@@ -1,5 +1,6 @@
 """trace -- COMMAND: it misses nothing, passes on the status, and never harms the command."""
 
+import os
 import shlex
 import signal
 import sys
@@ -135,6 +136,12 @@ def test_inside_a_pid_namespace_of_its_own(lab, any_jdk, short_jvm):
     trace = lab.trace(command=command, prefix=["unshare", "--pid", "--fork", "--mount-proc"]).wait()
     pid = int(trace.process.stdout.split()[0])
     assert trace.lines().agents().values("pid", "evidence") == [(pid, "observed")]
+
+
+@pytest.mark.parametrize("name", ["node-7", ""])
+def test_the_hosts_name_can_be_given(lab, any_jdk, name):
+    trace = lab.trace(command=lab.java(any_jdk, app=[]), env={"JVMSNOOP_HOST": name}).wait()
+    assert trace.lines().one("JvmProcess").host == (name or os.uname().nodename)
 
 
 def test_a_process_that_the_command_leaves_behind_is_named(lab, cgroup):

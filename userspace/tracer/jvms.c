@@ -113,7 +113,7 @@ void jvm_announce(struct jvm *jvm, int64_t time_ns, int64_t ns_pid, int64_t uid)
 	uname(&system);
 
 	const struct process_facts facts = {
-		.host = system.nodename,
+		.host = unless_empty(getenv("JVMSNOOP_HOST") ?: "") ?: system.nodename,
 		.libjvm = jvm->libjvm_path,
 		.cgroup = cgroup.path,
 		.container_id = unless_empty(cgroup.container.id),
