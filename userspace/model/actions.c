@@ -93,17 +93,10 @@ static void emit_sum(struct model *model, struct action_sum *sum)
 	sum->calls = 0;
 }
 
-/* A kind that has been quiet since the last time is forgotten, and so gets single events again. */
 void actions_emit_sums(struct model *model)
 {
-	size_t kept = 0;
-
-	array_for_each(sum, &model->action_sums) {
+	array_for_each(sum, &model->action_sums)
 		emit_sum(model, sum);
-		if (take_value(sum->is_active, false))
-			model->action_sums.items[kept++] = *sum;
-	}
-	model->action_sums.count = kept;
 }
 
 static struct action_sum *sum_obtain(struct model *model, const struct agent_action *action,
@@ -113,8 +106,10 @@ static struct action_sum *sum_obtain(struct model *model, const struct agent_act
 		if (sum->total.env == action->env && sum->total.kind == action->kind &&
 		    sum->total.result == action->result && sum->agent_id == agent_id)
 			return sum;
-	while (model->action_sums.count == MODEL_MAX_ACTION_SUMS)
+	if (model->action_sums.count == MODEL_MAX_ACTION_SUMS) {
 		actions_emit_sums(model);
+		model->action_sums.count = 0;
+	}
 
 	struct action_sum *sum = array_append(&model->action_sums);
 
@@ -131,7 +126,6 @@ static void sum_add(struct action_sum *sum, const struct agent_action *action, i
 		sum->total = *action;
 		sum->count = sum->duration_ns = 0;
 	}
-	sum->is_active = true;
 	sum->count += action->count;
 	sum->total.capabilities[0] |= action->capabilities[0];
 	sum->total.capabilities[1] |= action->capabilities[1];
@@ -168,6 +162,8 @@ void actions_observe(struct model *model, const struct observation *observation)
 
 	if (!sum)
 		return;
+	if (model_elapsed(model, take_value(sum->last_ns, model->now_ns)) > MODEL_ACTION_PAUSE_NS)
+		sum->singles = 0;
 	sum_add(sum, action, model_elapsed(model, action->start_ns));
 	if (sum->singles < MODEL_SINGLE_ACTIONS) {
 		sum->singles++;

@@ -9,7 +9,8 @@
 #define MODEL_MAX_RECORDS 262144
 #define MODEL_MAX_HOOK_CALLS 1024
 #define MODEL_MAX_ACTION_SUMS 256
-/* Of one kind and env in a row; further ones are summed. */
+/* Of one kind and env; further ones are summed, until there is a pause. */
 #define MODEL_SINGLE_ACTIONS 10
+#define MODEL_ACTION_PAUSE_NS 10000000000LL
 /* Bytes of names, paths and options, over the instances whose event is still owed. */
 #define MODEL_MAX_INSTANCE_TEXT (32 << 20)

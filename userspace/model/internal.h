@@ -165,9 +165,8 @@ struct gc_request {
 
 struct action_sum {
 	struct agent_action total;
-	int64_t agent_id, duration_ns, count;
+	int64_t agent_id, duration_ns, count, last_ns;
 	int64_t calls, singles; /* those in this sum, and those that had their own event */
-	bool is_active;		/* since the last tick */
 };
 
 struct hook_call {

@@ -18,7 +18,7 @@ static void startup_is_reported_when_it_returns(void **state)
 	assert_number(startup->returnCode, 42);
 	assert_number(startup->libraryId, 1);
 	assert_number(startup->depth, 0);
-	assert_unset(startup->attachId);
+	assert_number(startup->attachId, 0);
 	assert_unset(startup->error);
 }
 
