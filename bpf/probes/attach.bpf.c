@@ -36,7 +36,9 @@ int keep_command(struct bpf_raw_tracepoint_args *context)
 	command->size = size;
 	if (size > COMMAND_LIMIT)
 		size = COMMAND_LIMIT;
-	if (bpf_probe_read_user(command->bytes, size, (void *)start) == 0)
+	/* Older verifiers do not carry that bound over to a copy of the register. */
+	barrier_var(size);
+	if (size <= COMMAND_LIMIT && bpf_probe_read_user(command->bytes, size, (void *)start) == 0)
 		command->process = process;
 	return 0;
 }

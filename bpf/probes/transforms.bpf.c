@@ -22,7 +22,8 @@ __noinline int piece_differs(__u64 first, __u64 second, __u64 size)
 
 	if (size > PIECE)
 		size = PIECE;
-	if (bpf_probe_read_user(a, size, (void *)first) != 0 ||
+	barrier_var(size);
+	if (size > PIECE || bpf_probe_read_user(a, size, (void *)first) != 0 ||
 	    bpf_probe_read_user(b, size, (void *)second) != 0)
 		return 1;
 	for (int i = 0; i < PIECE / 8; i++)
