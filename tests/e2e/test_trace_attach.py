@@ -72,11 +72,12 @@ def test_each_client_is_named_and_tied_to_its_load(lab, fixtures, jdk):
     if jdk.major > 8:
         assert events.one("AgentStartup", options="jcmd").attachId == operation.attachId
         assert events.one("AgentStartup", options="mbean").attachId == 0
+        assert "libscripted.so was loaded from inside the JVM" in trace.process.stderr
 
 
 @pytest.mark.kernel_core
 def test_the_login_uid_outlasts_a_change_of_user(lab, any_jdk):
-    trace, jvm = lab.traced_jvm(any_jdk, prefix=as_user())
+    trace, jvm = lab.traced_jvm(any_jdk, prefix=as_user(), arguments=["--transforms"])
     login = ["sh", "-ec", 'echo 4321 >/proc/self/loginuid; exec "$@"', "sh"]
     client = lab.run(*login, *as_user(), "jattach", jvm.pid, "properties")
     jvm.finish()

@@ -206,6 +206,11 @@ static void note_agent(struct notes *notes, const struct jvm_summary *jvm,
 		describe_attacher(&notes->text, agent->attacher);
 		note(notes, "attached");
 	}
+	if (agent->is_loaded_from_inside) {
+		buffer_printf(&notes->text, "%s was loaded from inside the JVM, as its MBean does",
+			      agent->label);
+		note(notes, "no client");
+	}
 }
 
 void agent_table_notes(const struct jvm_summary *jvm,

@@ -155,6 +155,8 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 			summary_sum(agent->bill.entry_ns, fold_number(event->duration));
 		agent->longest_startup_ns =
 			MAX(agent->longest_startup_ns, fold_number(event->duration));
+		agent->is_loaded_from_inside |=
+			value_is_true(event->dynamic) && fold_number(event->attachId) == 0;
 		agent->attacher = agent->attacher ?: fold_attacher(fold, event->attachId);
 	}
 	if (failed)

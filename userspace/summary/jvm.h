@@ -62,6 +62,7 @@ struct agent {
 	const char *label;    /* short, and unlike that of any other agent of the JVM if possible */
 	const char *evidence; /* the weakest: NULL if all was observed, "recovered" or "inferred" */
 	bool is_java, is_dynamic, is_source_unknown;
+	bool is_loaded_from_inside; /* once at least, while running, with no attach operation */
 	int64_t library_id;
 	int64_t startups, commands; /* commands are UNKNOWN if startups went unobserved */
 	int64_t open_startups;	    /* whose end was not seen */

@@ -91,8 +91,9 @@ static void refused_jar_is_named_and_makes_nothing(void **state)
 
 	see_operation(s, "load", 0);
 	see(s, STARTUP_FAILURE,
-	    .failure = {{.library.name = "instrument", .entry = ENTRY_ON_ATTACH, .options = "a.jar=x"},
-			STARTUP_REFUSED});
+	    .failure = {
+		    {.library.name = "instrument", .entry = ENTRY_ON_ATTACH, .options = "a.jar=x"},
+		    STARTUP_REFUSED});
 	see_exit(s);
 	assert_event_order(s, "AgentStartup Attach JvmExit");
 	assert_text(event_at(s, agent_startup, 0)->outcome, "refused");

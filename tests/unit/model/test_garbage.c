@@ -78,8 +78,9 @@ static struct recovered_state any_state(uint64_t *seed)
 
 static struct observation any_observation(uint64_t *seed)
 {
-	struct observation any = {.kind = random_below(seed, OBSERVED_EXIT)};
+	struct observation any = {.kind = random_below(seed, OBSERVED_TICK)};
 
+	any.kind += any.kind >= OBSERVED_EXIT;
 	if (random_below(seed, STEPS) == 0)
 		any.kind = OBSERVED_EXIT;
 	any.time_ns = any_time(seed);
@@ -93,6 +94,24 @@ static struct observation any_observation(uint64_t *seed)
 		any.failure.request = any_request(seed);
 		any.failure.cause = random_below(seed, 3);
 		break;
+	case OBSERVED_OPERATION:
+		any.operation.name = any_text(seed);
+		any.operation.triggers = random_below(seed, 4);
+		break;
+	case OBSERVED_ACTION:
+		any.action.kind = random_below(seed, ACTION_FORCE_GC + 2);
+		any.action.env = any_address(seed);
+		any.action.start_ns = any_time(seed);
+		break;
+	case OBSERVED_COLLECTION:
+		any.collection.trigger = random_below(seed, 3);
+		any.collection.duration_ns = any_time(seed);
+		break;
+	case OBSERVED_HOOK_RETURN:
+		any.hook.changed = random_below(seed, 2);
+		break;
+	case OBSERVED_FORCING_GC:
+	case OBSERVED_HOOK_CALL:
 	case OBSERVED_INIT_CALL:
 	case OBSERVED_ENV_CREATE:
 	case OBSERVED_ENV_DISPOSE:
