@@ -24,6 +24,12 @@ with HotSpot builds of JDK 8 to 25.
 *jvmsnoop-ps*(1)
 	List the running JVMs and their agents.
 
+*jvmsnoop-collect*(1)
+	Record every JVM into a repository, always on.
+
+*jvmsnoop-export*(1)
+	Make a recording from a repository or a core file.
+
 *jvmsnoop-print*(1)
 	Print the events of a recording.
 
@@ -52,3 +58,6 @@ with HotSpot builds of JDK 8 to 25.
 
 *JVMSNOOP_DEBUG*
 	If set, details such as the BPF verifier's log go to standard error.
+
+*JVMSNOOP_HOST*
+	The host name that is recorded, in place of the system's.

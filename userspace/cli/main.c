@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "util/file.h"
 #include "util/text.h"
 
 extern const struct command *const __start_jvmsnoop_commands[] __attribute__((weak));
@@ -42,6 +43,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	if (file_reserve_standard_fds() != 0)
+		return log_error(EXIT_FAILED,
+				 "cannot open /dev/null in place of a closed descriptor: %m");
+
 	int status = dispatch(argc, argv);
 
 	if (fflush(stdout) != 0 && status == EXIT_DONE)

@@ -3,7 +3,6 @@
 #include "host/hold.h"
 #include "util/channel.h"
 #include "util/cleanup.h"
-#include "util/file.h"
 
 static int execute(const struct launch_options *options)
 {
@@ -38,7 +37,7 @@ int launch_prepare(const struct launch_options *options, struct launch *ret)
 	_cleanup_(launch_deinit) struct launch launch = LAUNCH_NONE;
 	_cleanup_close_ int theirs = -1, listener = -1;
 	/* The keeper gives up descriptors 0 to 2, so its listener must not be one of them. */
-	int error = file_reserve_standard_fds() ?: channel_open(&launch.channel, &theirs);
+	int error = channel_open(&launch.channel, &theirs);
 
 	if (error)
 		return error;

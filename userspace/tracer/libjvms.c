@@ -147,7 +147,8 @@ static void prepare(struct tracer *tracer, struct known_libjvm *libjvm,
 	if (plan(libjvm, process) != 0)
 		return;
 	libjvm->problem.text[0] = '\0';
-	if (tracer->by_pid || libjvm->facts.supports_checkpoint)
+	/* Unwatched, the inode is not armed for JVMs to come: each gets probes of its own. */
+	if (tracer->by_pid || libjvm->facts.supports_checkpoint || libjvm->change_watch < 0)
 		return;
 
 	int error = programs_arm(tracer->programs, &libjvm->plan, libjvm->fd, 0, libjvm,
