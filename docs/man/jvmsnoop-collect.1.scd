@@ -1,0 +1,102 @@
+jvmsnoop-collect(1)
+
+# NAME
+
+jvmsnoop-collect - keep every JVM's events on disk, as a daemon
+
+# SYNOPSIS
+
+*jvmsnoop collect* [_OPTION_]...
+
+# DESCRIPTION
+
+Watches every JVM on the host, or the chosen ones, and keeps their events in a
+repository of JFR chunks that outlives them. An event is on disk within a
+second. *jvmsnoop-export*(1) gets them out. It needs root, and stays in the
+foreground.
+
+It prints *jvmsnoop: ready* once nothing more can be missed, and then logs each
+finding of the rules. After a crash or a restart it takes up the JVMs that still
+run, with their agents' ids and history, and records the gap. On a full disk it
+counts what it drops, and resumes.
+
+# OPTIONS
+
+*-p*, *--pid* _PID_[,_PID_]...
+	Watch these processes, and stop when all have ended. May be repeated.
+
+*--cgroup* _PATH_
+	Watch the processes in this cgroup and below it. May be repeated.
+
+*--exclude-cgroup* _PATH_
+	Watch none of the processes in this cgroup or below it. May be repeated.
+
+*--repository* _DIR_
+	A repository, an empty directory or a new one. It is made private to its
+	owner. The default is _/var/lib/jvmsnoop_.
+
+*--max-size* _SIZE_
+	Remove chunks when the repository outgrows this: first those of a JVM that
+	holds more than an eighth of it, then the oldest. The default is 1G, and the
+	least 1M.
+
+*--max-age* _DURATION_
+	Remove chunks that were finished this long ago. The default is 7d.
+
+*-o*, *--output* _FILE.jsonl_|*-*
+	Also append each event as a JSON line to the file or to standard output.
+	Lines that the reader does not take in time are dropped, and counted in a
+	*jvmsnoop.Gap* line.
+
+*--redact* *secrets*|*all*|*none*
+	What to hide of options and arguments, before anything is stored. The
+	default is *secrets*.
+
+*--transforms*
+	Time each agent's class file hook, and name the classes that it changes.
+
+*--jdk* _JAVA_HOME_|*none*
+	Arm this JDK in advance, in place of the installed ones. May be repeated.
+
+*--uprobes* *auto*|*multi*|*perf*
+	The kind of uprobe. The default is *auto*.
+
+*--ring-size* _SIZE_
+	Of the kernel's buffer for events: a power of two. The default is 2M.
+
+*--config* _FILE_
+	Read settings from an INI file, as _name_ = _value_ with the long options'
+	names. An option on the command line wins over its setting.
+
+*-h*, *--help*
+	Print the options.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the configuration file again, and reopen the file of *-o*. If the new
+	settings are wrong, the old ones stay.
+
+*SIGTERM*, *SIGINT*
+	Finish the chunks, and stop.
+
+# ENVIRONMENT
+
+*NOTIFY_SOCKET*, *WATCHDOG_USEC* and *WATCHDOG_PID* are honoured as in
+*sd_notify*(3). If standard error is *JOURNAL_STREAM*, findings carry their
+priority.
+
+# EXIT STATUS
+
+*0*
+	It was asked to stop, or its *-p* targets have ended.
+
+*1*
+	It failed, or could not store its last events.
+
+*2*
+	Wrong usage, or a wrong setting.
+
+# SEE ALSO
+
+*jvmsnoop*(1), *jvmsnoop-export*(1), *jvmsnoop-trace*(1)

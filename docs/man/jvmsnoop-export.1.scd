@@ -1,0 +1,84 @@
+jvmsnoop-export(1)
+
+# NAME
+
+jvmsnoop-export - write a recording of JVMs that the collector has watched
+
+# SYNOPSIS
+
+*jvmsnoop export* [_OPTION_]... *-o* _FILE_
+
+*jvmsnoop export* [_OPTION_]... *--list*
+
+# DESCRIPTION
+
+Turns the chunks of *jvmsnoop-collect*(1) into one recording, with one event per
+agent, also for a time long after the agents were loaded. Without a choice it
+takes every JVM. It works while the collector runs and on a copy from another
+host, never changes the repository, and needs only the right to read it.
+
+Whatever is missing becomes a *jvmsnoop.Gap*. A damaged chunk is named on
+standard error, and the rest is exported.
+
+# OPTIONS
+
+*--repository* _DIR_
+	The default is _/var/lib/jvmsnoop_.
+
+*--list*
+	Show the chosen JVMs, and how each ended.
+
+*--json*
+	With *--list*, print a JSON line per JVM.
+
+*--jvm* _ID_
+	Only the JVM whose id starts so.
+
+*-p*, *--pid* _PID_
+	Only the JVM that had this pid on the host. If several had, they are named
+	and nothing is written, unless each gets a file of its own.
+
+*--container* _ID_
+	Only the JVMs of the container whose id starts so.
+
+*--since* _TIME_, *--until* _TIME_
+	Leave out what was over before, or began after. A _TIME_ is RFC 3339, a local
+	*2026-12-25 04:00*, *now*, or a duration ago such as *-2h*.
+
+*-o*, *--output* _FILE_
+	Write _FILE.jfr_ or _FILE.jsonl_, or with *-* JSON lines on standard output.
+	*%p* (the pid) or *%t* (the JVM's start) in the name gives one file per JVM.
+	May be repeated.
+
+*--redact* *secrets*|*all*|*none*
+	What to hide of options and arguments. The default is *secrets*. What the
+	collector has hidden cannot be shown.
+
+*-h*, *--help*
+	Print the options.
+
+# EXIT STATUS
+
+*0*
+	Done.
+
+*1*
+	No JVM matches, or the repository or the output failed.
+
+*2*
+	Wrong usage, or a choice that fits several JVMs.
+
+*3*
+	A chunk could not be read in full.
+
+# EXAMPLES
+
+The last hour of a JVM that has died:
+
+```
+sudo jvmsnoop export -p 4242 --since -1h -o incident.jfr
+```
+
+# SEE ALSO
+
+*jvmsnoop*(1), *jvmsnoop-collect*(1), *jvmsnoop-print*(1), *jvmsnoop-report*(1)
