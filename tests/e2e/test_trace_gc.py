@@ -33,10 +33,17 @@ SETTINGS = "".join(
     '<setting name="period">beginChunk</setting></event>'
     for name in GC_EVENTS
 )
-CONFIGURATION = (
-    "youngCollector oldCollector parallelGCThreads concurrentGCThreads usesDynamicGCThreads "
-    "isExplicitGCConcurrent isExplicitGCDisabled pauseTarget gcTimeRatio"
-).split()
+CONFIGURATION = [
+    "youngCollector",
+    "oldCollector",
+    "parallelGCThreads",
+    "concurrentGCThreads",
+    "usesDynamicGCThreads",
+    "isExplicitGCConcurrent",
+    "isExplicitGCDisabled",
+    "pauseTarget",
+    "gcTimeRatio",
+]
 
 
 def pytest_generate_tests(metafunc):
@@ -62,7 +69,9 @@ def test_collections_equal_the_jvms_own(lab, private_jdk, any_jdk, collector, ma
     recorded = theirs.of("GarbageCollection")
     # The JVM's recording begins after the JVM does, and ends before it.
     first, last = (at.startTime + at.duration for at in (recorded[0], recorded[-1]))
-    within = {e.gcId for e in ours.of("GarbageCollection") if first < e.startTime + e.duration < last}
+    within = {
+        e.gcId for e in ours.of("GarbageCollection") if first < e.startTime + e.duration < last
+    }
     within |= set(recorded.values("gcId"))
     assert len(recorded) > 3
     for kind, fields in [
@@ -75,8 +84,9 @@ def test_collections_equal_the_jvms_own(lab, private_jdk, any_jdk, collector, ma
         our = ours.one("GarbageCollection", gcId=own.gcId, name=own.name)
         for span in ("duration", "sumOfPauses", "longestPause"):
             assert our[span] == pytest.approx(own[span], rel=0.02, abs=2 * MS)
-    assert ours.of("GCConfiguration").values(*CONFIGURATION) == (
-        theirs.of("GCConfiguration").values(*CONFIGURATION)[:1]
+    assert (
+        ours.of("GCConfiguration").values(*CONFIGURATION)
+        == (theirs.of("GCConfiguration").values(*CONFIGURATION)[:1])
     )
     if collector == "G1":
         pauses = re.findall(r"Pause Full|\[Full GC", (lab.folder / "gc.log").read_text())

@@ -134,7 +134,8 @@
 
 #define EVENT_FIELDS_env_dispose(F) \
 	FIELDS_INSTANT(F) FIELD_ENV(F) FIELD_AGENT_ID(F) \
-	F(lifetime, SPAN, 0, "Lifetime", "Since its creation; unset if that was not seen")
+	F(lifetime, SPAN, 0, "Lifetime", "Since its creation; unset if that was not seen") \
+	F(evidence, STRING, 0, "Evidence", "recovered, if a restarted collector found it gone then: it was disposed in the gap before; otherwise unset")
 
 #define EVENT_FIELDS_agent_unload(F) \
 	FIELDS_TIMED(F) FIELD_LIBRARY_ID(F) FIELD_LIBRARY_NAME(F) FIELD_LIBRARY_PATH(F) \
