@@ -3,6 +3,7 @@
 #include "event/redact_text.h"
 #include "event/schema.h"
 #include "event/secret.h"
+#include "event/value.h"
 #include "util/array.h"
 #include "util/cleanup.h"
 #include "util/text.h"
@@ -14,7 +15,8 @@ struct redact_stage {
 
 struct redacted_field {
 	uint32_t index;
-	int name_index; /* of the field that names this one's value, as in a property; or -1 */
+	int name_index;	   /* of the field that names this one's value, as in a property; or -1 */
+	int outcome_index; /* if this field repeats the name that a startup asked for; or -1 */
 	bool is_command_line;
 	struct buffer text;
 };
@@ -77,11 +79,29 @@ void redact_append(struct buffer *buffer, enum redact_mode mode, const char *tex
 	append(buffer, mode, text, strlen(text), false);
 }
 
+/* An attach of "lib.so=options" fails, as the JVM takes it all for the name. */
+static size_t size_before_stray_options(const struct jvmsnoop_value *name,
+					struct jvmsnoop_value outcome)
+{
+	const char *equals =
+		name->kind == JVMSNOOP_STRING ? memchr(name->string, '=', name->size) : NULL;
+	bool was_not_loaded = text_equals(value_as_string(outcome), "library-not-loaded") ||
+			      text_equals(value_as_string(outcome), "refused");
+
+	return equals && was_not_loaded ? (size_t)(equals + 1 - name->string) : 0;
+}
+
 static int redact_field(struct redact_sink *sink, struct redacted_field *field)
 {
 	struct jvmsnoop_value *value = &sink->values[field->index];
 	enum redact_mode mode = sink->mode;
+	size_t kept = 0;
 
+	if (field->outcome_index >= 0) {
+		kept = size_before_stray_options(value, sink->values[field->outcome_index]);
+		if (kept == 0)
+			return 0;
+	}
 	/* What cannot be searched is not let through. */
 	if (value->kind != JVMSNOOP_STRING) {
 		*value = (struct jvmsnoop_value){0};
@@ -94,7 +114,9 @@ static int redact_field(struct redact_sink *sink, struct redacted_field *field)
 			mode = REDACT_ALL;
 	}
 	field->text.size = 0;
-	append(&field->text, mode, value->string, value->size, field->is_command_line);
+	buffer_append(&field->text, value->string, kept);
+	append(&field->text, mode, value->string + kept, value->size - kept,
+	       field->is_command_line);
 	value->string = buffer_string(&field->text);
 	value->size = field->text.size;
 	return value->string ? 0 : -ENOMEM;
@@ -134,13 +156,25 @@ static const struct jdk_field *find_jdk_field(const char *event, const char *fie
 	return NULL;
 }
 
+static int find_outcome(const struct jvmsnoop_type *type, const char *field)
+{
+	bool repeats_name = text_equals(field, "name") || text_equals(field, "path") ||
+			    text_equals(field, "error");
+
+	return repeats_name && text_equals(type->name, "jvmsnoop.AgentStartup")
+		       ? event_field_index(type, "outcome")
+		       : -1;
+}
+
 static int find_fields(struct redact_sink *sink, const struct jvmsnoop_type *type)
 {
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const char *name = type->fields[i].name;
 		const struct jdk_field *known = find_jdk_field(type->name, name);
+		int outcome_index = find_outcome(type, name);
 
-		if (!known && !(type->fields[i].flags & JVMSNOOP_FIELD_OPTIONS))
+		if (!known && outcome_index < 0 &&
+		    !(type->fields[i].flags & JVMSNOOP_FIELD_OPTIONS))
 			continue;
 
 		struct redacted_field *field = array_append(&sink->fields);
@@ -148,6 +182,7 @@ static int find_fields(struct redact_sink *sink, const struct jvmsnoop_type *typ
 		if (!field)
 			return -ENOMEM;
 		field->index = i;
+		field->outcome_index = outcome_index;
 		field->name_index =
 			known && known->named_by ? event_field_index(type, known->named_by) : -1;
 		field->is_command_line =

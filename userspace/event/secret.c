@@ -8,12 +8,15 @@
 #define SHORTEST_KEY 20
 #define SHORTEST_HEX_KEY 24
 
-/* Any word of a name may end in one of these, as "dbpassword" does. */
+/* Any word of a name may end in one of these, as in "dbpassword" and "API_KEY_PROD". */
 static const char *const secret_endings[] = {
-	"password",   "passwd",	   "passphrase",    "passcode",	  "secret",    "token",
-	"credential", "apikey",	   "accesskey",	    "privatekey", "secretkey", "licensekey",
-	"storepass",  "keypass",   "authorization", "cookie",	  "pwd",       "jwt",
-	"bearer",     "sessionid", "authkey",	    "dbpass",	  NULL,
+	"password",  "passwd",	   "passphrase",   "passcode",	    "secret",
+	"token",     "credential", "apikey",	   "accesskey",	    "privatekey",
+	"secretkey", "licensekey", "storepass",	   "keypass",	    "authorization",
+	"cookie",    "pwd",	   "jwt",	   "bearer",	    "sessionid",
+	"authkey",   "dbpass",	   "masterkey",	   "signingkey",    "encryptionkey",
+	"webhook",   "otlpheader", "tracesheader", "metricsheader", "logsheader",
+	NULL,
 };
 
 /* These are too common to mean a secret anywhere but as a name's last word. */
@@ -33,15 +36,23 @@ static const char *const key_prefixes[] = {
 	"xoxb-", "xoxp-", "sk-",  "sk_live_", "sk_test_", "NRAK-", "eyJ",  "dt0c01.",	  "hvs.",
 };
 
+/* In either case, and with a separator allowed between any two letters. */
+static bool ends_in(const char *name, size_t size, const char *ending)
+{
+	for (size_t left = strlen(ending); left > 0; left--, size--) {
+		if (size > 0 && strchr("._-", name[size - 1]))
+			size--;
+		if (size == 0 || tolower((unsigned char)name[size - 1]) != ending[left - 1])
+			return false;
+	}
+	return true;
+}
+
 static bool is_listed(const char *word, size_t size, const char *const *list, bool as_ending)
 {
-	for (; *list; list++) {
-		size_t length = strlen(*list);
-
-		if ((as_ending ? size >= length : size == length) &&
-		    strncasecmp(word + size - length, *list, length) == 0)
+	for (; *list; list++)
+		if ((as_ending || size == strlen(*list)) && ends_in(word, size, *list))
 			return true;
-	}
 	return false;
 }
 

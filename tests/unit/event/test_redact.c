@@ -40,6 +40,11 @@ static void named_values_are_hidden_in_every_style(void **state)
 		{"-Djavax.net.ssl.keyStorePassword=x", "-Djavax.net.ssl.keyStorePassword=***"},
 		{"-javaagent:/a.jar=license_key=x,a=b", "-javaagent:/a.jar=license_key=***,a=b"},
 		{"AWS_SECRET_ACCESS_KEY=x", "AWS_SECRET_ACCESS_KEY=***"},
+		{"API_KEY_PROD=x", "API_KEY_PROD=***"},
+		{"-Dlicense.key.value=x", "-Dlicense.key.value=***"},
+		{"SLACK_WEBHOOK_URL=https://h/T0/x", "SLACK_WEBHOOK_URL=***"},
+		{"-Dotel.exporter.otlp.headers=team=x,b=y -ea",
+		 "-Dotel.exporter.otlp.headers=*** -ea"},
 		{"APIKey = x", "APIKey = ***"},
 		{"passWord2=x", "passWord2=***"},
 		{"{\"secret\":\"a\\\"b\",\"n\":1}", "{\"secret\":\"***\",\"n\":1}"},
@@ -113,6 +118,7 @@ static void ordinary_options_are_kept(void **state)
 		"start,event=cpu,file=/tmp/profile-%p.jfr,interval=10ms",
 		"-XX:+UnlockExperimentalVMOptions -XX:G1RSetUpdatingPauseTimePercent=5 -XX:+UseG1GC",
 		"-Dcom.sun.management.jmxremote.password.file=/etc/jmx -Djavax.net.ssl.keyStore=/k",
+		"-Dapi.key.file=/k -Dcache.key.prefix=a -Dcapture-request-headers=Host",
 		"-Dspring.auth=false -Dtokenizer=simple -Dmonkey=1 -Dtoken.ttl=5",
 		"-javaagent:/home/me@corp/.gradle/0123456789abcdef0123456789abcdef/token.jar=port=1",
 		"-cp /run/secret:/var/lib/docker/0123456789abcdef0123456789abcdef/merged",
@@ -226,6 +232,40 @@ static void the_stage_goes_by_flag_mode_and_the_jdks_fields(void **state)
 	assert_string_equal(pass_through(&c, REDACT_SECRETS, property, 0, "user.dir", "/x"), "/x");
 }
 
+static void options_that_were_taken_for_a_name_are_hidden(void **state)
+{
+	static const char *const cases[][3] = {
+		{"library-not-loaded", "/a.so=token=x", "/a.so=token=***"},
+		{"refused", "/a.so=" HEX32, "/a.so=***"},
+		{"library-not-loaded", "/" HEX32, "/" HEX32},
+		{"returned", "/x=" HEX32, "/x=" HEX32},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		_cleanup_(capture_deinit) struct capture capture = {0};
+		_cleanup_(chain_deinit) struct chain chain = {0};
+		struct jvmsnoop_value name = value_string(cases[i][1]);
+		struct agent_startup_event event = {.outcome = value_string(cases[i][0]),
+						    .name = name,
+						    .path = name,
+						    .error = name};
+		struct jvmsnoop_stage *stage;
+		struct jvmsnoop_sink *sink;
+
+		capture_init(&capture);
+		assert_ok(redact_stage_new(REDACT_SECRETS, &stage));
+		chain_append(&chain, stage);
+		chain_append(&chain, &capture.stage);
+		assert_ok(jvmsnoop_open(stage, &event_types[EVENT_agent_startup], &sink));
+		assert_ok(jvmsnoop_accept(sink, event.values));
+		jvmsnoop_close(sink);
+		assert_string_equal(captured(&capture, agent_startup, 0)->name.string, cases[i][2]);
+		assert_string_equal(captured(&capture, agent_startup, 0)->path.string, cases[i][2]);
+		assert_string_equal(captured(&capture, agent_startup, 0)->error.string,
+				    cases[i][2]);
+	}
+}
+
 static void modes_are_parsed(void **state)
 {
 	enum redact_mode mode = REDACT_NONE;
@@ -247,6 +287,7 @@ int main(void)
 		cmocka_unit_test(nearly_all_random_keys_are_found),
 		cmocka_unit_test(long_repetitive_texts_are_no_trouble),
 		cmocka_unit_test(the_stage_goes_by_flag_mode_and_the_jdks_fields),
+		cmocka_unit_test(options_that_were_taken_for_a_name_are_hidden),
 		cmocka_unit_test(modes_are_parsed),
 	};
 
