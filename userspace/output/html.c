@@ -14,8 +14,8 @@
 /* Beyond these, the rest is folded away until it is clicked. */
 #define MAX_OPEN_JVMS 3
 #define MAX_OPEN_CASES 3
-/* Findings of further rules, which only extensions can bring, are shown under their JVM alone. */
-#define MAX_RULES 64
+/* Further findings, which only extensions can bring, are shown under their JVM alone. */
+#define MAX_CARDS 64
 #define PIECE_SIZE (64 * 1024)
 
 struct page {
@@ -92,10 +92,16 @@ static void put_badge(struct page *page, const char *tone, size_t count)
 			      tone, text_equals(tone, "warning") ? format_plural(count) : "");
 }
 
+static bool share_a_card(const struct finding *a, const struct finding *b)
+{
+	return text_equals(a->rule, b->rule) && tone_of(a) == tone_of(b) &&
+	       text_equals(a->advice ?: "", b->advice ?: "");
+}
+
 static const struct finding *find_like(const struct jvm_summary *jvm, const struct finding *like)
 {
 	list_for_each(finding, jvm->findings)
-		if (text_equals(finding->rule, like->rule) && tone_of(finding) == tone_of(like))
+		if (share_a_card(finding, like))
 			return finding;
 	return NULL;
 }
@@ -133,7 +139,7 @@ static void put_case(struct page *page, const struct jvm_summary *jvm, size_t nu
 	drain(page, PIECE_SIZE);
 }
 
-/* One card for all the JVMs with this rule and severity, so that the advice is given once. */
+/* One card for all the JVMs with this rule, severity and advice, which is then given once. */
 static void put_card(struct page *page, const struct finding *like)
 {
 	size_t total = 0, shown = 0, number = 0;
@@ -161,18 +167,18 @@ static void put_card(struct page *page, const struct finding *like)
 static size_t put_cards(struct page *page, const char *tone)
 {
 	const struct jvm_summary *strays = summary_strays(page->summary);
-	const char *done[MAX_RULES];
+	const struct finding *done[MAX_CARDS];
 	size_t count = 0;
 
 	summary_for_each_finished(jvm, page->summary) {
 		list_for_each(finding, jvm->findings) {
 			size_t i = 0;
 
-			while (i < count && !text_equals(done[i], finding->rule))
+			while (i < count && !share_a_card(done[i], finding))
 				i++;
-			if (i < count || count == MAX_RULES || !text_equals(tone_of(finding), tone))
+			if (i < count || count == MAX_CARDS || !text_equals(tone_of(finding), tone))
 				continue;
-			done[count++] = finding->rule;
+			done[count++] = finding;
 			put_card(page, finding);
 		}
 	}

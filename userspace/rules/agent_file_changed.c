@@ -1,11 +1,21 @@
 #include "rules/rule.h"
 #include "util/text.h"
 
+/* A jar that the JVM could not read may never have been there. */
+static bool was_loaded(const struct jvm_summary *jvm, const struct agent_file *file)
+{
+	const struct agent *agent = jvm_summary_agent_of(jvm, file->agent_id);
+
+	return !agent || !is_unread_jar(agent);
+}
+
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(file, jvm->files) {
 		const char *path = file->path ?: "an agent's file";
 
+		if (!was_loaded(jvm, file))
+			continue;
 		/* Tools that attach often delete the temporary copy that they loaded. */
 		if (text_equals(file->state, "deleted"))
 			verdict_add(verdict, SEVERITY_INFO, 1, "%s was deleted after it was loaded",

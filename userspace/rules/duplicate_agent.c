@@ -20,7 +20,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	list_for_each(agent, jvm->agents) {
 		const struct agent *twin = earlier_twin(jvm, agent);
 
-		if (agent->most_instances > 1)
+		if (agent->most_instances > 1 && !is_unread_jar(agent))
 			verdict_add(verdict, SEVERITY_WARNING, 1,
 				    "%s ran as %" PRId64 " instances at once", agent->label,
 				    agent->most_instances);

@@ -3,7 +3,7 @@
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(agent, jvm->agents) {
-		if (agent->dynamic_instances == 0)
+		if (agent->dynamic_instances == 0 || is_unread_jar(agent))
 			continue;
 
 		struct buffer *out =

@@ -1,6 +1,20 @@
 #include "rules/rule.h"
 #include "util/text.h"
 
+static const char *explain_java_failure(int64_t return_code)
+{
+	switch (return_code) {
+	case INSTRUMENT_BAD_JAR:
+		return " (the jar is missing or unreadable, or names no Agent-Class)";
+	case INSTRUMENT_NOT_ON_CLASS_PATH:
+		return " (the jar could not be added to the class path)";
+	case INSTRUMENT_START_FAILED:
+		return " (agentmain could not be called, or threw)";
+	default:
+		return "";
+	}
+}
+
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(agent, jvm->agents) {
@@ -11,7 +25,9 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			struct buffer *out =
 				verdict_case(verdict, SEVERITY_WARNING, failure->count);
 
-			buffer_printf(out, "%s: ", agent->label);
+			buffer_printf(out, "%s%s: ", agent->label,
+				      agent->is_java ? explain_java_failure(failure->return_code)
+						     : "");
 			describe_failure(out, failure);
 			if (failure->retained > 0 && agent->library)
 				buffer_printf(out, ", and the library is %s mapped",

@@ -1,44 +1,89 @@
-/* The verdict is that of Mission Control's rule, but for JDK 8's G1, which it misses. */
+/* After Mission Control's rule, which misses JDK 8's G1. */
 #include "rules/rule.h"
 #include "util/array.h"
-#include "util/cleanup.h"
 #include "util/text.h"
 
 #define MAX_NAMED_CAUSES 5
+#define UNKNOWN_CAUSE "an unknown cause"
 
-static void describe_cause(struct buffer *out, const struct jvm_summary *jvm,
-			   const struct full_gc_group *group)
+/* The collections with one cause and agent, over all of its instances and attaches. */
+struct cause {
+	const char *name;
+	const struct agent *agent;
+	const struct attacher *attacher; /* the first */
+	int64_t count, count_of_attacher;
+};
+
+static bool is_same_client(const struct attacher *a, const struct attacher *b)
 {
-	const struct agent *agent = jvm_summary_agent_of(jvm, group->agent_id);
+	return text_equals(a->operation, b->operation) && a->pid == b->pid &&
+	       a->is_self == b->is_self;
+}
 
-	buffer_printf(out, "%" PRId64 " for %s", group->count, group->cause ?: "an unknown cause");
-	if (agent)
-		buffer_printf(out, ", forced by %s", agent->label);
-	if (group->attacher && group->attacher->operation) {
-		buffer_printf(out, ", in a %s from ", group->attacher->operation);
-		describe_attacher(out, group->attacher);
+/* Its count is 0 unless `first` is the first group of its cause. */
+static struct cause gather_cause(const struct jvm_summary *jvm, const struct full_gc_group *first)
+{
+	struct cause cause = {first->cause ?: UNKNOWN_CAUSE,
+			      jvm_summary_agent_of(jvm, first->agent_id)};
+
+	list_for_each(group, jvm->full_gcs) {
+		if (!text_equals(group->cause ?: UNKNOWN_CAUSE, cause.name) ||
+		    jvm_summary_agent_of(jvm, group->agent_id) != cause.agent)
+			continue;
+		if (cause.count == 0 && group != first)
+			break;
+		cause.count += group->count;
+		if (!group->attacher || !group->attacher->operation)
+			continue;
+		cause.attacher = cause.attacher ?: group->attacher;
+		if (is_same_client(cause.attacher, group->attacher))
+			cause.count_of_attacher += group->count;
 	}
+	return cause;
+}
+
+static void describe_cause(struct buffer *out, const struct cause *cause)
+{
+	buffer_printf(out, "%" PRId64 " for %s", cause->count, cause->name);
+	if (cause->agent)
+		buffer_printf(out, ", forced by %s", cause->agent->label);
+	if (!cause->attacher)
+		return;
+	buffer_printf(out, ", %sin a %s from ",
+		      cause->count_of_attacher < cause->count ? "for example " : "",
+		      cause->attacher->operation);
+	describe_attacher(out, cause->attacher);
 }
 
 /* The most frequent first. */
 static void describe_causes(struct buffer *out, const struct jvm_summary *jvm, int64_t total)
 {
-	const struct full_gc_group *named[MAX_NAMED_CAUSES] = {0};
+	struct cause named[MAX_NAMED_CAUSES + 1] = {0};
 
 	list_for_each(group, jvm->full_gcs) {
-		const struct full_gc_group *moving = group;
+		struct cause cause = gather_cause(jvm, group);
+		size_t at = MAX_NAMED_CAUSES;
 
-		for (size_t i = 0; moving && i < ARRAY_SIZE(named); i++)
-			if (moving != group || !named[i] || named[i]->count < moving->count)
-				moving = take_value(named[i], moving);
+		for (; at > 0 && named[at - 1].count < cause.count; at--)
+			named[at] = named[at - 1];
+		named[at] = cause;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(named) && named[i]; i++) {
+	for (size_t i = 0; i < MAX_NAMED_CAUSES && named[i].count > 0; i++) {
 		buffer_append_string(out, i == 0 ? ": " : "; ");
-		describe_cause(out, jvm, named[i]);
-		total -= named[i]->count;
+		describe_cause(out, &named[i]);
+		total -= named[i].count;
 	}
 	if (total > 0)
 		buffer_printf(out, "; and %" PRId64 " more", total);
+}
+
+/* A recording may leave the configuration out, and only G1 has collections of this name. */
+static bool uses_g1(const struct jvm_summary *jvm)
+{
+	list_for_each(group, jvm->full_gcs)
+		if (text_equals(group->collector, "G1Full"))
+			return true;
+	return text_equals(jvm->old_collector, "G1Old");
 }
 
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
@@ -47,10 +92,15 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	int64_t count = 0, pause_ns = UNKNOWN, longest_ns = UNKNOWN;
 	struct reason reason;
 
-	if (!is_cms && !text_equals(jvm->old_collector, "G1Old")) {
+	if (!is_cms && !uses_g1(jvm)) {
 		reason_format(&reason, "the rule is for G1 and CMS, and the old collector is %s",
 			      jvm->old_collector ?: "not recorded");
 		verdict_cannot_tell(verdict, reason.text);
+		return;
+	}
+	if (jvm->is_foreign && jvm->collections == 0 && !(is_cms && jvm->old_collections > 0)) {
+		verdict_cannot_tell(verdict,
+				    "either it did not collect, or jdk.GarbageCollection was off");
 		return;
 	}
 	list_for_each(group, jvm->full_gcs) {
@@ -67,6 +117,10 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	struct buffer *out = verdict_case(verdict, SEVERITY_WARNING, count);
 	int64_t cycles = MAX(jvm->old_collections - count, 0);
 
+	if (count == 0)
+		verdict->advice =
+			"Concurrent cycles are how CMS works, and pause the application only briefly. "
+			"If they follow each other without a break, the old generation is too small.";
 	if (is_cms)
 		buffer_printf(out, "%" PRId64 " concurrent cycle%s and ", cycles,
 			      format_plural(cycles));

@@ -37,7 +37,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 
 const struct rule missed_unload_rule = {
 	.name = "missed-unload",
-	.needs = NEEDS_OUR_EVENTS | NEEDS_NO_GAP,
+	.needs = NEEDS_OUR_EVENTS | NEEDS_ALL_AGENTS,
 	.judge = judge,
 	.quiet = "No call of Agent_OnUnload was missed",
 	.advice =

@@ -23,11 +23,19 @@ enum severity {
 	SEVERITY_WARNING,
 };
 
+/* What libinstrument's Agent_OnAttach returns. */
+enum instrument_error {
+	INSTRUMENT_BAD_JAR = 100,
+	INSTRUMENT_NOT_ON_CLASS_PATH,
+	INSTRUMENT_START_FAILED,
+};
+
 /* It starts as ok. */
 struct verdict {
 	enum severity severity;
 	int64_t count, cases;
 	struct buffer text, ignored;
+	const char *advice; /* where the rule's own does not fit what was found */
 };
 
 /* Without this, a rule that finds nothing says `na` and not `ok`. */
@@ -48,6 +56,9 @@ struct rule {
 #define DECLARE_RULE(id) extern const struct rule id##_rule;
 RULES(DECLARE_RULE)
 #undef DECLARE_RULE
+
+/* Whether libinstrument could read this jar in none of its startups. Each still leaves an env. */
+bool is_unread_jar(const struct agent *agent);
 
 /* Adds `count` to what was found. Returns where to describe it; only the first few are kept. */
 struct buffer *verdict_case(struct verdict *verdict, enum severity severity, int64_t count);

@@ -17,6 +17,16 @@ struct rules_stage {
 	struct emitter emitter;
 };
 
+bool is_unread_jar(const struct agent *agent)
+{
+	int64_t unread = 0;
+
+	list_for_each(failure, agent->failures)
+		if (failure->return_code == INSTRUMENT_BAD_JAR)
+			unread += failure->count;
+	return agent->is_java && unread > 0 && unread >= agent->startups;
+}
+
 struct buffer *verdict_case(struct verdict *verdict, enum severity severity, int64_t count)
 {
 	if (verdict->severity == SEVERITY_NA)
@@ -95,7 +105,7 @@ static int run_rule(const struct rule *rule, struct jvm_summary *jvm, struct emi
 		.rule = rule->name,
 		.severity = severities[verdict.severity],
 		.summary = buffer_string(&verdict.text),
-		.advice = verdict.severity >= SEVERITY_INFO ? rule->advice : NULL,
+		.advice = verdict.severity >= SEVERITY_INFO ? verdict.advice ?: rule->advice : NULL,
 		.count = verdict.severity == SEVERITY_NA ? UNKNOWN : verdict.count,
 	};
 	struct finding_event event = finding_as_event(jvm, &finding);

@@ -25,6 +25,14 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 
 		if (cost_ns == UNKNOWN && agent->instances > 0)
 			verdict_cannot_tell(verdict, "an agent's startup was not timed");
+		else if (jvm->is_foreign && agent->instances > 0)
+			verdict_cannot_tell(
+				verdict,
+				"a JVM's own recording times only a part of an agent's work");
+		else if (bill->hooks_classes && bill->hook_ns == UNKNOWN)
+			verdict_cannot_tell(
+				verdict,
+				"no startup was slow, but only --transforms times a class file hook");
 		if (cost_ns < NOTICEABLE_NS)
 			continue;
 

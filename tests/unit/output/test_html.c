@@ -80,12 +80,25 @@ static void many_jvms_share_a_finding_and_start_folded(void **state)
 	assert_int_equal(occurrences(page, "<details class=\"jvm\">"), 200);
 }
 
+static void no_jvm_gets_the_advice_of_another(void **state)
+{
+	struct story *s = *state;
+
+	for (int i = 0; i < 2; i++) {
+		s->jvm_id = i ? "b" : "a";
+		tell(s, finding, .rule = S("mine"), .severity = S("info"),
+		     .advice = S(i ? "Wait" : "Run"));
+	}
+	assert_int_equal(occurrences(story_page(s), "<div class=\"finding info"), 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		story_test(marks_are_placed_by_time_in_their_lanes),
 		story_test(marks_that_do_not_fit_are_counted),
 		story_test(memory_is_drawn_from_zero_to_its_peak),
+		story_test(no_jvm_gets_the_advice_of_another),
 		story_test(many_jvms_share_a_finding_and_start_folded),
 	};
 

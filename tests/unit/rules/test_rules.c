@@ -66,6 +66,8 @@ static void a_late_start_hides_only_the_past(void **state)
 	tell(s, gap, .reason = S("late-start"));
 	assert_verdict(s, "coverage-gap", "info 1: late-start.");
 	assert_verdict(s, "multiple-agents", "na");
+	assert_verdict(s, "env-leak", "na");
+	assert_verdict(s, "missed-unload", "na");
 	assert_verdict(s, "failed-startup", "ok");
 }
 
@@ -100,7 +102,8 @@ static void full_gc_depends_on_the_collector(void **state)
 		{"ConcurrentMarkSweep", "ConcurrentMarkSweep",
 		 "warning 0: 1 concurrent cycle and 0"},
 		{"ParallelOld", "ParallelOld", "na"},
-		{NULL, "G1Full", "na"},
+		{NULL, "G1Full", "warning 1"},
+		{NULL, "SerialOld", "na"},
 	};
 	struct story *s = *state;
 
@@ -120,8 +123,109 @@ static void full_gc_counts_on_when_each_has_its_own_attacher(void **state)
 	tell(s, gc_configuration, .oldCollector = S("G1Old"));
 	for (int i = 1; i <= 1000; i++)
 		tell(s, garbage_collection, .name = S("G1Full"), .cause = S("x"), .attachId = N(i));
-	assert_verdict(s, "full-gc", "warning 1000: 1000 Full GCs: 984 for x;");
+	assert_verdict(s, "full-gc", "warning 1000: 1000 Full GCs: 1000 for x.");
 	assert_verdict(s, "coverage-gap", "ok");
+}
+
+static void a_recording_without_collections_proves_nothing(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, gc_configuration, .oldCollector = S("G1Old"));
+	assert_verdict(s, "full-gc", "ok");
+
+	story_restart(s);
+	s->jvm_id = NULL;
+	tell(s, gc_configuration, .oldCollector = S("G1Old"));
+	assert_verdict(s, "full-gc", "na");
+}
+
+static void advice_fits_what_was_found(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, gc_configuration, .oldCollector = S("ConcurrentMarkSweep"));
+	tell(s, old_garbage_collection, .gcId = N(1));
+	assert_non_null(strstr(story_page(s), "Concurrent cycles are how CMS works"));
+
+	for (int has_native = 0; has_native < 2; has_native++) {
+		story_restart(s);
+		for (int i = 0; i < 3; i++)
+			tell_startup(s, "/a.jar", .envs = 1);
+		if (has_native)
+			tell_startup(s, "/a.so", .envs = 8);
+		assert_non_null(strstr(story_page(s), has_native ? "DisposeEnvironment"
+								 : "Java code cannot dispose"));
+	}
+}
+
+static void full_gc_sums_an_agents_instances_and_attaches(void **state)
+{
+	struct story *s = *state;
+
+	for (int clients = 1; clients <= 2; clients++) {
+		story_restart(s);
+		tell(s, garbage_collection, .name = S("G1Full"), .cause = S("x"));
+		for (int i = 1; i <= 8; i++) {
+			tell_startup(s, "/a.so", .envs = 1);
+			tell(s, garbage_collection, .name = S("G1Full"), .cause = S("y"),
+			     .agentId = N(i), .attachId = N(i));
+			tell(s, attach, .attachId = N(i), .operation = S("load"),
+			     .clientPid = N(7 + (i - 1) % clients));
+		}
+		assert_contains(
+			story_verdict(s, "full-gc"),
+			clients == 1
+				? ": 8 for y, forced by a.so, in a load from pid 7; 1 for x."
+				: ": 8 for y, forced by a.so, for example in a load from pid 7; 1 for x.");
+	}
+}
+
+static void a_jar_that_was_never_there_was_not_loaded(void **state)
+{
+	struct story *s = *state;
+
+	for (int code = 100; code <= 102; code += 2) {
+		story_restart(s);
+		for (int i = 0; i < 2; i++)
+			tell_startup(s, "/a.jar", .envs = 1, .return_code = code,
+				     .is_dynamic = true);
+		tell(s, agent_file, .agentId = N(1), .path = S("/a.jar"),
+		     .fileState = S("deleted"));
+		assert_verdict(s, "failed-startup",
+			       code == 100 ? "warning 2: a.jar (the jar is missing"
+					   : "warning 2: a.jar (agentmain");
+		assert_verdict(s, "agent-file-changed", code == 100 ? "ok" : "info");
+		assert_verdict(s, "dynamic-agent", code == 100 ? "ok" : "warning");
+		assert_verdict(s, "duplicate-agent", code == 100 ? "ok" : "warning");
+	}
+}
+
+static void a_jvms_own_memory_and_losses_are_read(void **state)
+{
+	static const struct jvmsnoop_field fields[] = {{"startTime", .kind = JVMSNOOP_TIME},
+						       {"type", .kind = JVMSNOOP_STRING},
+						       {"committed", .kind = JVMSNOOP_INTEGER}};
+	static const struct jvmsnoop_type usage = {"jdk.NativeMemoryUsage", .fields = fields,
+						   .field_count = 3};
+	static const struct jvmsnoop_type loss = {"jdk.DataLoss", .fields = fields,
+						  .field_count = 1};
+	struct story *s = *state;
+	struct jvmsnoop_sink *sink;
+
+	assert_ok(jvmsnoop_open(summary_stage(s->summary), &usage, &sink));
+	for (int64_t i = 0; i < 10; i++)
+		assert_ok(jvmsnoop_accept(
+			sink, (struct jvmsnoop_value[]){value_time(s->now_ns + i / 2 * NS_PER_S),
+							S(i % 2 ? "Java Heap" : "Other"),
+							N(i * 8 * MIB)}));
+	jvmsnoop_close(sink);
+	assert_ok(jvmsnoop_open(summary_stage(s->summary), &loss, &sink));
+	assert_ok(jvmsnoop_accept(sink, (struct jvmsnoop_value[]){value_time(s->now_ns)}));
+	jvmsnoop_close(sink);
+	assert_verdict(s, "native-growth",
+		       "info 1: HotSpot's Other (committed) grew steadily from 0B to 64");
+	assert_verdict(s, "coverage-gap", "warning 1: data-loss");
 }
 
 static void commands_are_no_agents(void **state)
@@ -337,6 +441,24 @@ static void tell_two_hooks(struct story *s)
 	tell(s, agent_action, .agentId = N(2), .action = S("hook-on"));
 }
 
+static void work_that_was_not_timed_is_not_called_quick(void **state)
+{
+	struct story *s = *state;
+
+	tell_two_hooks(s);
+	assert_verdict(s, "slow-agent", "na: Could not tell: no startup was slow");
+
+	tell_two_hooks(s);
+	for (int id = 1; id <= 2; id++)
+		tell(s, transform_total, .agentId = N(id), .totalTime = MS(1));
+	assert_verdict(s, "slow-agent", "ok");
+
+	story_restart(s);
+	s->jvm_id = NULL;
+	tell(s, native_agent, .name = S("a"), .initializationDuration = MS(1));
+	assert_verdict(s, "slow-agent", "na: Could not tell: a JVM's own");
+}
+
 static void transformers_conflict_over_the_same_class(void **state)
 {
 	struct story *s = *state;
@@ -402,6 +524,12 @@ int main(void)
 		story_test(full_gc_names_causes_and_culprits),
 		story_test(full_gc_depends_on_the_collector),
 		story_test(full_gc_counts_on_when_each_has_its_own_attacher),
+		story_test(a_recording_without_collections_proves_nothing),
+		story_test(advice_fits_what_was_found),
+		story_test(work_that_was_not_timed_is_not_called_quick),
+		story_test(full_gc_sums_an_agents_instances_and_attaches),
+		story_test(a_jar_that_was_never_there_was_not_loaded),
+		story_test(a_jvms_own_memory_and_losses_are_read),
 		story_test(commands_are_no_agents),
 		story_test(an_env_for_each_attach_is_a_leak_unless_disposed),
 		story_test(a_library_that_is_no_agent_can_leak_envs),
