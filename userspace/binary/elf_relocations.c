@@ -5,6 +5,7 @@
 
 /* More pointers to one address than this are of no use for finding anything. */
 #define RESULT_LIMIT 4096
+#define COPY_LIMIT 16
 
 #define for_each_table(table, file)                                         \
 	for (const struct relocation_table *table = load_relocations(file); \
@@ -102,6 +103,25 @@ int elf_file_pointers_to(struct elf_file *file, uint64_t target, struct address_
 		for (size_t i = 0; !error && i < table->count; i++)
 			if (relocation_target(file, &table->items[i]) == target)
 				error = add_result(list, table->items[i].r_offset);
+	return error;
+}
+
+int elf_file_pointers_to_string(struct elf_file *file, const char *text, struct address_list *list)
+{
+	struct elf_section rodata;
+	size_t size = strlen(text) + 1;
+	int error = elf_file_section(file, ".rodata", &rodata);
+
+	for (size_t at = 0, copies = 0; !error && rodata.bytes; copies++) {
+		const uint8_t *found = memmem(rodata.bytes + at, rodata.size - at, text, size);
+
+		if (!found)
+			break;
+		if (copies == COPY_LIMIT)
+			return -E2BIG;
+		at = found - rodata.bytes + size;
+		error = elf_file_pointers_to(file, rodata.address + (found - rodata.bytes), list);
+	}
 	return error;
 }
 

@@ -6,9 +6,13 @@
 #define FUNCTION_SIZE_LIMIT (1 << 20)
 /* A PLT stub's jump is its first instruction, or follows an endbr64. */
 #define STUB_SIZE 16
+/* Beside its one or two GOT slots, an import has one for each table that points to it. */
+#define SLOT_LIMIT 64
 
 /* The only form of .eh_frame_hdr that linkers write: version 1, then pcrel, udata4, datarel. */
 static const uint8_t table_header[] = {1, 0x1b, 0x03, 0x3b};
+
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got"};
 
 struct table_entry {
 	int32_t start, description;
@@ -128,11 +132,10 @@ static const char *stub_import(struct elf_file *file, uint64_t address)
 
 static bool is_stub(struct elf_file *file, uint64_t address)
 {
-	static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
 	struct elf_section section;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (elf_file_section(file, names[i], &section) == 0 &&
+	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
+		if (elf_file_section(file, stub_sections[i], &section) == 0 &&
 		    address - section.address < section.size)
 			return true;
 	return false;
@@ -146,6 +149,40 @@ const char *function_import_of(struct elf_file *file, const struct instruction *
 	if (instruction->target && is_stub(file, instruction->target))
 		return stub_import(file, instruction->target);
 	return NULL;
+}
+
+/* Stubs are 8 or 16 bytes long, so one starts at either boundary before its use of the slot. */
+static int add_stubs(struct elf_file *file, const struct elf_section *stubs, uint64_t slot,
+		     const char *name, struct address_list *list)
+{
+	size_t at = instruction_scan_for(stubs->bytes, stubs->size, stubs->address, slot, 0);
+	int error = 0;
+
+	for (size_t size = STUB_SIZE / 2; !error && at < stubs->size && size <= STUB_SIZE;
+	     size *= 2) {
+		uint64_t start = stubs->address + at / size * size;
+
+		if (text_equals(stub_import(file, start), name))
+			error = address_list_add(list, start);
+	}
+	return error;
+}
+
+int function_ways_to_import(struct elf_file *file, const char *name, struct address_list *list)
+{
+	_cleanup_(address_list_deinit) struct address_list slots = {0};
+	int error = elf_file_slots_of(file, name, &slots);
+	struct elf_section stubs;
+
+	if (slots.count > SLOT_LIMIT)
+		return -E2BIG;
+	array_for_each(slot, &slots) {
+		error = error ?: address_list_add(list, *slot);
+		for (size_t i = 0; !error && i < ARRAY_SIZE(stub_sections); i++)
+			if (elf_file_section(file, stub_sections[i], &stubs) == 0 && stubs.bytes)
+				error = add_stubs(file, &stubs, *slot, name, list);
+	}
+	return error;
 }
 
 int function_callees(struct elf_file *file, uint64_t start, struct address_list *list)

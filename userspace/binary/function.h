@@ -23,6 +23,8 @@ void function_deinit(struct function *function);
 bool function_transfers_out(const struct function *function, const struct instruction *instruction);
 /* The imported symbol that a call or jump reaches, through a PLT stub or a GOT slot, or NULL. */
 const char *function_import_of(struct elf_file *file, const struct instruction *instruction);
+/* Appends the GOT slots and the PLT stubs through which code reaches the imported `name`. */
+int function_ways_to_import(struct elf_file *file, const char *name, struct address_list *list);
 
 /* Appends the functions of this file that the one at `start` calls or jumps to. */
 int function_callees(struct elf_file *file, uint64_t start, struct address_list *list);
@@ -35,3 +37,6 @@ int functions_naming(struct elf_file *file, uint64_t address, struct address_lis
 int functions_using_string(struct elf_file *file, const char *suffix, bool whole,
 			   struct address_list *list);
 int functions_storing(struct elf_file *file, uint32_t immediate, struct address_list *list);
+/* Those that may name `address`, undecoded. `unbounded` counts the places that are in none. */
+int functions_near_uses(struct elf_file *file, uint64_t address, struct address_list *list,
+			size_t *unbounded);

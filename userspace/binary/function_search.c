@@ -6,6 +6,7 @@
 /* These bound the work on a file that was made to match everywhere. */
 #define CANDIDATE_LIMIT 512
 #define STRING_LIMIT 16
+#define USE_LIMIT 16384
 
 static int load_bytes(struct elf_file *file, const char *name, struct elf_section *ret)
 {
@@ -55,6 +56,27 @@ int functions_naming(struct elf_file *file, uint64_t address, struct address_lis
 		if (++tried > CANDIDATE_LIMIT)
 			return -E2BIG;
 		error = confirm(file, text.address + at, names_address, address, list);
+	}
+	return error;
+}
+
+int functions_near_uses(struct elf_file *file, uint64_t address, struct address_list *list,
+			size_t *unbounded)
+{
+	struct elf_section text;
+	struct function bounds;
+	int error = load_bytes(file, ".text", &text);
+
+	for (size_t at = 0, tried = 0; !error; at++) {
+		at = instruction_scan_for(text.bytes, text.size, text.address, address, at);
+		if (at == text.size)
+			break;
+		if (++tried > USE_LIMIT || list->count > USE_LIMIT)
+			return -E2BIG;
+		if (function_bounds(file, text.address + at, &bounds) == 0)
+			error = address_list_add(list, bounds.start);
+		else
+			++*unbounded;
 	}
 	return error;
 }

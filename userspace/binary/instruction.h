@@ -24,6 +24,13 @@ enum instruction_kind {
 	INSTRUCTION_STORE_IMMEDIATE, /* of `immediate`, likewise */
 };
 
+/* What the kernel does with the instruction under a uprobe. Stepping costs a second trap. */
+enum instruction_trap {
+	TRAP_STEPPED,
+	TRAP_EMULATED,
+	TRAP_REFUSED,
+};
+
 struct instruction {
 	uint64_t address;
 	uint64_t target;
@@ -32,6 +39,8 @@ struct instruction {
 	int32_t displacement;
 	uint8_t size;
 	uint8_t kind;
+	uint8_t trap;
+	bool is_inert; /* it changes nothing but the flags */
 };
 
 struct instruction_list {

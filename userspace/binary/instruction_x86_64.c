@@ -19,12 +19,35 @@ static void classify_transfer(struct instruction *instruction, const cs_x86_op *
 	instruction->kind = direct + (operand->type == X86_OP_IMM ? 0 : instruction->data ? 1 : 2);
 }
 
+/* After arch/x86/kernel/uprobes.c. Of the VEX and EVEX encodings it takes only some. */
+static enum instruction_trap trap_of(const cs_insn *decoded)
+{
+	static const uint8_t refused[] = {0x26, 0x2e, 0x36, 0x3e, 0xf0,
+					  0xc4, 0xc5, 0x62, 0xcc, 0xf4};
+	const cs_x86 *x86 = &decoded->detail->x86;
+	bool is_branch = decoded->id == X86_INS_CALL || is_in_group(decoded, X86_GRP_JUMP);
+	const uint8_t *first = decoded->bytes;
+
+	while (*first == X86_PREFIX_OPSIZE && first + 1 < decoded->bytes + decoded->size)
+		first++;
+	if (memchr(refused, *first, sizeof(refused)) || decoded->id == X86_INS_UD2)
+		return TRAP_REFUSED;
+	if ((is_branch && x86->operands[0].type == X86_OP_IMM) ||
+	    (decoded->id == X86_INS_PUSH && x86->operands[0].type == X86_OP_REG) ||
+	    (decoded->id == X86_INS_NOP && decoded->size == 1))
+		return TRAP_EMULATED;
+	return TRAP_STEPPED;
+}
+
 static struct instruction reduce(const cs_insn *decoded)
 {
 	struct instruction instruction = {.address = decoded->address, .size = decoded->size};
 	const cs_x86 *x86 = &decoded->detail->x86;
 	const cs_x86_op *operands = x86->operands;
 
+	instruction.trap = trap_of(decoded);
+	instruction.is_inert = decoded->id == X86_INS_ENDBR64 || decoded->id == X86_INS_NOP ||
+			       decoded->id == X86_INS_TEST || decoded->id == X86_INS_CMP;
 	for (int i = 0; i < x86->op_count; i++) {
 		if (operands[i].type == X86_OP_IMM)
 			instruction.immediate = operands[i].imm;

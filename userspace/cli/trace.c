@@ -1,15 +1,18 @@
 /* `jvmsnoop trace`: the tracer as the source, the terminal and the files of -o as the sinks. */
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "cli/memory_table.h"
 #include "cli/recorder.h"
 #include "cli/trace_options.h"
 #include "host/launch.h"
 #include "model/model.h"
-#include "tracer/kernel.h"
 #include "util/clock.h"
+#include "util/file.h"
+
+/* A host may go through any number of JVMs before we stop. */
+#define WAITING_TABLES_LIMIT (64 << 10)
 
 struct session {
 	struct trace_options options;
@@ -18,6 +21,7 @@ struct session {
 	struct recorder recorder;
 	struct loop loop;
 	struct tracer *tracer;
+	struct buffer last_tables; /* they follow the summaries */
 	int signal_fd;
 	struct loop_source on_signal, on_timeout;
 	bool is_stopping, was_interrupted, command_has_ended;
@@ -68,19 +72,13 @@ static int open_loop(struct session *session)
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
 	/* A blocked signal arrives even if it is ignored, which would defeat nohup. */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->signal_fd = tracing_open_signals(&signals);
 
-	int error = session->signal_fd < 0 ? -errno : loop_init(&session->loop);
+	int error = session->signal_fd < 0 ? session->signal_fd : loop_init(&session->loop);
 
 	error = error
 			?: loop_add(&session->loop, &session->on_signal, session->signal_fd,
@@ -110,24 +108,13 @@ static int choose_jdks(struct session *session)
 {
 	struct trace_options *options = &session->options;
 
-	if (options->has_jdks || session->launch.hold_channel >= 0)
+	if (options->tracing.has_jdks || session->launch.hold_channel >= 0)
 		return 0;
 	if (options->command)
-		return jdks_add_program(&options->libjvms, options->command[0]);
+		return jdks_add_program(&options->tracing.libjvms, options->command[0]);
 	if (options->targets.pids.count && !options->targets.included.count)
 		return 0;
-	return jdks_add_installed(&options->libjvms);
-}
-
-/* Each JVM takes a descriptor, and each perf-event uprobe. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	return jdks_add_installed(&options->tracing.libjvms);
 }
 
 static int report_unheld(struct session *session)
@@ -147,26 +134,47 @@ static int report_unheld(struct session *session)
 				      .gap = {GAP_UNSUPPORTED, UNKNOWN, UNKNOWN, detail}});
 }
 
+/* Where the terminal is gone, its stream of events has said so. */
+static void write_tables(const struct session *session, struct buffer *tables)
+{
+	if (!tables->failed)
+		file_write_all(session->options.outputs.text_fd, tables->data, tables->size);
+	buffer_deinit(tables);
+}
+
+static int show_memory(struct recorder *recorder, pid_t pid, const struct malloc_report *report)
+{
+	struct session *session = container_of(recorder, struct session, recorder);
+	struct buffer periodic = {0},
+		      *tables = report->is_final ? &session->last_tables : &periodic;
+
+	if (report->is_final || session->options.has_interval)
+		memory_table_append(tables, pid, report);
+	if (tables->size <= (report->is_final ? WAITING_TABLES_LIMIT : 0))
+		return 0;
+
+	int error = chain_idle(&session->chain);
+
+	write_tables(session, tables);
+	return error;
+}
+
 static int start(struct session *session)
 {
 	_cleanup_(user_deinit) struct user invoking = {0};
 	struct trace_options *options = &session->options;
 	bool under_sudo = user_find_invoking(&invoking) == 0;
 	bool keeps_stdout = options->command || output_options_use_stdout(&options->outputs);
-	struct reason reason;
-
-	/* First, as without root the rest fails in ways that say less. */
-	int error = kernel_feature_check(FEATURE_ARCHITECTURE, &reason)
-			    ?: kernel_feature_check(FEATURE_PRIVILEGES, &reason);
+	int error = tracing_check_kernel();
 
 	if (error)
-		return log_error(error, "%s", reason.text);
+		return error;
 	options->outputs.text_fd = keeps_stdout ? STDERR_FILENO : STDOUT_FILENO;
 	options->outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
 	options->outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
 	if (options->command)
 		error = prepare_command(session, under_sudo ? &invoking : NULL);
-	raise_descriptor_limit();
+	tracing_raise_descriptor_limit();
 	error = error ?: open_loop(session) ?: outputs_open(&options->outputs, &session->chain);
 	if (error)
 		return error;
@@ -175,14 +183,19 @@ static int start(struct session *session)
 	recorder_init(&session->recorder, &session->chain);
 
 	const struct tracer_options tracing = {
-		.programs = {&options->targets, options->command != NULL, options->uprobes,
-			     options->ring_size, options->transforms},
-		.libjvms = &options->libjvms,
+		.programs = {&options->targets, options->command != NULL, options->tracing.uprobes,
+			     options->tracing.ring_size, options->tracing.transforms},
+		.libjvms = &options->tracing.libjvms,
 		.hold_channel = session->launch.hold_channel,
 	};
 
-	return tracer_new(&tracing, &session->loop, &session->recorder.listener, &session->tracer)
-		       ?: report_unheld(session);
+	session->recorder.show_memory = show_memory;
+	error = recorder_count_memory(&session->recorder, &options->tracing.malloc,
+				      &tracing.programs, &session->loop);
+	error = error
+			?: tracer_new(&tracing, &session->loop, &session->recorder.listener,
+				      &session->tracer);
+	return error ?: recorder_sync(&session->recorder) ?: report_unheld(session);
 }
 
 static int run_command(struct session *session)
@@ -209,12 +222,17 @@ static int watch(struct session *session)
 			       clock_monotonic_ns() + session->options.duration_ns);
 	while (!error && !session->is_stopping && !tracer_is_done(session->tracer))
 		error = loop_run_once(&session->loop);
+	recorder_stop(&session->recorder);
 
 	/* Whatever went wrong, what was recorded until then is kept. */
 	int finish_error = tracer_finish(session->tracer);
 
-	recorder_deinit(&session->recorder);
-	return chain_flush(&session->chain) ?: error ?: finish_error;
+	emitter_deinit(&session->recorder.emitter);
+
+	int flush_error = chain_flush(&session->chain);
+
+	write_tables(session, &session->last_tables);
+	return flush_error ?: error ?: finish_error;
 }
 
 static int trace(struct session *session)
@@ -248,6 +266,7 @@ static void session_deinit(struct session *session)
 {
 	tracer_free(session->tracer);
 	recorder_deinit(&session->recorder);
+	buffer_deinit(&session->last_tables);
 	chain_deinit(&session->chain);
 	loop_remove(&session->on_signal);
 	loop_remove(&session->on_timeout);

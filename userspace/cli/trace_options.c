@@ -4,32 +4,24 @@
 #include "util/parse.h"
 #include "util/text.h"
 
-#define DEFAULT_RING_SIZE (2 << 20)
-/* The largest record, with a JVM's arguments, must fit. */
-#define SMALLEST_RING_SIZE (64 << 10)
-#define LARGEST_RING_SIZE (1 << 30)
+#define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 
 enum {
-	OPTION_JDK = 0x100,
+	OPTION_INTERVAL = 0x100,
 	OPTION_NO_HOLD,
 	OPTION_REDACT,
-	OPTION_RING_SIZE,
-	OPTION_TRANSFORMS,
-	OPTION_UPROBES,
 	OPTION_USER,
 };
 
 static const struct option known_options[] = {
 	TARGET_OPTIONS,
+	TRACING_OPTIONS,
 	{"duration", required_argument, NULL, 'd'},
 	{"output", required_argument, NULL, 'o'},
 	{"redact", required_argument, NULL, OPTION_REDACT},
-	{"transforms", no_argument, NULL, OPTION_TRANSFORMS},
+	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"user", required_argument, NULL, OPTION_USER},
 	{"no-hold", no_argument, NULL, OPTION_NO_HOLD},
-	{"jdk", required_argument, NULL, OPTION_JDK},
-	{"uprobes", required_argument, NULL, OPTION_UPROBES},
-	{"ring-size", required_argument, NULL, OPTION_RING_SIZE},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -45,48 +37,11 @@ const char trace_help[] =
 	"                        standard output; %p or %t in FILE gives one file per JVM;\n"
 	"                        may be repeated\n"
 	"      --redact MODE     secrets (the default), all or none\n"
-	"      --transforms      time each agent's class file hook, and name the classes it changes\n"
+	"      --interval TIME   print the table of native memory this often, and record its\n"
+	"                        totals as often (by default every 10s)\n"
 	"      --user USER       run COMMAND as USER, and not as whoever ran sudo\n"
-	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n"
-	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n"
-	"                        may be repeated, or be 'none'\n"
-	"      --uprobes KIND    auto (the default), multi or perf\n"
-	"      --ring-size SIZE  of the kernel's buffer for events (default 2M)\n"
+	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n" TRACING_OPTIONS_HELP
 	"  -h, --help            show this help\n";
-
-static int parse_uprobes(const char *text, enum uprobe_kind *ret)
-{
-	static const char *const names[] = {
-		[UPROBES_AUTO] = "auto",
-		[UPROBES_MULTI] = "multi",
-		[UPROBES_PERF] = "perf",
-	};
-
-	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
-		if (text_equals(text, names[kind])) {
-			*ret = kind;
-			return 0;
-		}
-	}
-	return -EINVAL;
-}
-
-static int parse_ring_size(const char *text, uint32_t *ret)
-{
-	int64_t size;
-
-	if (parse_size(text, &size) != 0 || size < SMALLEST_RING_SIZE || size > LARGEST_RING_SIZE ||
-	    !powerof2(size))
-		return -EINVAL;
-	*ret = size;
-	return 0;
-}
-
-static int wrong_value(struct reason *reason, const char *option, const char *value,
-		       const char *wanted)
-{
-	return reason_set(reason, -EINVAL, "%s takes %s, not '%s'", option, wanted, value);
-}
 
 /* -ENOSYS for an option that is not this command's own. */
 static int take_option(struct trace_options *options, int option, const char *value,
@@ -95,42 +50,32 @@ static int take_option(struct trace_options *options, int option, const char *va
 	switch (option) {
 	case 'd':
 		if (parse_duration(value, &options->duration_ns) != 0 || options->duration_ns == 0)
-			return wrong_value(reason, "-d", value,
-					   "a duration such as 500ms, 90s or 5m");
+			return option_wrong_value(reason, "-d", value,
+						  "a duration such as 500ms, 90s or 5m");
 		return 0;
 	case 'o':
 		return output_options_add(&options->outputs, value, reason);
 	case OPTION_REDACT:
 		if (redact_mode_parse(value, &options->outputs.redact) != 0)
-			return wrong_value(reason, "--redact", value, "secrets, all or none");
+			return option_wrong_value(reason, "--redact", value,
+						  "secrets, all or none");
 		return 0;
 	case OPTION_USER:
 		user_deinit(&options->user);
 		options->has_user = true;
 		return user_find(value, reason, &options->user);
-	case OPTION_TRANSFORMS:
-		options->transforms = true;
+	case OPTION_INTERVAL:
+		options->has_interval = true;
+		if (parse_duration(value, &options->tracing.malloc.interval_ns) != 0 ||
+		    options->tracing.malloc.interval_ns < SHORTEST_INTERVAL_NS)
+			return option_wrong_value(reason, "--interval", value,
+						  "a duration of 10ms or more");
 		return 0;
 	case OPTION_NO_HOLD:
 		options->no_hold = true;
 		return 0;
-	case OPTION_JDK:
-		options->has_jdks = true;
-		if (!text_equals(value, "none") && jdks_add_home(&options->libjvms, value) != 0)
-			return wrong_value(reason, "--jdk", value,
-					   "a JDK's folder, with a libjvm.so");
-		return 0;
-	case OPTION_UPROBES:
-		if (parse_uprobes(value, &options->uprobes) != 0)
-			return wrong_value(reason, "--uprobes", value, "auto, multi or perf");
-		return 0;
-	case OPTION_RING_SIZE:
-		if (parse_ring_size(value, &options->ring_size) != 0)
-			return wrong_value(reason, "--ring-size", value,
-					   "a power of two from 64K to 1G");
-		return 0;
 	default:
-		return -ENOSYS;
+		return tracing_options_take(&options->tracing, option, value, reason);
 	}
 }
 
@@ -155,7 +100,7 @@ int trace_options_parse(struct trace_options *options, const struct command *com
 	struct reason reason;
 	int option;
 
-	*options = (struct trace_options){.ring_size = DEFAULT_RING_SIZE};
+	*options = (struct trace_options){.tracing = TRACING_DEFAULTS};
 	while ((option = command_next_option(command, argc, argv, known_options, true)) !=
 	       OPTION_END) {
 		options->wants_help = option == OPTION_HELP;
@@ -189,6 +134,6 @@ void trace_options_deinit(struct trace_options *options)
 {
 	targets_deinit(&options->targets);
 	array_deinit(&options->outputs.paths);
-	path_list_deinit(&options->libjvms);
+	tracing_options_deinit(&options->tracing);
 	user_deinit(&options->user);
 }

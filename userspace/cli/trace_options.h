@@ -3,18 +3,15 @@
 
 #include "cli/command.h"
 #include "cli/outputs.h"
-#include "host/jdks.h"
+#include "cli/tracing.h"
 #include "host/user.h"
-#include "tracer/programs.h"
 
 struct trace_options {
 	struct targets targets;
 	struct output_options outputs;
-	enum uprobe_kind uprobes;
-	uint32_t ring_size;
+	struct tracing_options tracing;
 	int64_t duration_ns; /* 0 for no limit */
-	struct path_list libjvms;
-	bool transforms, has_jdks, no_hold, has_user, wants_help;
+	bool has_interval, no_hold, has_user, wants_help;
 	struct user user;
 	char **command; /* NULL if there is none */
 };

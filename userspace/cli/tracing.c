@@ -69,13 +69,14 @@ int tracing_options_take(struct tracing_options *options, int option, const char
 						  "a power of two from 64K to 1G");
 		return 0;
 	default:
-		return -ENOSYS;
+		return malloc_flags_take(&options->malloc, option, value, reason);
 	}
 }
 
 void tracing_options_deinit(struct tracing_options *options)
 {
 	path_list_deinit(&options->libjvms);
+	malloc_flags_deinit(&options->malloc);
 }
 
 int tracing_check_kernel(void)

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "cli/malloc_flags.h"
 #include "host/jdks.h"
 #include "tracer/programs.h"
 
@@ -10,10 +11,11 @@ struct tracing_options {
 	enum uprobe_kind uprobes;
 	uint32_t ring_size;
 	struct path_list libjvms;
+	struct malloc_options malloc;
 	bool transforms, has_jdks;
 };
 
-#define TRACING_DEFAULTS ((struct tracing_options){.ring_size = 2 << 20})
+#define TRACING_DEFAULTS ((struct tracing_options){.ring_size = 2 << 20, .malloc = MALLOC_DEFAULTS})
 
 enum {
 	OPTION_TRACING_JDK = 0x1200,
@@ -25,11 +27,23 @@ enum {
 /* For a command's table of options, and for its help. */
 /* clang-format off */
 #define TRACING_OPTIONS \
+	{"malloc", required_argument, NULL, OPTION_MALLOC}, \
+	{"malloc-budget", required_argument, NULL, OPTION_MALLOC_BUDGET}, \
+	{"allocator", required_argument, NULL, OPTION_MALLOC_ALLOCATOR}, \
+	{"live-blocks", required_argument, NULL, OPTION_MALLOC_LIVE_BLOCKS}, \
 	{"transforms", no_argument, NULL, OPTION_TRACING_TRANSFORMS}, \
 	{"jdk", required_argument, NULL, OPTION_TRACING_JDK}, \
 	{"uprobes", required_argument, NULL, OPTION_TRACING_UPROBES}, \
 	{"ring-size", required_argument, NULL, OPTION_TRACING_RING_SIZE}
 #define TRACING_OPTIONS_HELP \
+	"      --malloc MODE     count native memory: governed (the default; within a budget),\n" \
+	"                        exact (every allocation), live (frees too) or off\n" \
+	"      --malloc-budget PERCENT\n" \
+	"                        of each JVM's CPU time, for governed (default 0.5%)\n" \
+	"      --allocator NAME=GLOB\n" \
+	"                        count the libraries that match under NAME; may be repeated\n" \
+	"      --live-blocks COUNT\n" \
+	"                        how many blocks live can track (default 1M)\n" \
 	"      --transforms      time each agent's class file hook, and name the classes it changes\n" \
 	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n" \
 	"                        may be repeated, or be 'none'\n" \

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0 OR Apache-2.0
+/* Sums allocations into each JVM's ledger. Every probe is for one process, named by its cookie. */
+#include "vmlinux.h"
+
+#include <bpf/bpf_helpers.h>
+
+#include "malloc/ledger.h"
+
+/* No larger request can succeed, and adding it would ruin the sum. */
+#define SIZE_LIMIT (1ULL << 47)
+#define STRING_PIECE 4096
+#define STRING_PIECES 32
+#define NO_ACCOUNT LEDGER_ACCOUNTS
+/* In place of a stack pointer: the thread is inside JVMTI Allocate. */
+#define FRAME_OF_ALLOCATE 0
+
+char LICENSE[] SEC("license") = "GPL";
+
+const volatile struct malloc_settings settings = {0};
+/* Only written, as the one way to learn a string's length is to copy it. */
+char discarded[STRING_PIECE];
+
+struct call_key {
+	__u64 thread, frame;
+};
+
+/* An allocation, from its call until its result is seen. */
+struct call {
+	struct block block, old_block;
+	__u64 old_address;
+	__u64 argument; /* where posix_memalign puts its result, or the name of a new allocator */
+	__u64 return_address;
+	__u32 kind;
+	__u32 has_old_block;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, LEDGER_LIMIT);
+	__type(key, __u32);
+	__type(value, struct ledger);
+} ledgers SEC(".maps");
+
+/* LRU, as a result may never be seen. User space sizes this and the next by mode. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, struct call_key);
+	__type(value, struct call);
+} calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct block_key);
+	__type(value, struct block);
+} blocks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 16384);
+} wakeups SEC(".maps");
+
+#define add(counter, amount) __sync_fetch_and_add(&(counter), amount)
+
+static __always_inline struct account *account_at(struct ledger *ledger, __u64 index)
+{
+	/* Or the compiler may test one copy of the index and use another. */
+	asm volatile("" : "+r"(index));
+	return index < LEDGER_ACCOUNTS ? &ledger->accounts[index] : NULL;
+}
+
+static __always_inline void meter(struct ledger *ledger, __u64 cookie)
+{
+	__s64 price = cookie & AT_STEPPED ? ledger->stepped_price_ns : ledger->emulated_price_ns;
+	__u32 index = MALLOC_COOKIE_LEDGER(cookie);
+
+	add(ledger->files[MALLOC_COOKIE_FILE(cookie) % LEDGER_FILES].spent_ns, price);
+	if (add(ledger->spent_ns, price) + price >= ledger->limit_ns &&
+	    __sync_lock_test_and_set(&ledger->wants_wakeup, 0))
+		bpf_ringbuf_output(&wakeups, &index, sizeof(index), BPF_RB_FORCE_WAKEUP);
+}
+
+/* With its terminator. 0 if it cannot be read. */
+__noinline __u64 string_size(__u64 address)
+{
+	__u64 size = 0;
+
+	for (int i = 0; i < STRING_PIECES; i++) {
+		long copied =
+			bpf_probe_read_user_str(discarded, STRING_PIECE, (void *)address + size);
+
+		/* It starts in a page that is not in yet, or runs into one. */
+		for (int page = 0; copied < 0 && settings.may_sleep && page < 2; page++) {
+			bpf_copy_from_user(discarded, 1,
+					   (void *)address + size + page * (STRING_PIECE - 1));
+			copied = bpf_probe_read_user_str(discarded, STRING_PIECE,
+							 (void *)address + size);
+		}
+
+		if (copied < 0)
+			break;
+		/* Linux 6.1 gives 0 for an empty string. */
+		if (copied < STRING_PIECE)
+			return size + (copied ?: 1);
+		size += STRING_PIECE - 1;
+	}
+	return size;
+}
+
+/* The index of the key, which is claimed if it is new; LEDGER_KEYS if all are taken. */
+__noinline __u32 key_index(__u32 ledger_index, __u64 key)
+{
+	struct ledger *ledger = bpf_map_lookup_elem(&ledgers, &ledger_index);
+
+	if (!ledger || key <= KEY_RETIRED)
+		return LEDGER_KEYS;
+	for (__u32 i = 0; i < LEDGER_KEYS; i++) {
+		__u64 found =
+			ledger->keys[i] ?: __sync_val_compare_and_swap(&ledger->keys[i], 0, key);
+
+		if (found == 0 || found == key)
+			return i;
+	}
+	add(ledger->keys_refused, 1);
+	return LEDGER_KEYS;
+}
+
+static __always_inline void add_live(struct account *account, __s64 sign, __u64 size)
+{
+	if (account) {
+		add(account->live_count, sign);
+		add(account->live_bytes, sign * size);
+	}
+}
+
+static __always_inline void book(struct ledger *ledger, const struct block *block, __s64 sign)
+{
+	add_live(account_at(ledger, block->account), sign, block->size);
+	if (block->env_account)
+		add_live(account_at(ledger, block->env_account), sign, block->size);
+}
+
+static __always_inline bool is_named(__u32 kind)
+{
+	return kind >= CALL_NAMED_MAKE;
+}
+
+static __always_inline bool block_take(struct ledger *ledger, __u32 kind, __u64 address,
+				       struct block *ret)
+{
+	struct block_key key = {address, ledger->serial, is_named(kind)};
+	const struct block *block = address ? bpf_map_lookup_elem(&blocks, &key) : NULL;
+
+	if (!block)
+		return false;
+	*ret = *block;
+	if (bpf_map_delete_elem(&blocks, &key) != 0)
+		return false;
+	book(ledger, ret, -1);
+	return true;
+}
+
+static __always_inline bool block_put(struct ledger *ledger, __u32 kind, __u64 address,
+				      const struct block *block)
+{
+	struct block_key key = {address, ledger->serial, is_named(kind)};
+	struct block stale;
+
+	/* An address that is handed out again was freed where we do not watch. */
+	block_take(ledger, kind, address, &stale);
+	if (bpf_map_update_elem(&blocks, &key, block, BPF_NOEXIST) != 0) {
+		add(ledger->blocks_refused, 1);
+		return false;
+	}
+	book(ledger, block, 1);
+	return true;
+}
+
+static __always_inline void call_put(__u64 frame, const struct call *call)
+{
+	struct call_key key = {bpf_get_current_pid_tgid(), frame};
+
+	bpf_map_update_elem(&calls, &key, call, BPF_ANY);
+}
+
+static __always_inline bool call_take(__u64 frame, struct call *ret)
+{
+	struct call_key key = {bpf_get_current_pid_tgid(), frame};
+	const struct call *call = bpf_map_lookup_elem(&calls, &key);
+
+	if (!call)
+		return false;
+	*ret = *call;
+	bpf_map_delete_elem(&calls, &key);
+	return true;
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline void settle(struct ledger *ledger, __u32 index)
+{
+	struct account *account = account_at(ledger, index);
+
+	if (account)
+		add(account->untracked, -1);
+}
+
+static __always_inline void name_handle(struct ledger *ledger, __u64 cookie, __u32 handle,
+					__u64 name)
+{
+	__u64 index = key_index(MALLOC_COOKIE_LEDGER(cookie), KEY_OF_HANDLE(handle));
+
+	asm volatile("" : "+r"(index));
+	if (index < LEDGER_KEYS && !ledger->names[index][0])
+		bpf_probe_read_user_str(ledger->names[index], LEDGER_NAME_SIZE, (void *)name);
+}
+
+/* A string that could not be read at the call can be now, in its copy. */
+static __always_inline void size_copy(struct ledger *ledger, struct call *call, __u64 copy)
+{
+	struct account *account = account_at(ledger, call->block.account);
+
+	call->block.size = string_size(copy);
+	if (account)
+		add(account->bytes, call->block.size);
+}
+
+static __always_inline void on_result(struct pt_regs *regs, struct ledger *ledger, __u64 cookie)
+{
+	__u64 result = RETURN_VALUE(regs);
+	struct call call;
+
+	if (!call_take(STACK_POINTER(regs), &call) ||
+	    (call.return_address && call.return_address != PROBED_ADDRESS(regs)))
+		return;
+	if (call.kind == CALL_NAMED_MAKE)
+		name_handle(ledger, cookie, result, call.argument);
+	if (call.kind == CALL_NAMED_MAKE || !settings.is_live)
+		return;
+	if (call.kind == CALL_POSIX_MEMALIGN)
+		result = (__u32)result ? 0 : user_word(call.argument);
+	if (result && !call.block.size &&
+	    (call.kind == CALL_OS_STRDUP || call.kind == CALL_STRDUP || call.kind == CALL_STRNDUP))
+		size_copy(ledger, &call, result);
+	/* A realloc that fails keeps its block, but one to size 0 frees it. */
+	if (!result && call.has_old_block && call.block.size)
+		block_put(ledger, call.kind, call.old_address, &call.old_block);
+	if (result && !block_put(ledger, call.kind, result, &call.block))
+		return;
+	settle(ledger, call.block.account);
+	if (call.block.env_account)
+		settle(ledger, call.block.env_account);
+}
+
+static __always_inline __u64 product(__u64 count, __u64 size)
+{
+	return (count >> 24 && size >> 24) || count >= SIZE_LIMIT || size >= SIZE_LIMIT
+		       ? SIZE_LIMIT
+		       : count * size;
+}
+
+static __always_inline __u32 tag_account(__u8 tag)
+{
+	return tag < LEDGER_TAGS ? tag : NO_ACCOUNT;
+}
+
+static __always_inline __u32 key_account(__u64 cookie, __u64 key)
+{
+	return KEY_ACCOUNT(key_index(MALLOC_COOKIE_LEDGER(cookie), key));
+}
+
+/* HotSpot turns a size of 0 into 1, and NMT counts that. */
+static __always_inline void read_arguments(struct pt_regs *regs, __u64 cookie, struct call *call)
+{
+	__u64 first = ARGUMENT_1(regs), second = ARGUMENT_2(regs), third = ARGUMENT_3(regs);
+	struct block *block = &call->block;
+
+	block->account = FILE_ACCOUNT(MALLOC_COOKIE_FILE(cookie));
+	switch (call->kind) {
+	case CALL_OS_MALLOC:
+		*block = (struct block){first ?: 1, tag_account(second)};
+		break;
+	case CALL_OS_STRDUP:
+		*block = (struct block){string_size(first), tag_account(second)};
+		break;
+	case CALL_OS_REALLOC:
+	case CALL_OS_REALLOC_OF_BLOCK:
+		call->old_address = first;
+		*block = (struct block){second ?: 1, tag_account(third)};
+		if (!first && call->kind == CALL_OS_REALLOC_OF_BLOCK)
+			block->account = NO_ACCOUNT;
+		break;
+	case CALL_JVMTI_ALLOCATE:
+		block->size = second;
+		block->account = (__s64)second > 0 ? key_account(cookie, first) : NO_ACCOUNT;
+		break;
+	case CALL_MALLOC:
+		block->size = first;
+		break;
+	case CALL_CALLOC:
+		block->size = product(first, second);
+		break;
+	case CALL_REALLOC:
+		call->old_address = first;
+		block->size = second;
+		break;
+	case CALL_REALLOCARRAY:
+		call->old_address = first;
+		block->size = product(second, third);
+		break;
+	case CALL_MEMALIGN:
+		block->size = second;
+		break;
+	case CALL_POSIX_MEMALIGN:
+		call->argument = first;
+		block->size = third;
+		break;
+	case CALL_STRDUP:
+	case CALL_STRNDUP:
+		block->size = string_size(first);
+		if (call->kind == CALL_STRNDUP && block->size > second)
+			block->size = second + 1;
+		break;
+	case CALL_NAMED_ALLOC:
+		*block = (struct block){first, key_account(cookie, KEY_OF_HANDLE(second))};
+		break;
+	case CALL_NAMED_CALLOC:
+		*block = (struct block){product(first, second),
+					key_account(cookie, KEY_OF_HANDLE(third))};
+		break;
+	case CALL_NAMED_REALLOC:
+		call->old_address = first;
+		*block = (struct block){second, key_account(cookie, KEY_OF_HANDLE(third))};
+		break;
+	default:
+		block->account = NO_ACCOUNT;
+	}
+}
+
+/* Until its result is seen, a call is untracked. */
+static __always_inline void await_result(struct pt_regs *regs, struct ledger *ledger, __u64 cookie,
+					 struct call *call)
+{
+	__u64 frame = STACK_POINTER(regs);
+	struct call outer;
+
+	/* Now, as another thread may be given the old address before this call returns. */
+	call->has_old_block = block_take(ledger, call->kind, call->old_address, &call->old_block);
+	if (call->kind == CALL_JVMTI_ALLOCATE) {
+		frame = FRAME_OF_ALLOCATE;
+	} else if (cookie & AT_TAIL_CALL) {
+		call->return_address = user_word(RETURN_ADDRESS_SLOT(regs));
+		frame += sizeof(__u64);
+	} else if (call->kind == CALL_OS_MALLOC && call_take(FRAME_OF_ALLOCATE, &outer) &&
+		   outer.block.size == call->block.size) {
+		call->block.env_account = outer.block.account;
+	}
+	call_put(frame, call);
+}
+
+static __always_inline void on_call(struct pt_regs *regs, struct ledger *ledger, __u64 cookie)
+{
+	struct call call = {.kind = cookie & AT_CALL_MASK};
+
+	if (call.kind == CALL_FREE || call.kind == CALL_NAMED_FREE) {
+		if (settings.is_live)
+			block_take(ledger, call.kind, ARGUMENT_1(regs), &call.block);
+		return;
+	}
+	if (call.kind == CALL_NAMED_MAKE) {
+		call.argument = ARGUMENT_1(regs);
+		call_put(STACK_POINTER(regs), &call);
+		return;
+	}
+	read_arguments(regs, cookie, &call);
+
+	struct account *account = account_at(ledger, call.block.account);
+
+	if (!account)
+		return;
+	add(account->calls, 1);
+	if (call.block.size < SIZE_LIMIT)
+		add(account->bytes, call.block.size);
+	if (settings.is_live) {
+		add(account->untracked, 1);
+		await_result(regs, ledger, cookie, &call);
+	}
+}
+
+SEC("uprobe")
+int malloc_probe(struct pt_regs *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u32 index = MALLOC_COOKIE_LEDGER(cookie);
+	struct ledger *ledger = bpf_map_lookup_elem(&ledgers, &index);
+
+	if (!ledger)
+		return 0;
+	if (settings.is_governed)
+		meter(ledger, cookie);
+	if (cookie & AT_RESULT)
+		on_result(regs, ledger, cookie);
+	if (cookie & AT_CALL_MASK)
+		on_call(regs, ledger, cookie);
+	return 0;
+}

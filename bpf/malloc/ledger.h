@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Apache-2.0 */
+/* The sums of one JVM's allocations, in memory that BPF, the tracer and its watchdog all map. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The first ledger is for calibration. */
+#define LEDGER_LIMIT 256
+#define LEDGER_TAGS 40
+#define LEDGER_FILES 64
+#define LEDGER_KEYS 40
+#define LEDGER_NAME_SIZE 64
+
+/* Accounts: NMT's tags, then the probed files, then those that are claimed by a key. */
+#define FILE_ACCOUNT(file) (LEDGER_TAGS + (file))
+#define KEY_ACCOUNT(index) (LEDGER_TAGS + LEDGER_FILES + (index))
+#define LEDGER_ACCOUNTS KEY_ACCOUNT(LEDGER_KEYS)
+
+/* A key is a jvmtiEnv's address, or one of these. */
+#define KEY_RETIRED 1
+#define KEY_HANDLE_BIT (1ULL << 63)
+#define KEY_OF_HANDLE(handle) (KEY_HANDLE_BIT | (__u32)(handle))
+
+/* What is called at a site. Those of HotSpot and of the named-allocator API are at the entry. */
+enum malloc_call {
+	CALL_NONE,
+	CALL_OS_MALLOC,
+	CALL_OS_STRDUP,
+	CALL_OS_REALLOC,
+	CALL_OS_REALLOC_OF_BLOCK, /* hands NULL on to os::malloc, which counts it */
+	CALL_JVMTI_ALLOCATE,
+	CALL_MALLOC,
+	CALL_CALLOC,
+	CALL_REALLOC,
+	CALL_REALLOCARRAY,
+	CALL_MEMALIGN,
+	CALL_POSIX_MEMALIGN,
+	CALL_STRDUP,
+	CALL_STRNDUP,
+	CALL_FREE,
+	CALL_NAMED_MAKE,
+	CALL_NAMED_ALLOC,
+	CALL_NAMED_CALLOC,
+	CALL_NAMED_REALLOC,
+	CALL_NAMED_FREE,
+};
+
+/* A site is one of malloc_call with any of these. */
+enum {
+	AT_CALL_MASK = 0xff,
+	AT_RESULT = 1 << 8,    /* an earlier call may have returned here */
+	AT_TAIL_CALL = 1 << 9, /* the result goes to this function's caller */
+	AT_STEPPED = 1 << 10,  /* the kernel cannot emulate the instruction */
+};
+
+#define MALLOC_COOKIE(ledger, file, site) ((__u64)(ledger) << 32 | (__u64)(file) << 16 | (site))
+#define MALLOC_COOKIE_LEDGER(cookie) ((cookie) >> 32)
+#define MALLOC_COOKIE_FILE(cookie) ((cookie) >> 16 & 0xffff)
+
+struct account {
+	__s64 calls, bytes;
+	__s64 live_count, live_bytes;
+	__s64 untracked;
+};
+
+struct ledger_file {
+	__s64 spent_ns;
+	/* The watchdog's: the time armed. While armed, less the monotonic time, so negative. */
+	__s64 armed_clock_ns;
+	__s64 error; /* the watchdog's: why it cannot be armed */
+};
+
+struct ledger {
+	__u32 serial; /* tells its blocks from those of the ledger's earlier JVMs */
+	__u32 wants_wakeup;
+	__s64 spent_ns, limit_ns;
+	__s64 emulated_price_ns, stepped_price_ns;
+	__s64 charged_ns; /* the watchdog's: costs beside the hits that were counted */
+	__s64 blocks_refused, keys_refused;
+	struct ledger_file files[LEDGER_FILES];
+	struct account accounts[LEDGER_ACCOUNTS];
+	__u64 keys[LEDGER_KEYS];
+	char names[LEDGER_KEYS][LEDGER_NAME_SIZE];
+};
+
+struct block_key {
+	__u64 address;
+	__u32 serial;
+	__u32 is_named; /* the API may hand out a block that is also counted beneath it */
+};
+
+struct block {
+	__u64 size;
+	__u32 account;
+	__u32 env_account; /* of JVMTI Allocate, which is under a tag too; 0 for none */
+};
+
+struct malloc_settings {
+	__u32 is_governed, is_live;
+	__u32 may_sleep; /* and so may bring in a page that the process has not touched yet */
+};

@@ -1,0 +1,130 @@
+"""The budget, and that no hot probe outlasts a tracer that is stopped, hung or killed."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.memory import OFTEN, breakpoints, last, next_totals, unsafe_tag
+from harness.process import children_of, process_state, wait_until
+
+pytestmark = pytest.mark.root
+
+UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
+
+
+def cpu_s(pid):
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def watchdog_of(trace):
+    def find():
+        names = {
+            pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(trace.process.pid)
+        }
+        return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
+
+    return wait_until(find, "the watchdog")[0]
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
+    trace, jvm = lab.traced_jvm(any_jdk)
+    jvm.send("call Memory spin", threads)
+    wait_until(lambda: cpu_s(jvm.pid) > 2.5, "the JVM to work")
+    used_s = cpu_s(jvm.pid)
+    jvm.finish()
+
+    tag = last(trace.recording(), "MallocTag", tag=unsafe_tag(any_jdk))
+    price = re.search(r"at the calibrated ([\d.]+)(\w+) a call", trace.process.stderr)
+    price_s = float(price[1]) * UNITS[price[2]]
+    assert price_s > 50e-9 and tag.allocations > 100
+    assert tag.allocations * price_s <= 0.005 * used_s
+    assert tag.allocatedBytes == 64 * tag.allocations and 0 < tag.coverage < 0.2
+
+
+def test_a_quiet_jvm_stays_counted(lab, any_jdk):
+    jvm = lab.jvm(any_jdk, "-Xint")
+    jvm.send("call Memory spin 1")
+    wait_until(lambda: cpu_s(jvm.pid) > 1, "the JVM to earn its probes")
+    jvm.send("call Memory spin 0")
+    trace = lab.trace("-p", jvm.pid, "--malloc-budget", "2%", *OFTEN, live=True)
+    wait_until(lambda: "Counting cost" in trace.process.stderr, "the first table")
+    jvm.send("call Memory unsafe 200 24 false")
+
+    tag = next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
+    assert (tag.allocations, tag.allocatedBytes) == (200, 4800)
+
+
+def test_a_young_jvm_is_never_probed(lab, fixtures, any_jdk):
+    trace = lab.trace(command=[any_jdk.java, "-cp", fixtures.classes, "Hello"]).wait()
+
+    assert not trace.lines().of("MallocTag") and "Native memory" not in trace.process.stderr
+
+
+@pytest.fixture
+def hot(lab, any_jdk):
+    """A trace and its JVM, and a function that says whether the malloc probes are armed."""
+    jvm = lab.jvm(any_jdk)
+    quiet = lab.trace("-p", jvm.pid, "--malloc", "off")
+    agent_probes = breakpoints(jvm.pid, any_jdk.libjvm)
+    quiet.stop()
+    trace = lab.trace("-p", jvm.pid, "--malloc", "exact", *OFTEN, live=True)
+    jvm.send("call Memory spin 1")
+
+    def is_armed():
+        return breakpoints(jvm.pid, any_jdk.libjvm) > agent_probes
+
+    assert is_armed()
+    return trace, jvm, is_armed
+
+
+def test_a_stopped_tracer_loses_its_probes_until_it_goes_on(hot, any_jdk):
+    trace, _, is_armed = hot
+    trace.process.suspend()
+    wait_until(lambda: not is_armed(), "the probes to go")
+    trace.process.resume()
+    wait_until(is_armed, "the probes to come back")
+
+    assert last(trace.stop().lines(), "MallocTag", tag=unsafe_tag(any_jdk)).coverage < 1
+
+
+def test_a_tracer_that_hangs_on_its_terminal_loses_its_probes(lab, any_jdk):
+    jvm = lab.jvm(any_jdk)
+    jvm.send("call Memory spin 1")
+    os.mkfifo(fifo := lab.folder / "terminal")
+    unread = os.open(fifo, os.O_RDWR)
+    words = lab.trace_command("-p", jvm.pid, "--malloc", "exact", "--interval", "10ms", "-o", "-")
+    tracer = lab.start("sh", "-c", 'exec "$@" > terminal', "-", *words)
+    tracer.wait_for_output("jvmsnoop: ready")
+    armed = breakpoints(jvm.pid, any_jdk.libjvm)
+
+    wait_until(lambda: breakpoints(jvm.pid, any_jdk.libjvm) < armed, "the probes to go")
+    assert process_state(tracer.pid) == "S"
+    os.close(unread)
+
+
+def test_a_killed_tracer_leaves_no_probe_and_no_process(hot, any_jdk):
+    trace, jvm, _ = hot
+    watchdog = watchdog_of(trace)
+    trace.stop(signal.SIGKILL, -signal.SIGKILL)
+
+    wait_until(lambda: breakpoints(jvm.pid, any_jdk.libjvm) == 0, "the probes to go")
+    wait_until(lambda: process_state(watchdog) in (None, "Z"), "the watchdog to end")
+    assert jvm.send("echo alive") == "alive"
+
+
+def test_a_stopped_watchdog_ends_itself_and_is_replaced(hot, any_jdk):
+    trace, _, is_armed = hot
+    watchdog = watchdog_of(trace)
+    trace.process.suspend()
+    os.kill(watchdog, signal.SIGSTOP)
+    wait_until(lambda: not is_armed(), "the probes to go")
+    trace.process.resume()
+    wait_until(is_armed, "the probes to come back")
+
+    assert watchdog_of(trace) != watchdog
+    assert last(trace.stop().lines(), "MallocTag", tag=unsafe_tag(any_jdk)).coverage < 0.9

@@ -1,0 +1,34 @@
+/* Where to probe one file's allocations. Every site is an instruction of a decoded function. */
+#pragma once
+
+#include "binary/function.h"
+#include "hotspot/libjvm.h"
+#include "malloc/ledger.h"
+
+struct malloc_site {
+	uint64_t file_offset;
+	uint64_t role; /* one of malloc_call, with its AT_ flags */
+};
+
+struct malloc_sites {
+	struct malloc_site *items;
+	size_t count, capacity;
+	bool is_live; /* set before planning: frees and results are wanted too */
+	bool has_named_api;
+	size_t missed; /* places that allocate or free, and cannot be probed */
+};
+
+/* os::malloc and its kin, and JVMTI Allocate. Fails, with the reason, unless all are found. */
+int malloc_sites_add_hotspot(struct malloc_sites *sites, struct libjvm *libjvm,
+			     struct reason *reason);
+/* The library's calls of the C and C++ allocators. -EPERM if it is itself such an allocator. */
+int malloc_sites_add_library(struct malloc_sites *sites, struct elf_file *file);
+/* JVM_MakeNamedAllocator and its kin, if the file defines them. */
+int malloc_sites_add_named_api(struct malloc_sites *sites, struct elf_file *file);
+
+/* For the above. */
+int malloc_sites_add(struct malloc_sites *sites, struct elf_file *file,
+		     const struct instruction *instruction, uint32_t role);
+/* A function's entry; and where its result is wanted, each instruction that returns it. */
+int malloc_sites_add_function(struct malloc_sites *sites, struct elf_file *file, uint64_t start,
+			      enum malloc_call call);
