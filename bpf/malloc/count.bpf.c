@@ -357,10 +357,10 @@ static __always_inline void await_result(struct pt_regs *regs, struct ledger *le
 	} else if (cookie & AT_TAIL_CALL) {
 		call->return_address = user_word(RETURN_ADDRESS_SLOT(regs));
 		frame += sizeof(__u64);
-	} else if (call->kind == CALL_OS_MALLOC && call_take(FRAME_OF_ALLOCATE, &outer) &&
-		   outer.block.size == call->block.size) {
-		call->block.env_account = outer.block.account;
 	}
+	if (call->kind == CALL_OS_MALLOC && call_take(FRAME_OF_ALLOCATE, &outer) &&
+	    outer.block.size == call->block.size)
+		call->block.env_account = outer.block.account;
 	call_put(frame, call);
 }
 

@@ -9,6 +9,7 @@
 #include "util/parse.h"
 #include "util/text.h"
 
+#define TOTALS_INTERVAL_NS (60 * NS_PER_S)
 #define DEFAULT_MAX_SIZE (1LL << 30)
 #define SMALLEST_MAX_SIZE (1 << 20)
 #define DEFAULT_MAX_AGE_NS (7 * 86400 * NS_PER_S)
@@ -245,6 +246,7 @@ int collect_options_parse(struct collect_options *options, const struct command 
 	*options = (struct collect_options){.tracing = TRACING_DEFAULTS,
 					    .limits = {DEFAULT_MAX_SIZE, DEFAULT_MAX_AGE_NS},
 					    .repository = REPOSITORY_DEFAULT_PATH};
+	options->tracing.malloc.interval_ns = TOTALS_INTERVAL_NS;
 	/* This makes getopt start afresh, for a reload. */
 	optind = 0;
 	while ((option = command_next_option(command, argc, argv, known_options, false)) !=

@@ -67,11 +67,18 @@ int collect_run_start(struct collect_run *run, const struct collect_options *opt
 		.hold_channel = -1,
 	};
 
-	return collect_jvms_recall(run) ?: tracer_new(&tracer, loop, &run->listener, &run->tracer);
+	int error = collect_jvms_recall(run)
+			    ?: recorder_count_memory(&run->recorder, &tracing->malloc,
+						     &tracer.programs, loop);
+
+	error = error ?: tracer_new(&tracer, loop, &run->listener, &run->tracer);
+	return error ?: recorder_sync(&run->recorder);
 }
 
 int collect_run_finish(struct collect_run *run)
 {
+	recorder_stop(&run->recorder);
+
 	int error = run->tracer ? tracer_finish(run->tracer) : 0;
 
 	if (!run->store)

@@ -7,6 +7,8 @@
 #include "hotspot/finder.h"
 #include "hotspot/flags.h"
 #include "hotspot/inspect.h"
+#include "hotspot/malloc_sites.h"
+#include "hotspot/nmt.h"
 #include "hotspot/plan.h"
 #include "util/file.h"
 #include "util/parse.h"
@@ -67,6 +69,22 @@ static void check_probes(struct doctor *doctor, struct libjvm *libjvm)
 					  : "not seen without symbols; " ADD_SYMBOLS);
 }
 
+static void check_native_memory(struct doctor *doctor, struct libjvm *libjvm)
+{
+	struct malloc_sites sites = {0};
+	struct nmt_layout layout;
+	struct reason reason = {"the names of its tags were not found"}, note;
+	int error = nmt_layout_init(&layout, libjvm->elf)
+			    ?: malloc_sites_add_hotspot(&sites, libjvm, &reason);
+
+	array_deinit(&sites);
+	reason_format(&note, "%s; " ADD_SYMBOLS, reason.text);
+	doctor_report(doctor, error ? HEALTH_LIMITED : HEALTH_OK, "native memory by tag",
+		      error ? note.text : NULL);
+	doctor_report(doctor, layout.snapshot ? HEALTH_OK : HEALTH_LIMITED, "NMT's counters",
+		      layout.snapshot ? NULL : "they cannot be located; " ADD_SYMBOLS);
+}
+
 static void check_libjvm(struct doctor *doctor, struct libjvm *libjvm)
 {
 	bool has_symbols = elf_file_has_symbols(libjvm->elf);
@@ -75,6 +93,7 @@ static void check_libjvm(struct doctor *doctor, struct libjvm *libjvm)
 	doctor_report(doctor, has_symbols ? HEALTH_OK : HEALTH_LIMITED, "symbols",
 		      has_symbols ? NULL : "it is stripped, and has no debug file; " ADD_SYMBOLS);
 	check_probes(doctor, libjvm);
+	check_native_memory(doctor, libjvm);
 	if (libjvm->facts.supports_checkpoint)
 		doctor_report(
 			doctor, HEALTH_LIMITED, "start-up agents",

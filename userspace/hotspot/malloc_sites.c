@@ -2,7 +2,7 @@
 
 #define SITE_LIMIT 16384
 /* Of the functions that one may end in, through tail calls and cold parts. */
-#define TAIL_LIMIT 16
+#define TAIL_LIMIT 32
 
 int malloc_sites_add(struct malloc_sites *sites, struct elf_file *file,
 		     const struct instruction *instruction, uint32_t role)
@@ -83,6 +83,54 @@ static int add_returns(struct malloc_sites *sites, struct elf_file *file, uint64
 	return error;
 }
 
+/* Appends the functions that end in a jump to `callee`, as their callers get its result too. */
+static int add_after_calls(struct malloc_sites *sites, struct elf_file *file, uint64_t caller,
+			   uint64_t callee, struct address_list *tails)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int error = function_decode(file, caller, &function);
+
+	if (error)
+		return error == -ENOMEM ? error : 0;
+	array_for_each(instruction, &function.instructions) {
+		if (error || instruction->target != callee)
+			continue;
+		if (instruction->kind != INSTRUCTION_CALL)
+			error = address_list_add(tails, caller);
+		else if (instruction->address + instruction->size < function.end)
+			error = malloc_sites_add(sites, file, instruction + 1, AT_RESULT);
+	}
+	return error;
+}
+
+static int add_callers_results(struct malloc_sites *sites, struct elf_file *file, uint64_t start)
+{
+	_cleanup_(address_list_deinit) struct address_list tails = {0};
+	int error = address_list_add(&tails, start);
+
+	for (size_t i = 0; !error && i < MIN(tails.count, TAIL_LIMIT); i++) {
+		_cleanup_(address_list_deinit) struct address_list callers = {0};
+		size_t unbounded = 0;
+
+		error = functions_near_uses(file, tails.items[i], &callers, &unbounded);
+		array_for_each(caller, &callers)
+			error = error
+					?: add_after_calls(sites, file, *caller, tails.items[i],
+							   &tails);
+	}
+	return error;
+}
+
+static bool ends_in_import(struct elf_file *file, const struct function *function)
+{
+	array_for_each(instruction, &function->instructions)
+		if ((instruction->kind == INSTRUCTION_JUMP ||
+		     instruction->kind == INSTRUCTION_JUMP_SLOT) &&
+		    function_import_of(file, instruction))
+			return true;
+	return false;
+}
+
 int malloc_sites_add_function(struct malloc_sites *sites, struct elf_file *file, uint64_t start,
 			      enum malloc_call call)
 {
@@ -92,12 +140,19 @@ int malloc_sites_add_function(struct malloc_sites *sites, struct elf_file *file,
 	if (frees && !sites->is_live)
 		return 0;
 
-	int error = function_decode(file, start, &function)
-			    ?: malloc_sites_add(sites, file, choose_entry(&function), call);
+	int error = function_decode(file, start, &function);
+	/* With NMT off, JDK 11 jumps to libc. The API's callers are in other files. */
+	bool in_callers =
+		sites->is_live && call < CALL_JVMTI_ALLOCATE && ends_in_import(file, &function);
 
+	error = error
+			?: malloc_sites_add(sites, file, choose_entry(&function),
+					    call | (in_callers ? AT_TAIL_CALL : 0));
 	/* JVMTI Allocate's result is that of the os::malloc within. */
 	if (error || frees || call == CALL_JVMTI_ALLOCATE)
 		return error;
+	if (in_callers)
+		return add_callers_results(sites, file, start);
 	return sites->is_live || call == CALL_NAMED_MAKE ? add_returns(sites, file, start) : 0;
 }
 

@@ -87,10 +87,9 @@ static int add_by_search(struct libjvm *libjvm, struct address_list *functions)
 
 	array_for_each(callee, &callees) {
 		_cleanup_(address_list_deinit) struct address_list callers = {0};
-		size_t unbounded = 0;
 
 		if (error || !address_list_has(&shared, *callee) ||
-		    functions_near_uses(file, *callee, &callers, &unbounded) != 0 ||
+		    functions_naming(file, *callee, &callers) != 0 ||
 		    !is_family(file, &callers, realloc))
 			continue;
 		/* JDK 8's os::split_path has a copy of os::malloc, but not its arguments. */

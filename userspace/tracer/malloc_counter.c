@@ -91,7 +91,7 @@ static int on_watchdog_gone(struct loop_source *source);
 
 static int start_watchdog(struct malloc_counter *counter)
 {
-	return watchdog_start(&counter->watchdog, &counter->program, counter->options)
+	return malloc_watchdog_start(&counter->watchdog, &counter->program, counter->options)
 		       ?: loop_add(counter->loop, &counter->on_watchdog, counter->watchdog.channel,
 				   on_watchdog_gone);
 }
@@ -104,7 +104,7 @@ static int on_watchdog_gone(struct loop_source *source)
 	struct counted_jvm *jvm;
 
 	loop_remove(source);
-	watchdog_deinit(&counter->watchdog);
+	malloc_watchdog_deinit(&counter->watchdog);
 	counter->load_error =
 		++counter->restarts > RESTART_LIMIT ? -ECHILD : start_watchdog(counter);
 	DL_FOREACH(counter->jvms, jvm) {
@@ -203,7 +203,7 @@ static int on_timer(struct loop_source *source)
 	struct counted_jvm *jvm;
 
 	counter->beat_ns = (now_ns / WATCHDOG_HEARTBEAT_NS + 1) * WATCHDOG_HEARTBEAT_NS;
-	watchdog_beat(&counter->watchdog);
+	malloc_watchdog_beat(&counter->watchdog);
 	DL_FOREACH(counter->jvms, jvm) {
 		if (jvm->due_ns && jvm->due_ns <= now_ns)
 			try_to_start(counter, jvm);
@@ -370,7 +370,7 @@ int malloc_counter_release(struct malloc_counter *counter, const struct jvm_iden
 	if (jvm->ledger && !counter->stopped_ns) {
 		uint32_t index = jvm->ledger - counter->program.ledgers;
 
-		watchdog_remove(&counter->watchdog, index);
+		malloc_watchdog_remove(&counter->watchdog, index);
 		if (counter->options->mode == MALLOC_LIVE)
 			malloc_program_forget_blocks(&counter->program, jvm->ledger->serial);
 		counter->is_taken[index] = false;
@@ -395,7 +395,7 @@ int malloc_counter_sync(struct malloc_counter *counter)
 	DL_FOREACH(counter->jvms, jvm)
 		if (jvm->due_ns)
 			try_to_start(counter, jvm);
-	watchdog_sync(&counter->watchdog);
+	malloc_watchdog_sync(&counter->watchdog);
 	/* Watching begins when we say that we are ready. */
 	DL_FOREACH(counter->jvms, jvm)
 		array_for_each(file, &jvm->files)
@@ -407,7 +407,7 @@ void malloc_counter_stop(struct malloc_counter *counter)
 {
 	counter->stopped_ns = clock_monotonic_ns();
 	loop_remove(&counter->on_watchdog);
-	watchdog_dismiss(&counter->watchdog);
+	malloc_watchdog_dismiss(&counter->watchdog);
 }
 
 int malloc_counter_new(const struct malloc_options *options, const struct program_options *programs,
@@ -443,7 +443,7 @@ void malloc_counter_free(struct malloc_counter *counter)
 	mmap_watch_free(counter->mmap_watch);
 	loop_remove(&counter->on_timer);
 	planned_files_deinit(&counter->plans);
-	watchdog_deinit(&counter->watchdog);
+	malloc_watchdog_deinit(&counter->watchdog);
 	malloc_program_deinit(&counter->program);
 	free(counter);
 }

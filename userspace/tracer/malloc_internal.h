@@ -63,7 +63,7 @@ struct malloc_counter {
 	int64_t stopped_ns;
 
 	struct malloc_program program;
-	struct watchdog watchdog;
+	struct malloc_watchdog watchdog;
 	int restarts;
 	bool is_taken[LEDGER_LIMIT];
 	uint32_t last_ledger, last_serial;

@@ -39,9 +39,9 @@ void libraries_submit(struct malloc_counter *counter, struct counted_jvm *jvm, s
 
 	if (!plan->sites.count)
 		return;
-	watchdog_beat(&counter->watchdog);
+	malloc_watchdog_beat(&counter->watchdog);
 
-	int error = watchdog_add(&counter->watchdog, order, &plan->sites);
+	int error = malloc_watchdog_add(&counter->watchdog, order, &plan->sites);
 
 	/* A watchdog that has died is replaced, and given every file again. */
 	if (error && error != -EPIPE)

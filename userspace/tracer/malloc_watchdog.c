@@ -11,8 +11,8 @@
 
 #define PATIENCE_MS 10000
 
-int watchdog_start(struct watchdog *watchdog, const struct malloc_program *program,
-		   const struct malloc_options *options)
+int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,
+			  const struct malloc_options *options)
 {
 	_cleanup_close_ int ours = -1, theirs = -1;
 	int error = channel_open(&ours, &theirs);
@@ -30,33 +30,33 @@ int watchdog_start(struct watchdog *watchdog, const struct malloc_program *progr
 	pid_t pid = fork();
 
 	if (pid == 0)
-		watchdog_serve(program, options, pulse, theirs);
+		malloc_watchdog_serve(program, options, pulse, theirs);
 	if (pid < 0) {
 		error = -errno;
 		munmap(pulse, sizeof(*pulse));
 		return error;
 	}
-	*watchdog = (struct watchdog){pulse, pid, take_fd(ours)};
+	*watchdog = (struct malloc_watchdog){pulse, pid, take_fd(ours)};
 	return 0;
 }
 
-static bool wait_for(const struct watchdog *watchdog, short events)
+static bool wait_for(const struct malloc_watchdog *watchdog, short events)
 {
 	return TEMP_FAILURE_RETRY(
 		       poll(&(struct pollfd){watchdog->channel, events}, 1, PATIENCE_MS)) > 0;
 }
 
-void watchdog_dismiss(struct watchdog *watchdog)
+void malloc_watchdog_dismiss(struct malloc_watchdog *watchdog)
 {
 	if (watchdog->pulse)
 		shutdown(watchdog->channel, SHUT_WR);
 }
 
-void watchdog_deinit(struct watchdog *watchdog)
+void malloc_watchdog_deinit(struct malloc_watchdog *watchdog)
 {
 	if (!watchdog->pulse)
 		return;
-	watchdog_dismiss(watchdog);
+	malloc_watchdog_dismiss(watchdog);
 	/* The command's own reaping may have taken it already. */
 	if (wait_for(watchdog, POLLRDHUP))
 		waitpid(watchdog->pid, NULL, 0);
@@ -64,7 +64,7 @@ void watchdog_deinit(struct watchdog *watchdog)
 	munmap(take_ptr(watchdog->pulse), sizeof(*watchdog->pulse));
 }
 
-static int send_order(struct watchdog *watchdog, const struct watchdog_order *order, int fd)
+static int send_order(struct malloc_watchdog *watchdog, const struct watchdog_order *order, int fd)
 {
 	int error = watchdog->pulse ? channel_send(watchdog->channel, order, sizeof(*order), fd)
 				    : -EPIPE;
@@ -74,8 +74,8 @@ static int send_order(struct watchdog *watchdog, const struct watchdog_order *or
 	return error;
 }
 
-int watchdog_add(struct watchdog *watchdog, struct watchdog_order order,
-		 const struct malloc_sites *sites)
+int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_order order,
+			const struct malloc_sites *sites)
 {
 	_cleanup_close_ int fd = memfd_create("sites", MFD_CLOEXEC);
 	int error = fd < 0 ? -errno
@@ -86,13 +86,13 @@ int watchdog_add(struct watchdog *watchdog, struct watchdog_order order,
 	return error ?: send_order(watchdog, &order, order.target.fd);
 }
 
-void watchdog_remove(struct watchdog *watchdog, uint32_t ledger)
+void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t ledger)
 {
 	send_order(watchdog, &(struct watchdog_order){WATCHDOG_REMOVE, .target.ledger = ledger},
 		   -1);
 }
 
-void watchdog_beat(struct watchdog *watchdog)
+void malloc_watchdog_beat(struct malloc_watchdog *watchdog)
 {
 	if (!watchdog->pulse)
 		return;
@@ -101,11 +101,11 @@ void watchdog_beat(struct watchdog *watchdog)
 		send_order(watchdog, &(struct watchdog_order){WATCHDOG_RESUME}, -1);
 }
 
-void watchdog_sync(struct watchdog *watchdog)
+void malloc_watchdog_sync(struct malloc_watchdog *watchdog)
 {
 	struct watchdog_order order = {WATCHDOG_ECHO};
 
-	watchdog_beat(watchdog);
+	malloc_watchdog_beat(watchdog);
 	if (send_order(watchdog, &order, -1) == 0 && wait_for(watchdog, POLLIN))
 		channel_receive(watchdog->channel, &order, sizeof(order), NULL);
 }

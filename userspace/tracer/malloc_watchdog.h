@@ -16,7 +16,7 @@ struct watchdog_pulse {
 	bool is_suspended;
 };
 
-struct watchdog {
+struct malloc_watchdog {
 	struct watchdog_pulse *pulse; /* NULL unless it was started */
 	pid_t pid;
 	int channel; /* hangs up when it ends */
@@ -37,25 +37,25 @@ struct watchdog_order {
 	struct timespec modified;    /* of the file, before it was read */
 };
 
-int watchdog_start(struct watchdog *watchdog, const struct malloc_program *program,
-		   const struct malloc_options *options);
+int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,
+			  const struct malloc_options *options);
 /* Has it start to remove the probes. */
-void watchdog_dismiss(struct watchdog *watchdog);
+void malloc_watchdog_dismiss(struct malloc_watchdog *watchdog);
 /* Waits until they are gone. */
-void watchdog_deinit(struct watchdog *watchdog);
+void malloc_watchdog_deinit(struct malloc_watchdog *watchdog);
 
 /* Adding a file again tells of its new address. The ledger says how arming went. */
-int watchdog_add(struct watchdog *watchdog, struct watchdog_order order,
-		 const struct malloc_sites *sites);
-void watchdog_remove(struct watchdog *watchdog, uint32_t ledger);
-void watchdog_beat(struct watchdog *watchdog);
+int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_order order,
+			const struct malloc_sites *sites);
+void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t ledger);
+void malloc_watchdog_beat(struct malloc_watchdog *watchdog);
 /* Waits until all that was added is armed, as far as the budgets allow. */
-void watchdog_sync(struct watchdog *watchdog);
+void malloc_watchdog_sync(struct malloc_watchdog *watchdog);
 
 /* The child's whole life. */
-_Noreturn void watchdog_serve(const struct malloc_program *program,
-			      const struct malloc_options *options, struct watchdog_pulse *pulse,
-			      int channel);
+_Noreturn void malloc_watchdog_serve(const struct malloc_program *program,
+				     const struct malloc_options *options,
+				     struct watchdog_pulse *pulse, int channel);
 
 static inline int64_t ledger_armed_ns(const struct ledger_file *file, int64_t now_ns)
 {

@@ -121,8 +121,9 @@ static int prepare(struct child *child)
 	return 0;
 }
 
-void watchdog_serve(const struct malloc_program *program, const struct malloc_options *options,
-		    struct watchdog_pulse *pulse, int channel)
+void malloc_watchdog_serve(const struct malloc_program *program,
+			   const struct malloc_options *options, struct watchdog_pulse *pulse,
+			   int channel)
 {
 	const int kept[] = {channel, program->fd, program->wakeups_fd};
 	struct child child = {
