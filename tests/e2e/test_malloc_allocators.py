@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_every_form_is_counted_at_the_librarys_own_calls(lab, fixtures, any_jdk,
 
 def test_a_later_library_is_picked_up_and_libc_never_is(lab, fixtures, any_jdk):
     jvm = lab.jvm(any_jdk)
-    libc = re.search(r"/\S*/libc\.so\.6", open(f"/proc/{jvm.pid}/maps").read())[0]
+    libc = re.search(r"/\S*/libc\.so\.6", Path(f"/proc/{jvm.pid}/maps").read_text())[0]
     rules = ["--allocator", "one=liballocations*", "--allocator", "one=libleaky.so"]
     trace = lab.trace("-p", jvm.pid, "--malloc", "exact", *rules, "--allocator", "c=libc.so*")
     jvm.send("load", fixtures.library("allocations"))
