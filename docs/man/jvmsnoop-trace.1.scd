@@ -47,6 +47,26 @@ a second Ctrl-C stops at once.
 *--redact* *secrets*|*all*|*none*
 	What to hide of options and arguments. The default is *secrets*.
 
+*--malloc* *governed*|*exact*|*live*|*off*
+	How to count native memory. *governed*, the default, counts while a budget
+	lasts. *exact* counts every allocation, and *live* frees too; those two can
+	slow a JVM many times over.
+
+*--malloc-budget* _PERCENT_
+	The share of each JVM's CPU time that *governed* may cost, from *0.01%* to
+	*50%*. The default is *0.5%*.
+
+*--allocator* _NAME_=_GLOB_
+	Count the libraries whose file name matches, or whose path does if _GLOB_
+	has a slash, under _NAME_. May be repeated.
+
+*--live-blocks* _COUNT_
+	How many blocks *live* can track. The default is *1M*.
+
+*--interval* _TIME_
+	Print the table of native memory this often, and record its totals as often.
+	Without it they are recorded every 10 seconds.
+
 *--transforms*
 	Time each agent's class file hook, and name the classes that it changes.
 
