@@ -48,6 +48,11 @@ counts what it drops, and resumes.
 	Lines that the reader does not take in time are dropped, and counted in a
 	*jvmsnoop.Gap* line.
 
+*--listen* [_ADDRESS_:]_PORT_
+	Serve _/metrics_ for Prometheus and _/healthz_, from a child without
+	privileges. Without an address, on 127.0.0.1. The address is numeric:
+	0.0.0.0:9743, or [::]:9743. A change to it takes a restart.
+
 *--redact* *secrets*|*all*|*none*
 	What to hide of options and arguments, before anything is stored. The
 	default is *secrets*.

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <sys/signalfd.h>
 
+#include "cli/collect_listen.h"
 #include "cli/collect_run.h"
 #include "daemon/feed.h"
 #include "daemon/notify.h"
@@ -18,6 +19,7 @@ struct collector {
 	char **argv;
 	struct collect_options *options;
 	struct collect_run run;
+	struct collect_listener listener;
 	struct loop loop;
 	int signal_fd;
 	struct loop_source on_signal;
@@ -103,6 +105,9 @@ static int start(struct collector *collector)
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	tracing_raise_descriptor_limit();
 	error = error ?: open_loop(collector);
+	error = error
+			?: collect_listener_start(&collector->listener, options, &collector->run,
+						  &collector->loop);
 	error = error ?: collect_run_open(&collector->run, options, &collector->loop);
 	error = error ?: privileges_drop(uses_perf_uprobes(&options->tracing));
 	return error ?: collect_run_start(&collector->run, options, &collector->loop);
@@ -126,6 +131,7 @@ static int reload(struct collector *collector)
 	feed_reopen(collector->run.feed);
 	if (read_options(collector, &options))
 		return log_error(0, "the settings stay as they were");
+	collect_listener_keep(collector->options, options);
 	if (text_equals(options->fingerprint.data, collector->options->fingerprint.data)) {
 		collector->options->limits = options->limits;
 		store_set_limits(collector->run.store, &options->limits);
@@ -162,6 +168,7 @@ static int serve(struct collector *collector)
 static void collector_deinit(struct collector *collector)
 {
 	collect_run_deinit(&collector->run);
+	listener_stop(&collector->listener.listener);
 	watchdog_stop(&collector->watchdog);
 	loop_remove(&collector->on_signal);
 	loop_deinit(&collector->loop);

@@ -16,6 +16,7 @@
 
 enum {
 	OPTION_CONFIG = 0x100,
+	OPTION_LISTEN,
 	OPTION_MAX_AGE,
 	OPTION_MAX_SIZE,
 	OPTION_REDACT,
@@ -30,13 +31,14 @@ static const struct option known_options[] = {
 	{"max-age", required_argument, NULL, OPTION_MAX_AGE},
 	{"output", required_argument, NULL, 'o'},
 	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"listen", required_argument, NULL, OPTION_LISTEN},
 	{"config", required_argument, NULL, OPTION_CONFIG},
 	{"help", no_argument, NULL, OPTION_HELP},
 	{0},
 };
 
 /* How the file may spell them. Any other value is taken as it is, and may be set once. */
-static const char *const keyword_settings[] = {"redact", "uprobes", "malloc", NULL};
+static const char *const keyword_settings[] = {"redact", "uprobes", "malloc", "listen", NULL};
 static const char *const amount_settings[] = {"max-size", "max-age", "ring-size", "malloc-budget",
 					      NULL};
 static const char *const repeatable_settings[] = {"pid", "cgroup",    "exclude-cgroup",
@@ -51,6 +53,8 @@ const char collect_help[] =
 	"      --max-size SIZE   of the repository (default 1G)\n"
 	"      --max-age TIME    of what it holds (default 7d)\n"
 	"  -o, --output FILE     also append JSON lines to FILE.jsonl, or with - to standard output\n"
+	"      --listen [ADDRESS:]PORT\n"
+	"                        serve /metrics and /healthz; on loopback without ADDRESS\n"
 	"      --redact MODE     secrets (the default), all or none\n" TRACING_OPTIONS_HELP
 	"      --config FILE     read 'name = value' for the options above; SIGHUP reads it again\n"
 	"  -h, --help            show this help\n";
@@ -86,6 +90,12 @@ static int take_option(struct collect_options *options, int option, const char *
 {
 	if (option == OPTION_MAX_SIZE || option == OPTION_MAX_AGE)
 		return take_limit(&options->limits, option, value, reason);
+	if (option == OPTION_LISTEN && listen_address_parse(value, &options->listen))
+		return option_wrong_value(
+			reason, "--listen", value,
+			"a port, or an IP address and a port: 9743, 0.0.0.0:9743, [::]:9743");
+	if (option == OPTION_LISTEN)
+		return 0;
 	buffer_printf(&options->fingerprint, "%d=%s\n", option, value ?: "");
 	switch (option) {
 	case OPTION_TARGET_PID:

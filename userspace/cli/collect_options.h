@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/tracing.h"
+#include "daemon/listen_address.h"
 #include "event/redact.h"
 #include "store/retention.h"
 
@@ -13,6 +14,7 @@ struct collect_options {
 	enum redact_mode redact;
 	const char *repository;
 	const char *output, *config; /* NULL if there is none */
+	union listen_address listen; /* zeroed if there is none */
 	bool wants_help;
 
 	/* The settings whose change takes a new start, as they were given. */

@@ -1,5 +1,6 @@
 #include "cli/collect_run.h"
 
+#include "cli/collect_listen.h"
 #include "daemon/feed.h"
 #include "daemon/findings.h"
 #include "rules/rules.h"
@@ -31,6 +32,7 @@ static int build_chain(struct collect_run *run, const struct collect_options *op
 	error = error
 			?: append(chain, findings_stage_new(STDERR_FILENO, is_listing, &stage),
 				  &stage);
+	error = error ?: collect_listener_join(run, options);
 	error = error ?: feed_stage_new(options->output, is_listing, &run->feed);
 	if (error)
 		return error;

@@ -12,6 +12,7 @@ struct collect_run {
 	struct chain chain;
 	struct summary *summary;
 	struct jvmsnoop_stage *rules, *feed;
+	struct metrics *metrics; /* NULL without --listen */
 	struct store *store;
 	struct store_source source;
 

@@ -1,0 +1,148 @@
+# promtool test rules tools/prometheus/rules_test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a JVM that cannot be read is not said to lack the agent
+    interval: 1m
+    input_series:
+      - series: 'jvmsnoop_jvm_info{jvm_id="has",host="h",pid="1",main="App"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_readable{jvm_id="has"}'
+        values: 1x30
+      - series: 'jvmsnoop_agent_instances{jvm_id="has",name="opentelemetry-javaagent.jar"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_info{jvm_id="lacks",host="h",pid="2",main="App"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_readable{jvm_id="lacks"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_info{jvm_id="unread",host="h",pid="3",main="App"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_readable{jvm_id="unread"}'
+        values: 0x30
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: JvmLacksAgent
+      - eval_time: 20m
+        alertname: JvmLacksAgent
+        exp_alerts:
+          - exp_labels: {severity: warning, jvm_id: lacks, host: h, pid: 2, main: App}
+            exp_annotations:
+              summary: "JVM 2 (App) on h lacks the agent"
+      - eval_time: 20m
+        alertname: JvmUnreadable
+        exp_alerts:
+          - exp_labels: {severity: info, jvm_id: unread, host: h, pid: 3, main: App}
+            exp_annotations:
+              summary: "The agents of JVM 3 on h are not known for sure"
+
+  - name: unknown and attached agents are named, with the attacher if it was seen
+    interval: 1m
+    input_series:
+      - series: 'jvmsnoop_jvm_info{jvm_id="a",host="h",pid="1",main="App"}'
+        values: 1x30
+      - series: 'jvmsnoop_agent_info{jvm_id="a",name="opentelemetry-javaagent.jar",dynamic="true"}'
+        values: 1x30
+      - series: 'jvmsnoop_agent_info{jvm_id="a",name="x.so",dynamic="true"}'
+        values: _x5 1x25
+      - series: 'jvmsnoop_agent_attacher_info{jvm_id="a",name="x.so",client_program="jattach",client_uid="7"}'
+        values: _x5 1x25
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: JvmUnknownAgent
+      - eval_time: 8m
+        alertname: JvmUnknownAgent
+        exp_alerts:
+          - exp_labels: {severity: warning, jvm_id: a, host: h, pid: 1, main: App, name: x.so, dynamic: true}
+            exp_annotations:
+              summary: "JVM 1 on h has the unknown agent x.so"
+      - eval_time: 8m
+        alertname: JvmUnexpectedAttach
+        exp_alerts:
+          - exp_labels: {severity: warning, jvm_id: a, host: h, pid: 1, main: App, name: x.so, client_program: jattach, client_uid: 7}
+            exp_annotations:
+              summary: "x.so was attached to JVM 1 on h by jattach (uid 7)"
+          - exp_labels: {severity: warning, jvm_id: a, host: h, pid: 1, main: App, name: opentelemetry-javaagent.jar, dynamic: true}
+            exp_annotations:
+              summary: "opentelemetry-javaagent.jar was attached to JVM 1 on h by an unseen client"
+
+  - name: long pauses and lasting findings
+    interval: 1m
+    input_series:
+      - series: 'jvmsnoop_jvm_full_gc_pause_seconds_total{jvm_id="slow"}'
+        values: 0+2x30
+      - series: 'jvmsnoop_jvm_full_gc_pause_seconds_total{jvm_id="fine"}'
+        values: 500+0.1x30
+      - series: 'jvmsnoop_jvm_finding{instance="i",jvm_id="a",rule="env-leak",severity="warning"}'
+        values: 1x30
+      - series: 'jvmsnoop_jvm_finding{instance="i",jvm_id="b",rule="env-leak",severity="na"}'
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: JvmFullGcs
+        exp_alerts:
+          - exp_labels: {severity: warning, jvm_id: slow}
+            exp_annotations:
+              summary: "Full GCs stopped JVM slow for over 10 s in 10 minutes"
+      - eval_time: 20m
+        alertname: JvmAgentFinding
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: i, jvm_id: a, rule: env-leak}
+            exp_annotations:
+              summary: "JVM a on i: env-leak"
+
+  - name: the collector's own trouble
+    interval: 1m
+    input_series:
+      - series: 'up{job="jvmsnoop",instance="down"}'
+        values: 0x40
+      - series: 'up{job="jvmsnoop",instance="fine"}'
+        values: 1x40
+      - series: 'jvmsnoop_gaps_total{instance="fine",reason="late-start"}'
+        values: 0+1x40
+      - series: 'jvmsnoop_gaps_total{instance="ring",reason="ring-overflow"}'
+        values: 0x15 1x25
+      - series: 'jvmsnoop_repository_dropped_events_total{instance="disk"}'
+        values: 0x15 9x25
+      - series: 'jvmsnoop_upload_failures_total{instance="fine"}'
+        values: 0+1x40
+      - series: 'jvmsnoop_upload_chunks_total{instance="fine"}'
+        values: 0+1x40
+      - series: 'jvmsnoop_upload_failures_total{instance="cut"}'
+        values: 0+1x40
+      - series: 'jvmsnoop_upload_chunks_total{instance="cut"}'
+        values: 5x40
+      - series: 'jvmsnoop_upload_lost_chunks_total{instance="cut"}'
+        values: 0x30 2x10
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: JvmsnoopDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: jvmsnoop, instance: down}
+            exp_annotations:
+              summary: "The collector at down does not answer"
+      - eval_time: 20m
+        alertname: JvmsnoopLosesEvents
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ring}
+            exp_annotations:
+              summary: "The collector at ring has lost events"
+          - exp_labels: {severity: warning, instance: disk}
+            exp_annotations:
+              summary: "The collector at disk has lost events"
+      - eval_time: 35m
+        alertname: JvmsnoopLosesEvents
+      - eval_time: 20m
+        alertname: JvmsnoopUploadFails
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: cut}
+            exp_annotations:
+              summary: "The collector at cut cannot upload"
+      - eval_time: 20m
+        alertname: JvmsnoopLosesChunks
+      - eval_time: 35m
+        alertname: JvmsnoopLosesChunks
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: cut}
+            exp_annotations:
+              summary: "Retention at cut removed chunks before they were uploaded"

@@ -1,0 +1,60 @@
+#include "cli/collect_listen.h"
+
+#include "output/metrics.h"
+#include "rules/rules.h"
+#include "util/text.h"
+
+static struct collect_run *run_of(struct listener *listener)
+{
+	return container_of(listener, struct collect_listener, listener)->run;
+}
+
+static int list_agents(void *source, const char *jvm_id)
+{
+	return ((struct store_source *)source)->complete(source, jvm_id);
+}
+
+static int expose(struct listener *listener, struct exposition *page)
+{
+	struct collect_run *run = run_of(listener);
+
+	return metrics_catch_up(run->metrics, list_agents, &run->source)
+		       ?: metrics_expose(run->metrics, page);
+}
+
+static int check_health(struct listener *listener, struct reason *reason)
+{
+	return 0;
+}
+
+int collect_listener_start(struct collect_listener *listener, const struct collect_options *options,
+			   struct collect_run *run, struct loop *loop)
+{
+	if (!options->listen.any.sa_family)
+		return 0;
+	*listener =
+		(struct collect_listener){{.expose = expose, .check_health = check_health}, run};
+	return listener_start(&listener->listener, &options->listen, loop);
+}
+
+int collect_listener_join(struct collect_run *run, const struct collect_options *options)
+{
+	struct jvmsnoop_stage *judge;
+
+	if (!options->listen.any.sa_family)
+		return 0;
+	if (rules_stage_new(run->summary, &judge) ||
+	    metrics_new(run->summary, judge, &run->metrics))
+		return log_error(-ENOMEM, "out of memory");
+	chain_append(&run->chain, metrics_stage(run->metrics));
+	return 0;
+}
+
+void collect_listener_keep(const struct collect_options *present, struct collect_options *next)
+{
+	if (present->listen.any.sa_family != next->listen.any.sa_family ||
+	    !text_equals(listen_address_format(&present->listen).text,
+			 listen_address_format(&next->listen).text))
+		log_message("the change to 'listen' takes a restart");
+	next->listen = present->listen;
+}

@@ -1,0 +1,181 @@
+#include "output/metrics_jvm.h"
+
+#include <inttypes.h>
+
+#include "output/metrics.h"
+#include "summary/describe.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+static const struct metric
+	jvm_info = {"jvmsnoop_jvm_info", "A living JVM."},
+	jvm_start = {"jvmsnoop_jvm_start_time_seconds", "When its process started."},
+	jvm_readable = {"jvmsnoop_jvm_readable", "1 if all its agents are listed, 0 if in doubt."},
+	jvm_envs = {"jvmsnoop_jvm_envs", "Live jvmtiEnvs of its agents and libraries."},
+	attaches = {"jvmsnoop_jvm_attaches_total", "Attach operations that were seen."},
+	full_gcs = {"jvmsnoop_jvm_full_gcs_total", "Full GCs that were seen."},
+	full_gc_pauses = {"jvmsnoop_jvm_full_gc_pause_seconds_total", "The pauses of those."},
+	findings = {"jvmsnoop_jvm_finding", "A rule whose verdict is not ok."},
+	coverage = {"jvmsnoop_jvm_malloc_coverage_ratio", "Share of the time that probes counted."},
+	agent_info = {"jvmsnoop_agent_info", "A jar or library that was started as an agent."},
+	agent_instances = {"jvmsnoop_agent_instances", "Its instances that live."},
+	agent_envs = {"jvmsnoop_agent_envs", "Its live jvmtiEnvs."},
+	agent_startups = {"jvmsnoop_agent_startups_total", "Calls of its entry points."},
+	attacher_info = {"jvmsnoop_agent_attacher_info", "Who first attached it."},
+	library_envs = {"jvmsnoop_library_envs", "Live jvmtiEnvs taken outside any startup."},
+	tag_allocated = {"jvmsnoop_tag_allocated_bytes_total", "Counted under an NMT tag."},
+	tag_live = {"jvmsnoop_tag_live_bytes", "Not yet freed under an NMT tag."},
+	allocator_allocated = {"jvmsnoop_allocator_allocated_bytes_total",
+			       "Counted for a library or agent."},
+	allocator_live = {"jvmsnoop_allocator_live_bytes", "Not yet freed by a library or agent."};
+
+/* Each of these needs `page` and `jvm`. What is not known has no series. */
+#define add(metric, value, ...) \
+	exposition_add(page, metric, value, "jvm_id", jvm->id, ##__VA_ARGS__)
+#define add_known(metric, value, ...) \
+	((value) == UNKNOWN ? (void)0 : add(metric, (double)(value), ##__VA_ARGS__))
+#define number_label(number) format_number(number, (char[24]){0})
+
+static const char *format_number(int64_t number, char text[static 24])
+{
+	snprintf(text, 24, "%" PRId64, number);
+	return number == UNKNOWN ? NULL : text;
+}
+
+/* The rest of a command line may hold options. */
+static char *program_of(const char *command)
+{
+	_cleanup_free_ char *first = command ? strndup(command, strcspn(command, " =")) : NULL;
+
+	return first ? strdup(text_basename(first)) : NULL;
+}
+
+/* Names that were cut, or a jar and a library, may be alike; two series must not be. */
+static const char *unique_name(const struct jvm_summary *jvm, const struct agent *agent,
+			       struct buffer *name)
+{
+	int twins = 0;
+
+	for (const struct agent *other = jvm->agents; other != agent; other = other->next)
+		twins += text_equals(other->label, agent->label);
+	buffer_append_string(name, agent->label);
+	if (twins > 0)
+		buffer_printf(name, "\\#%d", twins + 1);
+	return buffer_string(name);
+}
+
+static void expose_agent(struct exposition *page, const struct jvm_summary *jvm,
+			 const struct agent *agent)
+{
+	_cleanup_(buffer_deinit) struct buffer buffer = {0};
+	const char *name = unique_name(jvm, agent, &buffer);
+	const struct agent_file *file = agent->file;
+	const struct attacher *attacher = agent->attacher;
+	const char *dynamic = agent->is_dynamic ? "true" : "false";
+
+	page->failed |= !name;
+	add(&agent_info, 1, "name", name, "kind", agent->is_java ? "java" : "native", "version",
+	    file ? file->version : NULL, "sha256", file ? file->sha256 : NULL, "dynamic",
+	    agent->is_source_unknown ? NULL : dynamic, "evidence", agent->evidence ?: "observed");
+	add_known(&agent_instances, agent->live_instances, "name", name);
+	add_known(&agent_envs, agent->bill.live_envs, "name", name);
+	add_known(&agent_startups, agent->startups, "name", name);
+	if (!attacher || !attacher->operation)
+		return;
+
+	_cleanup_free_ char *program = program_of(attacher->command);
+
+	add(&attacher_info, 1, "name", name, "client_program", program, "client_pid",
+	    number_label(attacher->pid), "client_uid", number_label(attacher->uid),
+	    "client_login_uid", number_label(attacher->login_uid), "self",
+	    attacher->is_self ? "true" : "false");
+}
+
+static int64_t expose_agents(struct exposition *page, const struct jvm_summary *jvm,
+			     const struct jvm_extras *extras)
+{
+	int64_t agents = 0, holders = 0, envs = 0;
+
+	list_for_each(agent, jvm->agents) {
+		envs = summary_sum(envs, agent->bill.live_envs);
+		if (agent_has_run(agent) && agents++ < METRICS_MAX_AGENTS)
+			expose_agent(page, jvm, agent);
+	}
+	list_for_each(holder, jvm->holders) {
+		envs = summary_sum(envs, holder->bill.live_envs);
+		if (holder->bill.live_envs > 0 && holders++ < METRICS_MAX_AGENTS)
+			add_known(&library_envs, holder->bill.live_envs, "path", holder->path);
+	}
+
+	int64_t left_out =
+		MAX(agents - METRICS_MAX_AGENTS, 0) + MAX(holders - METRICS_MAX_AGENTS, 0);
+	bool is_known = !extras->is_unsupported && !extras->has_unmended_gap && !jvm->is_overfull;
+
+	add(&jvm_readable, is_known && left_out == 0);
+	if (is_known)
+		add_known(&jvm_envs, envs);
+	return left_out;
+}
+
+static int64_t expose_memory(struct exposition *page, const struct jvm_summary *jvm)
+{
+	int64_t counts[2] = {0}, left_out = 0;
+
+	list_for_each(series, jvm->memory) {
+		bool is_tag = series->source;
+		const char *label = is_tag ? "tag" : "allocator";
+		int64_t live = series->sample_count > 0
+				       ? series->samples[series->sample_count - 1].bytes
+				       : UNKNOWN;
+
+		if (counts[is_tag]++ >= METRICS_MAX_ALLOCATORS) {
+			left_out++;
+			continue;
+		}
+		add_known(is_tag ? &tag_allocated : &allocator_allocated, series->allocated_bytes,
+			  label, series->name, "source", series->source);
+		add_known(is_tag ? &tag_live : &allocator_live, live, label, series->name, "source",
+			  series->source);
+	}
+	return left_out;
+}
+
+static void expose_full_gcs(struct exposition *page, const struct jvm_summary *jvm)
+{
+	int64_t count = 0, pause_ns = 0;
+
+	/* Nothing says that its collections are watched. */
+	if (!jvm->old_collector && jvm->collections == 0)
+		return;
+	list_for_each(group, jvm->full_gcs) {
+		count += group->count;
+		pause_ns = summary_sum(pause_ns, group->pause_ns);
+	}
+	add_known(&full_gcs, count);
+	add(&full_gc_pauses, (double)pause_ns / NS_PER_S);
+}
+
+int64_t metrics_expose_jvm(struct exposition *page, const struct jvm_summary *jvm,
+			   const struct jvm_extras *extras)
+{
+	add(&jvm_info, 1, "host", jvm->host, "pid", number_label(jvm->pid), "main", jvm->main,
+	    "java_version", jvm->version, "cgroup", extras->cgroup, "container_id",
+	    jvm->container_id, "pod_uid", extras->pod_uid);
+	if (jvm->start_ns != UNKNOWN)
+		add(&jvm_start, (double)jvm->start_ns / NS_PER_S);
+	if (!extras->is_unsupported || jvm->attaches > 0) {
+		add_known(&attaches, extras->loads, "operation", "load");
+		add_known(&attaches, MAX(jvm->attaches - extras->loads, 0), "operation", "other");
+	}
+	expose_full_gcs(page, jvm);
+	list_for_each(finding, jvm->findings)
+		if (!text_equals(finding->severity, "ok"))
+			add(&findings, 1, "rule", finding->rule, "severity", finding->severity);
+	if (extras->malloc_coverage >= 0)
+		add(&coverage, extras->malloc_coverage);
+
+	int64_t left_out = expose_agents(page, jvm, extras);
+
+	return left_out + expose_memory(page, jvm);
+}
