@@ -1,0 +1,163 @@
+#include "hotspot/core_libjvm.h"
+
+#include <elf.h>
+
+#include "binary/debug_file.h"
+#include "host/loader.h"
+#include "hotspot/finder.h"
+#include "util/file.h"
+#include "util/root.h"
+
+#define PAGE 4096
+#define OPEN_LIMIT 64
+/* So many equal pointers identify a build, if the core lacks the first page. */
+#define CONVINCING_POINTERS 1024
+
+static int open_inside(int root_fd, const char *path)
+{
+	_cleanup_close_ int fd = root_resolve(root_fd, path);
+
+	return fd < 0 ? fd : file_reopen_regular(fd);
+}
+
+static const struct mapping *start_of(const struct maps *maps, const struct mapping *mapping)
+{
+	while (mapping->offset && mapping > maps->items && mapping_same_file(mapping, mapping - 1))
+		mapping--;
+	return mapping;
+}
+
+const struct mapping *core_libjvm_find(const struct core *core, int root_fd)
+{
+	const struct mapping *named = NULL;
+	int opens = 0;
+
+	array_for_each(mapping, &core->maps)
+		if (libjvm_is_named(mapping->path) &&
+		    (!named || mapping->end - mapping->start > named->end - named->start))
+			named = mapping;
+	/* A small libjvm.so may be a shim that has loaded the real one under another name. */
+	if (named && libjvm_is_large_enough(named->end - named->start))
+		return start_of(&core->maps, named);
+	array_for_each(mapping, &core->maps) {
+		if (!mapping->executable ||
+		    !libjvm_is_large_enough(mapping->end - mapping->start) || ++opens > OPEN_LIMIT)
+			continue;
+
+		_cleanup_close_ int fd = open_inside(root_fd, mapping->path);
+
+		if (fd >= 0 && libjvm_is_hotspot(fd))
+			return start_of(&core->maps, mapping);
+	}
+	return named ? start_of(&core->maps, named) : NULL;
+}
+
+/* Stripping changes nothing else in the first page, and a copy with symbols is welcome. */
+static void forget_sections(Elf64_Ehdr *header)
+{
+	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+}
+
+static int compare_first_page(const struct core *core, const struct mapping *mapping, int fd)
+{
+	union {
+		Elf64_Ehdr header;
+		char bytes[PAGE];
+	} dumped, stored;
+
+	if (mapping->offset || memory_read(&core->memory, mapping->start, &dumped, PAGE) != 0)
+		return -ENODATA;
+	if (pread(fd, &stored, PAGE, 0) != PAGE)
+		return -ESTALE;
+	forget_sections(&dumped.header);
+	forget_sections(&stored.header);
+	return memcmp(dumped.bytes, stored.bytes, PAGE) == 0 ? 0 : -ESTALE;
+}
+
+/* Cores of JDK 11 and later hold them. Code is not compared, as probes and debuggers change it. */
+static bool constants_differ(const struct core *core, struct elf_file *file, uint64_t load_bias)
+{
+	struct elf_section section;
+	char dumped[PAGE];
+
+	if (elf_file_section(file, ".rodata", &section) != 0 || !section.bytes)
+		return false;
+	for (uint64_t at = 0; at < section.size; at += PAGE) {
+		size_t size = MIN(PAGE, section.size - at);
+
+		if (memory_read(&core->memory, load_bias + section.address + at, dumped, size) ==
+			    0 &&
+		    memcmp(dumped, section.bytes + at, size) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Every core holds the relocated tables, whose pointers move with any change to the code. */
+static int compare_pointers(const struct core *core, struct elf_file *file, uint64_t load_bias)
+{
+	uint64_t dumped[PAGE / sizeof(uint64_t)], extent = elf_file_extent(file), equal = 0;
+	struct elf_section section = {0};
+
+	elf_file_section(file, ".data.rel.ro", &section);
+	for (uint64_t at = 0; section.bytes && at + PAGE <= section.size; at += PAGE) {
+		uint64_t address = section.address + at;
+
+		if (memory_read(&core->memory, load_bias + address, dumped, PAGE) != 0)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(dumped); i++) {
+			uint64_t stored = elf_file_pointer(file, address + i * sizeof(*dumped));
+
+			/* One that leads out of the library may have been hooked by an agent. */
+			if (!stored || dumped[i] - load_bias >= extent)
+				continue;
+			if (dumped[i] - load_bias != stored)
+				return -ESTALE;
+			equal++;
+		}
+	}
+	return equal >= CONVINCING_POINTERS ? 0 : -ENODATA;
+}
+
+static int compare(const struct core *core, const struct mapping *mapping, struct libjvm *libjvm,
+		   uint64_t *ret_load_bias)
+{
+	int page = compare_first_page(core, mapping, elf_file_fd(libjvm->elf));
+
+	if (page == -ESTALE || finder_load_bias(libjvm, mapping, ret_load_bias) != 0 ||
+	    constants_differ(core, libjvm->elf, *ret_load_bias))
+		return -ESTALE;
+
+	int pointers = compare_pointers(core, libjvm->elf, *ret_load_bias);
+
+	return pointers == -ENODATA ? page : pointers;
+}
+
+int core_libjvm_open(const struct core *core, const struct mapping *mapping, int root_fd,
+		     struct reason *reason, struct libjvm **ret, uint64_t *ret_load_bias)
+{
+	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
+	_cleanup_close_ int fd = open_inside(root_fd, mapping->path);
+
+	if (fd < 0)
+		return reason_set(reason, fd, "it cannot be opened: %s",
+				  fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
+
+	int error = libjvm_open(fd, reason, &libjvm);
+
+	if (error)
+		return error;
+	error = compare(core, mapping, libjvm, ret_load_bias);
+	if (error == -ESTALE)
+		return reason_set(
+			reason, error,
+			"it does not match the core: the JVM ran another build than this %s",
+			libjvm->facts.short_version);
+	if (error)
+		return reason_set(
+			reason, error,
+			"the core holds too little of it to show that it is the same build");
+	debug_file_adopt(libjvm->elf, mapping->path, root_fd);
+	*ret = take_ptr(libjvm);
+	return 0;
+}
