@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "event/forward.h"
+#include "event/merged.h"
 #include "summary/fold.h"
 #include "util/cleanup.h"
 #include "util/log.h"
@@ -33,6 +34,8 @@ struct summary {
 	bool input_has_types, input_is_ours;
 	struct fold *foreign; /* the JVM of the present chunk, or of the one before */
 	unsigned foreign_count;
+	bool has_foreign_types; /* the chunk being opened has the JDK's own jdk.JVMInformation */
+	struct fold *merged;	/* from the first chunk on that a merge added */
 	bool is_chunk_identified;
 	struct held_event *held, **held_end;
 	size_t held_bytes;
@@ -45,15 +48,18 @@ struct summary_sink {
 	struct event_binding binding;
 	int jvm_id, pid; /* indexes in our own type */
 	const struct alias *alias;
+	bool starts_merged;
 };
 
-/* Events that only a JVM's own recording has, read as the nearest of ours. */
+/* Events that only a JVM's own recording has, or a merge with one, read as the nearest of ours. */
 static const struct alias {
 	const char *name;
 	enum event_id id;
 	const char *renamed[2][2]; /* our field, and the one that fills it */
 	const char *fixed_field, *fixed_value;
 } aliases[] = {
+	{MERGED_JAVA_AGENT, EVENT_java_agent},
+	{MERGED_NATIVE_AGENT, EVENT_native_agent},
 	{"jdk.DataLoss", EVENT_gap, {{0}}, "reason", "data-loss"},
 	{"jdk.NativeMemoryUsage",
 	 EVENT_malloc_tag,
@@ -255,6 +261,36 @@ static int take_foreign(struct summary *summary, enum event_id id,
 	return 0;
 }
 
+/*
+ * What a merge added follows the JVM's own chunks, and is about their JVM. Our account of its
+ * agents takes the place of the one that was inferred from those.
+ */
+static int join_foreign(struct summary *summary, const char *jvm_id)
+{
+	struct fold *fold = summary->foreign;
+	struct jvm_summary *known;
+
+	HASH_FIND_STR(summary->jvms, jvm_id, known);
+	if (fold && fold->jvm.is_foreign && !known) {
+		struct jvm_summary *jvm = &fold->jvm;
+
+		HASH_DEL(summary->jvms, jvm);
+		HASH_CLEAR(hh, jvm->instances);
+		jvm->agents = NULL;
+		jvm->pid = UNKNOWN;
+		jvm->is_foreign = jvm->has_agent_events = false;
+		fold->argument_agents = NULL;
+		fold_keep(fold, &jvm->id, value_string(jvm_id));
+		HASH_ADD_KEYPTR(hh, summary->jvms, jvm->id, strlen(jvm->id), jvm);
+		if (!table_added(jvm)) {
+			fold_free(take_ptr(summary->foreign));
+			return -ENOMEM;
+		}
+	}
+	summary->foreign = NULL;
+	return obtain_jvm(summary, jvm_id, &summary->merged);
+}
+
 /* Returns how many JVMs the gap may concern. */
 static size_t spread_gap(struct summary *summary, const struct jvmsnoop_value *values)
 {
@@ -277,7 +313,7 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 	struct fold *fold;
 
 	event_binding_apply(&sink->binding, source, values);
-	if (sink->alias)
+	if (sink->alias && sink->alias->fixed_field)
 		values[event_field_index(&event_types[sink->id], sink->alias->fixed_field)] =
 			value_string(sink->alias->fixed_value);
 
@@ -288,11 +324,21 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 			fold_event(summary, summary->strays, EVENT_gap, values);
 		return 0;
 	}
-	if (!jvm_id)
+	/* Another recording may follow a merged one. */
+	if (!jvm_id && sink->id == EVENT_jvm_information)
+		summary->merged = NULL;
+	if (!jvm_id && !summary->merged)
 		return take_foreign(summary, sink->id, values);
+	if (!jvm_id) {
+		/* An agent is folded from its twin, which has our fields. */
+		if (sink->id != EVENT_java_agent && sink->id != EVENT_native_agent)
+			fold_event(summary, summary->merged, sink->id, values);
+		return 0;
+	}
 
-	int error = obtain_jvm(summary, jvm_id, &fold);
+	int error = sink->starts_merged ? join_foreign(summary, jvm_id) : 0;
 
+	error = error ?: obtain_jvm(summary, jvm_id, &fold);
 	if (error)
 		return error;
 	fold->jvm.pid = MAX(fold->jvm.pid, fold_number(values[sink->pid]));
@@ -343,6 +389,10 @@ static int summary_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 
 	sink->id = id;
 	sink->alias = alias;
+	/* Types are opened by rising id, and ours lie above the JVM's. */
+	if (id == EVENT_jvm_information)
+		summary->has_foreign_types = event_field_index(type, "jvmId") < 0;
+	sink->starts_merged = id == EVENT_jvm_process && summary->has_foreign_types;
 	sink->jvm_id = event_field_index(&event_types[id], "jvmId");
 	sink->pid = event_field_index(&event_types[id], "pid");
 	event_binding_init(&sink->binding, id, type);
@@ -367,7 +417,8 @@ static int summary_begin_input(struct jvmsnoop_stage *stage, const char *name)
 
 	summary->input++;
 	summary->input_has_types = summary->input_is_ours = false;
-	summary->foreign = NULL;
+	summary->foreign = summary->merged = NULL;
+	summary->has_foreign_types = false;
 	summary->foreign_count = 0;
 	return text_replace(&summary->input_name, name);
 }
