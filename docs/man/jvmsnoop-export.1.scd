@@ -10,6 +10,8 @@ jvmsnoop-export - write a recording of JVMs that the collector has watched
 
 *jvmsnoop export* [_OPTION_]... *--list*
 
+*jvmsnoop export* *--core* _FILE_ [*--sysroot* _DIR_] *-o* _FILE_
+
 # DESCRIPTION
 
 Turns the chunks of *jvmsnoop-collect*(1) into one recording, with one event per
@@ -45,6 +47,18 @@ standard error, and the rest is exported.
 	Leave out what was over before, or began after. A _TIME_ is RFC 3339, a local
 	*2026-12-25 04:00*, *now*, or a duration ago such as *-2h*.
 
+*--merge* _APP.jfr_
+	Join the events of one JVM to that JVM's own recording, as one _FILE.jfr_ in
+	which no agent or collection appears twice. The JVM is found by the
+	recording's pid and start time. *--redact* applies to its events too.
+
+*--core* _FILE_
+	Read agents, envs and NMT counters from a core dump, the kernel's or
+	gcore's, and no repository. A libjvm.so that does not match it is refused.
+
+*--sysroot* _DIR_
+	Where the files that the core names are, such as a container's root.
+
 *-o*, *--output* _FILE_
 	Write _FILE.jfr_ or _FILE.jsonl_, or with *-* JSON lines on standard output.
 	*%p* (the pid) or *%t* (the JVM's start) in the name gives one file per JVM.
@@ -69,7 +83,8 @@ standard error, and the rest is exported.
 	Wrong usage, or a choice that fits several JVMs.
 
 *3*
-	A chunk could not be read in full.
+	A chunk, the recording to merge or the core could not be read in full, or the
+	core's libjvm.so is missing or another build.
 
 # EXAMPLES
 

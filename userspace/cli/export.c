@@ -1,5 +1,7 @@
 #include "cli/export.h"
 
+#include "cli/core_source.h"
+#include "cli/merge_output.h"
 #include "cli/tracing.h"
 #include "host/user.h"
 #include "store/repository.h"
@@ -10,12 +12,15 @@
 
 enum {
 	OPTION_CONTAINER = 0x100,
+	OPTION_CORE,
 	OPTION_JSON,
 	OPTION_JVM,
 	OPTION_LIST,
+	OPTION_MERGE,
 	OPTION_REDACT,
 	OPTION_REPOSITORY,
 	OPTION_SINCE,
+	OPTION_SYSROOT,
 	OPTION_UNTIL,
 };
 
@@ -28,6 +33,9 @@ static const struct option known_options[] = {
 	{"container", required_argument, NULL, OPTION_CONTAINER},
 	{"since", required_argument, NULL, OPTION_SINCE},
 	{"until", required_argument, NULL, OPTION_UNTIL},
+	{"merge", required_argument, NULL, OPTION_MERGE},
+	{"core", required_argument, NULL, OPTION_CORE},
+	{"sysroot", required_argument, NULL, OPTION_SYSROOT},
 	{"output", required_argument, NULL, 'o'},
 	{"redact", required_argument, NULL, OPTION_REDACT},
 	{"help", no_argument, NULL, OPTION_HELP},
@@ -37,6 +45,7 @@ static const struct option known_options[] = {
 static const char help[] =
 	"Usage: jvmsnoop export [OPTION]... -o FILE\n"
 	"       jvmsnoop export [OPTION]... --list\n"
+	"       jvmsnoop export --core FILE [--sysroot DIR] -o FILE\n"
 	"Write what the collector has stored of some JVMs, dead or alive, as one recording.\n\n"
 	"      --repository DIR  the collector's (default " REPOSITORY_DEFAULT_PATH ")\n"
 	"      --list            show the JVMs and how each ended; with --json, as JSON lines\n"
@@ -46,6 +55,9 @@ static const char help[] =
 	"      --since TIME      leave out what was over before: 2026-12-25T04:00:00Z,\n"
 	"                        the local '2026-12-25 04:00', or -2h\n"
 	"      --until TIME      leave out what began after\n"
+	"      --merge APP.jfr   join the events of one JVM to that JVM's own recording\n"
+	"      --core FILE       read a JVM's core dump, and no repository\n"
+	"      --sysroot DIR     where the files that the core names are (default /)\n"
 	"  -o, --output FILE     write FILE.jfr or FILE.jsonl, or with - JSON lines on standard\n"
 	"                        output; %p or %t in FILE gives one file per JVM; may be repeated\n"
 	"      --redact MODE     secrets (the default), all or none\n"
@@ -79,6 +91,17 @@ static int take_option(struct export_options *options, int option, const char *v
 	case OPTION_REPOSITORY:
 		options->repository = value;
 		return 0;
+	case OPTION_MERGE:
+		if (take_value(options->merge, value))
+			return reason_set(reason, -EINVAL, "--merge takes one recording");
+		return 0;
+	case OPTION_CORE:
+		if (take_value(options->core, value))
+			return reason_set(reason, -EINVAL, "--core takes one core dump");
+		return 0;
+	case OPTION_SYSROOT:
+		options->sysroot = value;
+		return 0;
 	case OPTION_LIST:
 		options->list = true;
 		return 0;
@@ -108,8 +131,26 @@ static int take_option(struct export_options *options, int option, const char *v
 	}
 }
 
+static bool speaks_of_repository(const struct export_options *options)
+{
+	const struct selection *chosen = &options->selection, all = SELECT_ALL;
+
+	return options->repository || options->list || options->merge || chosen->jvm_id ||
+	       chosen->container_id || chosen->pid || chosen->since_ns != all.since_ns ||
+	       chosen->until_ns != all.until_ns;
+}
+
 static int check_combination(const struct export_options *options, const struct command *self)
 {
+	struct reason reason;
+
+	if (options->core && speaks_of_repository(options))
+		return command_usage_error(self,
+					   "--core goes only with --sysroot, -o and --redact");
+	if (options->sysroot && !options->core)
+		return command_usage_error(self, "--sysroot goes with --core");
+	if (options->merge && merge_output_check(&options->outputs, &reason))
+		return command_usage_error(self, "%s", reason.text);
 	if (options->list && options->outputs.paths.count)
 		return command_usage_error(self, "give either --list or -o, not both");
 	if (!options->list && !options->outputs.paths.count)
@@ -121,7 +162,7 @@ static int check_combination(const struct export_options *options, const struct 
 	return EXIT_DONE;
 }
 
-int export_open_outputs(const struct export_options *options, struct chain *chain)
+static struct output_options outputs_of_invoker(const struct export_options *options)
 {
 	_cleanup_(user_deinit) struct user invoking = {0};
 	struct output_options outputs = options->outputs;
@@ -129,7 +170,35 @@ int export_open_outputs(const struct export_options *options, struct chain *chai
 
 	outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
 	outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
+	return outputs;
+}
+
+int export_open_outputs(const struct export_options *options, struct chain *chain)
+{
+	struct output_options outputs = outputs_of_invoker(options);
+
 	return outputs_open_files(&outputs, chain) ? EXIT_FAILED : EXIT_DONE;
+}
+
+static int export_core(const struct export_options *options)
+{
+	_cleanup_(chain_deinit) struct chain chain = {0};
+
+	return export_open_outputs(options, &chain)
+		       ?: core_source_read(options->core, options->sysroot, &chain);
+}
+
+static int export_merged(const struct export_options *options, struct export_source *source)
+{
+	_cleanup_(merge_output_deinit) struct merge_output output = MERGE_OUTPUT_NONE;
+	_cleanup_(chain_deinit) struct chain chain = {0};
+	struct output_options outputs = outputs_of_invoker(options);
+
+	if (merge_output_open(&output, options->merge, &outputs, &chain))
+		return EXIT_FAILED;
+	return export_source_send(source, &options->selection, &chain)
+		       ?: output.is_partial ? EXIT_PARTIAL
+					    : EXIT_DONE;
 }
 
 static int export_repository(const struct export_options *options)
@@ -140,6 +209,8 @@ static int export_repository(const struct export_options *options)
 
 	if (status || options->list)
 		return status ?: export_list(&source, options);
+	if (options->merge)
+		return export_merged(options, &source);
 	return export_open_outputs(options, &chain)
 		       ?: export_source_send(&source, &options->selection, &chain);
 }
@@ -167,7 +238,8 @@ static int run_export(const struct command *self, int argc, char **argv)
 					   "unexpected '%s': a repository goes after --repository",
 					   argv[optind]);
 	signal(SIGXFSZ, SIG_IGN);
-	return check_combination(&options, self) ?: export_repository(&options);
+	return check_combination(&options, self)
+		       ?: (options.core ? export_core : export_repository)(&options);
 }
 
 static const struct command command = {

@@ -7,6 +7,7 @@
 
 struct export_options {
 	const char *repository; /* NULL for the default */
+	const char *merge, *core, *sysroot;
 	struct selection selection;
 	struct output_options outputs;
 	bool list, json;

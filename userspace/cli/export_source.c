@@ -44,7 +44,9 @@ static int check_choice(const struct export_source *source, const struct export_
 				 name);
 	if (catalog->jvms.count > 1 && options->selection.jvm_id)
 		return ask_for_choice(catalog, "have an id that starts so");
-	if (catalog->jvms.count > 1 && options->selection.pid && !has_file_per_jvm(options))
+	/* A recording tells the JVMs of one pid apart by itself. */
+	if (catalog->jvms.count > 1 && options->selection.pid && !options->merge &&
+	    !has_file_per_jvm(options))
 		return ask_for_choice(catalog, "have had that pid");
 	return EXIT_DONE;
 }
