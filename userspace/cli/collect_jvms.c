@@ -19,7 +19,6 @@ struct watched_jvm {
 
 	/* Of one that an earlier collector has watched. */
 	struct stored_jvm *stored;
-	struct take_up_listener on_take_up;
 	bool is_matched, was_read_whole;
 };
 
@@ -33,20 +32,13 @@ static struct watched_jvm *find_jvm(const struct collect_run *run, const char *i
 	return jvm;
 }
 
-static void env_is_gone(struct take_up_listener *listener, uint64_t address)
-{
-	struct watched_jvm *jvm = container_of(listener, struct watched_jvm, on_take_up);
-
-	store_forget_env(jvm->run->store, jvm->id, address);
-}
-
 static struct watched_jvm *add_jvm(struct collect_run *run, const char *id)
 {
 	_cleanup_free_ struct watched_jvm *jvm = malloc(sizeof(*jvm));
 
 	if (!jvm)
 		return NULL;
-	*jvm = (struct watched_jvm){.run = run, .on_take_up = {env_is_gone}};
+	*jvm = (struct watched_jvm){.run = run};
 	memcpy(jvm->id, id, sizeof(jvm->id));
 	HASH_ADD_STR(run->jvms, id, jvm);
 	return table_added(jvm) ? take_ptr(jvm) : NULL;
@@ -141,7 +133,7 @@ static int observe_stored(struct watched_jvm *jvm, struct jvm_identity *identity
 	if (!is_first && observation->kind == OBSERVED_RECOVERY &&
 	    !take_value(jvm->is_matched, true))
 		error = model_take_up_match(jvm->model, observation, jvm->was_read_whole,
-					    jvm->stored->seen_ns, &jvm->on_take_up);
+					    jvm->stored->seen_ns);
 	error = error ?: recorder->listener.observe(&recorder->listener, identity, observation);
 	jvm->model = identity->context;
 	return error ?: is_first ? take_up(jvm) : 0;

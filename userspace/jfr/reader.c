@@ -41,7 +41,7 @@ static void note_fault(struct reading *reading, const char *place, const char *t
 	reason_format(&reading->last_fault, "%s%s", place, text);
 	if (reading->tally.faults++ == 0)
 		reading->first_fault = reading->last_fault;
-	if (reading->tally.faults <= MAX_LOGGED_FAULTS)
+	if (reading->tally.faults <= MAX_LOGGED_FAULTS && !reading->tally.is_quiet)
 		log_message("%s: %s%s", reading->name, place, text);
 }
 
@@ -136,6 +136,7 @@ static int read_recording(struct reading *reading, unsigned threads, struct jfr_
 	pthread_t helpers[JFR_MAX_THREADS];
 	unsigned started = 0;
 
+	reading->tally.is_quiet = tally->is_quiet;
 	threads = MIN(threads ?: default_threads(&reading->source), JFR_MAX_THREADS);
 	/* With fewer threads than asked for, the result is the same. */
 	while (started + 1 < threads && pthread_create(&helpers[started], NULL, work, reading) == 0)

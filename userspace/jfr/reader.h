@@ -8,6 +8,7 @@
 struct jfr_tally {
 	uint64_t chunks; /* that were read, in whole or in part */
 	uint64_t faults; /* things that could not be read */
+	bool is_quiet;	 /* set by a caller that has logged those of this recording before */
 };
 
 /*

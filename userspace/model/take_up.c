@@ -193,8 +193,15 @@ static void confirm(struct model *model, struct env *env, const struct recovered
 		record->instance = instance;
 }
 
-static void match_envs(struct model *model, const struct recovered_state *state,
-		       struct take_up_listener *listener)
+static void forget_gone(struct model *model, struct env *env)
+{
+	model_emit(model, env_dispose, model->now_ns, .address = value_integer(env->address),
+		   .agentId = value_agent_id(env->instance),
+		   .evidence = value_evidence(EVIDENCE_RECOVERED));
+	envs_forget(model, env, UNKNOWN);
+}
+
+static void match_envs(struct model *model, const struct recovered_state *state)
 {
 	_cleanup_free_ const struct recovered_startup **sorted =
 		model_allocate(model, (state->startup_count + 1) * sizeof(*sorted));
@@ -213,12 +220,10 @@ static void match_envs(struct model *model, const struct recovered_state *state,
 
 		if (!env || env->losses == model->losses)
 			continue;
-		if (may_own(model, env->instance, found ? *found : NULL)) {
+		if (may_own(model, env->instance, found ? *found : NULL))
 			confirm(model, env, found ? *found : NULL);
-		} else {
-			listener->env_is_gone(listener, env->address);
-			envs_forget(model, env, UNKNOWN);
-		}
+		else
+			forget_gone(model, env);
 	}
 }
 
@@ -266,18 +271,15 @@ static void match_native_startups(struct model *model, const struct recovered_st
 }
 
 int model_take_up_match(struct model *model, const struct observation *recovery, bool is_whole,
-			int64_t unwatched_since_ns, struct take_up_listener *listener)
+			int64_t unwatched_since_ns)
 {
 	struct env *env, *next;
 
 	model->now_ns = recovery->time_ns;
-	match_envs(model, &recovery->recovery, listener);
+	match_envs(model, &recovery->recovery);
 	match_native_startups(model, &recovery->recovery, unwatched_since_ns);
-	HASH_ITER(hh, model->envs, env, next) {
-		if (!is_whole || env->losses == model->losses)
-			continue;
-		listener->env_is_gone(listener, env->address);
-		envs_forget(model, env, UNKNOWN);
-	}
+	HASH_ITER(hh, model->envs, env, next)
+		if (is_whole && env->losses != model->losses)
+			forget_gone(model, env);
 	return take_value(model->error, 0);
 }

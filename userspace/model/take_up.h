@@ -17,14 +17,9 @@ int model_take_up_env(struct model *model, const struct env_create_event *event,
 /* From here on, what was taken up may be out of date, and new ids follow these. */
 void model_take_up_end(struct model *model, int64_t last_agent_id, int64_t last_attach_id);
 
-struct take_up_listener {
-	/* This env was disposed while nobody watched. */
-	void (*env_is_gone)(struct take_up_listener *listener, uint64_t address);
-};
-
 /*
  * Before the first OBSERVED_RECOVERY is observed: finds in it what was taken up, so that only the
  * rest counts as new. Only if it `is_whole` does it show that an env is gone.
  */
 int model_take_up_match(struct model *model, const struct observation *recovery, bool is_whole,
-			int64_t unwatched_since_ns, struct take_up_listener *listener);
+			int64_t unwatched_since_ns);

@@ -100,6 +100,7 @@ int stored_jvm_load(struct stored_jvm *jvm, struct archive *archive)
 		kept_deinit(&jvm->standing);
 		if (chunk_read(&loading.reader, archive, &jvm->chunks[i]))
 			return log_error(-ENOMEM, "out of memory");
+		jvm->first_loaded = i;
 		jvm->is_damaged |= loading.reader.outcome == CHUNK_DAMAGED;
 		process = kept_first(&jvm->standing, EVENT_jvm_process);
 	}

@@ -28,6 +28,7 @@ struct stored_jvm {
 	int64_t pid, start_ns;
 	int64_t seen_ns; /* until when it was watched */
 	bool is_damaged;
+	size_t first_loaded; /* what is wrong with this chunk and later ones has been logged */
 };
 
 /* Zeroed, it is empty. */

@@ -71,7 +71,7 @@ int chunk_read(struct chunk_reader *reader, struct archive *archive, const struc
 	_cleanup_(chain_deinit) struct chain chain = {&reading.stage};
 	_cleanup_(buffer_deinit) struct buffer name = {0};
 	_cleanup_close_ int fd = archive->open(archive, ref);
-	struct jfr_tally tally = {0};
+	struct jfr_tally tally = {.is_quiet = reader->is_quiet};
 
 	buffer_printf(&name, "%s/%s", archive->name, chunk_ref_path(ref).text);
 	if (!buffer_string(&name))
@@ -79,7 +79,7 @@ int chunk_read(struct chunk_reader *reader, struct archive *archive, const struc
 	reader->outcome = fd == -ENOENT	   ? CHUNK_REMOVED
 			  : fd == -ENODATA ? CHUNK_EMPTY
 					   : CHUNK_DAMAGED;
-	if (fd < 0 && reader->outcome == CHUNK_DAMAGED)
+	if (fd < 0 && reader->outcome == CHUNK_DAMAGED && !reader->is_quiet)
 		log_message("cannot read %s: %s", name.data, strerror(-fd));
 	if (fd < 0)
 		return 0;

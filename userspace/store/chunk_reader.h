@@ -9,6 +9,7 @@ struct chunk_reader {
 	/* There are EVENT_MAX_FIELDS values, which last for the call. An error ends the reading. */
 	int (*visit)(struct chunk_reader *reader, enum event_id id,
 		     const struct jvmsnoop_value *values);
+	bool is_quiet; /* damage is not logged */
 	/* Of the chunks that were read so far. */
 	struct marks marks;
 	int64_t end_ns;

@@ -180,6 +180,9 @@ static int replay_chunk(struct replay *replay, struct archive *archive, size_t i
 {
 	const struct stored_jvm *jvm = replay->jvm;
 	const struct chunk_ref *ref = &jvm->chunks[index];
+
+	replay->reader.is_quiet = index >= jvm->first_loaded;
+
 	int error = chunk_read(&replay->reader, archive, ref);
 
 	error = error ?: ensure_process(replay);

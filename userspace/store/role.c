@@ -44,7 +44,7 @@ static uint64_t seed_of(enum event_id id)
 	return hash_value(HASH_SEED, value_integer(id));
 }
 
-uint64_t standing_key_of_env(uint64_t address)
+static uint64_t key_of_env(uint64_t address)
 {
 	return hash_value(seed_of(EVENT_env_create), value_integer(address));
 }
@@ -66,7 +66,7 @@ struct standing standing_of(enum event_id id, const struct jvmsnoop_value *value
 	if (id == EVENT_env_create || id == EVENT_env_dispose)
 		return (struct standing){
 			id == EVENT_env_create ? ROLE_FACT : ROLE_RELEASE,
-			standing_key_of_env(value_as_integer(event_field(id, values, "address")))};
+			key_of_env(value_as_integer(event_field(id, values, "address")))};
 
 	const struct rule rule = id == EVENT_gap ? rule_of_gap((const void *)values) : rules[id];
 	uint64_t key = seed_of(id);

@@ -21,7 +21,6 @@ struct standing {
 
 /* `values` are in the order of our own table. */
 struct standing standing_of(enum event_id id, const struct jvmsnoop_value *values);
-uint64_t standing_key_of_env(uint64_t address);
 /* The value of a field; unset if the event has none of that name. */
 struct jvmsnoop_value event_field(enum event_id id, const struct jvmsnoop_value *values,
 				  const char *name);

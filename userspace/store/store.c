@@ -389,11 +389,3 @@ void store_touch(struct store *store, const char *jvm_id)
 	track->has_news = true;
 	write_soon(store);
 }
-
-void store_forget_env(struct store *store, const char *jvm_id, uint64_t address)
-{
-	struct track *track = find_track(store, jvm_id);
-
-	if (track)
-		track_release(track, standing_key_of_env(address));
-}

@@ -28,5 +28,3 @@ void store_set_limits(struct store *store, const struct store_limits *limits);
 int store_resume(struct store *store, const struct stored_jvm *jvm);
 /* Has `complete` called for the JVM at the next write, even if no event comes. */
 void store_touch(struct store *store, const char *jvm_id);
-/* For an env that is gone, though its disposal was not seen. */
-void store_forget_env(struct store *store, const char *jvm_id, uint64_t address);

@@ -205,16 +205,11 @@ int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value
 	if (standing.role != ROLE_HISTORY && standing.role != ROLE_RELEASE)
 		return add_standing(track, standing, id, record, is_agent && !is_listing, time_ns);
 	if (standing.role == ROLE_RELEASE) {
-		const struct track_entry *fact = find_entry(track, standing.key);
+		struct track_entry *fact = find_entry(track, standing.key);
 
 		track_note_loss(track, fact && fact->is_unwritten, time_ns);
-		track_release(track, standing.key);
+		track_remove_entry(track, fact);
 	}
 	track_note_loss(track, !queue_history(track, record, time_ns), time_ns);
 	return 0;
-}
-
-void track_release(struct track *track, uint64_t key)
-{
-	track_remove_entry(track, find_entry(track, key));
 }

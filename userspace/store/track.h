@@ -64,8 +64,6 @@ void track_free(struct track *track);
 /* `is_listing`: an agent's event describes a live one, and is not its last. */
 int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value *values,
 	      bool is_listing);
-/* Stops repeating a fact. */
-void track_release(struct track *track, uint64_t key);
 
 bool track_has_work(const struct track *track, int64_t now_ns);
 /* NULL if nothing is to be written now. It is the track's until track_conclude(). */

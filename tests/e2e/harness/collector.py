@@ -17,7 +17,14 @@ class Repository:
     def collect_command(self, cgroup, *arguments, jdk=None):
         """It watches only that cgroup, and arms only that JDK in advance."""
         places = ["--repository", self.path, "--cgroup", cgroup.path]
-        return [self.lab.binary, "collect", *places, "--jdk", jdk.home if jdk else "none", *arguments]
+        return [
+            self.lab.binary,
+            "collect",
+            *places,
+            "--jdk",
+            jdk.home if jdk else "none",
+            *arguments,
+        ]
 
     def collect(self, cgroup, *arguments, jdk=None, prefix=(), env=None):
         """Starts a collector, and waits until it is ready."""
