@@ -138,6 +138,7 @@ struct jvm_state {
 struct settings {
 	__u32 pid_namespace; /* pids are given as this namespace has them */
 	__u32 included_cgroups, excluded_cgroups;
+	__u32 has_transforms;
 	__u32 has_pids; /* the `targets` map names targets */
 };
 

@@ -3,6 +3,7 @@
 #include "shared.h"
 
 #define NS_PER_TICK 10000000
+#define HOOK_PATIENCE_NS 20000000
 #define PID_NAMESPACE_DEPTH 8
 
 char LICENSE[] SEC("license") = "GPL";
@@ -120,6 +121,24 @@ __noinline int record_count_lost(const struct record *record)
 	return -1;
 }
 
+/*
+ * Waking the reader costs a JVM more than the probe does, so records of class file hooks, which
+ * come in thousands, wait for company. The kernel then no longer knows when a wake-up is due.
+ */
+static __always_inline __u64 wakeup_for(const struct record *record)
+{
+	static __u64 woken_ns;
+
+	if (!settings.has_transforms)
+		return 0;
+	if (record->kind >= RECORD_HOOK_CALL && record->boot_ns - woken_ns < HOOK_PATIENCE_NS &&
+	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8)
+		return BPF_RB_NO_WAKEUP;
+	woken_ns = record->boot_ns;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
 static __always_inline int send(struct record *record, __u64 text_size)
 {
 	const struct jvm_state *jvm = state_of(&record->process);
@@ -131,7 +150,7 @@ static __always_inline int send(struct record *record, __u64 text_size)
 	record->thread = bpf_get_current_pid_tgid();
 	record->exec_id = BPF_CORE_READ(task, self_exec_id);
 	record->lost = jvm->lost;
-	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size, 0) != 0)
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size, wakeup_for(record)) != 0)
 		return record_count_lost(record);
 	return 0;
 }

@@ -58,6 +58,7 @@ static int configure(struct programs *programs, const struct program_options *op
 		.pid_namespace = pid_namespace.st_ino,
 		.included_cgroups = options->targets->included.count,
 		.excluded_cgroups = options->targets->excluded.count,
+		.has_transforms = options->transforms,
 		.has_pids = options->targets->pids.count > 0,
 	};
 	bpf_program__set_autoload(skeleton->progs.on_fork, options->follow_forks);

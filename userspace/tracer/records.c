@@ -250,23 +250,33 @@ static int on_ring(struct loop_source *source)
 	return tracer_settle(container_of(source, struct tracer, on_ring));
 }
 
+static void arm_tick(struct tracer *tracer)
+{
+	if (!take_value(tracer->is_tick_due, true))
+		loop_set_timer(&tracer->on_tick, clock_monotonic_ns() + TICK_NS);
+}
+
 void records_ask_for_tick(struct jvm *jvm)
 {
 	jvm->awaits_tick = true;
-	if (!take_value(jvm->tracer->is_tick_due, true))
-		loop_set_timer(&jvm->tracer->on_tick, clock_monotonic_ns() + TICK_NS);
+	arm_tick(jvm->tracer);
 }
 
+/* One more always follows a tick that had work, as the last records may not have woken us. */
 static int on_tick(struct loop_source *source)
 {
 	struct tracer *tracer = container_of(source, struct tracer, on_tick);
 	struct jvm *jvm;
 
-	records_handle(tracer);
 	tracer->is_tick_due = false;
-	DL_FOREACH(tracer->jvms, jvm)
-		if (take_value(jvm->awaits_tick, false) && !jvm->has_ended)
+	records_handle(tracer);
+	DL_FOREACH(tracer->jvms, jvm) {
+		if (!take_value(jvm->awaits_tick, false))
+			continue;
+		arm_tick(tracer);
+		if (!jvm->has_ended)
 			jvm_observe(jvm, &(struct observation){OBSERVED_TICK, clock_wall_ns()});
+	}
 	return tracer_settle(tracer);
 }
 

@@ -15,7 +15,7 @@ void transform_record_handle(struct incoming *incoming)
 		seen.hook.old_size = words[1];
 		seen.hook.new_size = words[2];
 		seen.hook.class_name = record_text_string(&incoming->texts, &name);
-		records_ask_for_tick(incoming->jvm);
 	}
+	records_ask_for_tick(incoming->jvm);
 	jvm_observe(incoming->jvm, &seen);
 }
