@@ -17,7 +17,7 @@ from tools.bench.tracer_start import cpu_s
 from tools.testbed.jdks import Jdk
 
 REQUESTS = 500_000
-TINY_HEAP = ["-XX:+UseSerialGC", "-Xmn256k", "-Xmx16m"]
+TINY_HEAP = ["-XX:+UseSerialGC", "-Xmn2m", "-Xmx16m"]
 SERVER_HEAP = ["-XX:+UseG1GC", "-Xms256m", "-Xmx256m"]
 
 
@@ -43,6 +43,7 @@ class Worker:
 
 @contextlib.contextmanager
 def worker(jdk: Jdk, log: Path, arguments: Command) -> Iterator[Worker]:
+    log.write_text("")
     command = [jdk.java, f"-Xlog:gc:{log}::filecount=0", *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
@@ -75,7 +76,7 @@ def run(bench: Bench) -> None:
     subprocess.run([bench.jdk().tool("javac"), "-d", bench.folder, source], check=True)
     server: Command = ["-cp", bench.folder, "Server"]
 
-    pairs = compare(bench, [*TINY_HEAP, *server], "-2000", 30)
+    pairs = compare(bench, [*TINY_HEAP, *server], "-10000", 30)
     costs_s = [ours / count - plain / plain_count for (ours, count), (plain, plain_count) in pairs]
     bench.report_value("the probes of one collection", [cost * 1e6 for cost in costs_s], "us")
 
