@@ -1,6 +1,7 @@
 #include "tracer/malloc_files.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <utlist.h>
 
 #include "binary/debug_file.h"
@@ -95,6 +96,9 @@ struct planned_file *planned_files_get(struct planned_files *files, int fd, enum
 		file->problem.text[0] = '\0';
 	if (!file->sites.count)
 		closep(&file->fd);
+	/* Its symbols took megabytes. */
+	if (use == USE_AS_LIBJVM)
+		malloc_trim(0);
 	return file;
 }
 

@@ -1,5 +1,6 @@
 /* The watchdog's process: orders from the tracer, wake-ups from BPF, and both deadlines. */
 #include <bpf/libbpf.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -135,6 +136,9 @@ void malloc_watchdog_serve(const struct malloc_program *program,
 	detach_from_parent("malloc-watchdog", kept, ARRAY_SIZE(kept));
 
 	int error = prepare(&child);
+
+	/* Or we would keep alive what the tracer had freed. */
+	malloc_trim(0);
 
 	while (!error && serve_once(&child))
 		;
