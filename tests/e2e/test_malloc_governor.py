@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.collector import Repository, stop
 from harness.memory import OFTEN, breakpoints, last, next_totals, unsafe_tag
 from harness.process import children_of, process_state, wait_until
 
@@ -44,6 +45,35 @@ def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
     assert price_s > 50e-9 and tag.allocations > 100
     assert tag.allocations * price_s <= 0.005 * used_s
     assert tag.allocatedBytes == 64 * tag.allocations and 0 < tag.coverage < 0.2
+
+
+@pytest.mark.kernel_core
+def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
+    jvm = lab.jvm(any_jdk)
+    jvm.send("call Memory spin 1")
+    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", *OFTEN, live=True)
+    trace.wait_for("MallocTag", tag=unsafe_tag(any_jdk))
+
+    def totals():
+        return next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
+
+    wait_until(lambda: totals().allocations == totals().allocations, "the count to stand still")
+    assert totals().coverage < 0.5 and "Counting cost the JVM up to" in trace.process.stderr
+
+
+def test_the_collector_counts_with_the_privileges_that_it_keeps(lab, any_jdk, cgroup):
+    repository = Repository(lab)
+    collector = repository.collect(cgroup, jdk=any_jdk)
+    jvm = lab.jvm(any_jdk, "-XX:NativeMemoryTracking=summary", prefix=cgroup.enter())
+    jvm.send("call Memory spin 1")
+    wait_until(lambda: cpu_s(jvm.pid) > 2, "the JVM to work")
+    stop(collector)
+
+    events = repository.lines()
+    tag = events.one("MallocTag", source="probes", tag=unsafe_tag(any_jdk))
+    assert tag.allocations > 100 and tag.coverage < 0.2
+    assert events.one("MallocTag", source="nmt", tag="Thread").liveBytes > 0
+    assert breakpoints(jvm.pid, any_jdk.libjvm) == 0
 
 
 def test_a_quiet_jvm_stays_counted(lab, any_jdk):

@@ -175,6 +175,17 @@ static void consider(struct malloc_counter *counter, struct counted_jvm *jvm,
 	planned_file_release(&counter->plans, plan);
 }
 
+/*
+ * The kernel removes perf-event uprobes one at a time, in 0.1 s each, and a hot one waits its turn.
+ * The JDK's libraries have about a hundred, which no budget could answer for.
+ */
+static bool is_left_out(const struct malloc_counter *counter, const struct counted_jvm *jvm,
+			const char *path, const char *name)
+{
+	return counter->options->mode == MALLOC_GOVERNED && !counter->program.multi &&
+	       name == jdk_library_package(path, jvm->files.items[0].path);
+}
+
 void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uint64_t address,
 		    int64_t since_ns)
 {
@@ -191,7 +202,7 @@ void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uin
 
 		const char *name = libraries_name_of(counter, jvm, mapping->path);
 
-		if (name)
+		if (name && !is_left_out(counter, jvm, mapping->path, name))
 			consider(counter, jvm, &access, mapping, name, since_ns);
 		consider(counter, jvm, &access, mapping, NULL, since_ns);
 	}
