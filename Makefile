@@ -6,11 +6,16 @@
 # make bench      benchmarks; BENCH=NAME runs one
 # make fuzz       each libFuzzer target, for FUZZ_SECONDS
 # make docs       regenerate docs/events.md from the event table
-# make install    honours prefix and DESTDIR
+# make install    honours prefix, sysconfdir and DESTDIR
+# make deb        a Debian package, in build/
+# make STATIC=1   build/static/jvmsnoop, which needs no library, and lacks S3 and extensions
+# make test-kubernetes  a real API server's verdict on the DaemonSet
 
 VERSION := 0.1.0
 BUILD ?= build
 prefix ?= /usr/local
+sysconfdir ?= $(if $(filter /usr,$(prefix)),,$(prefix))/etc
+PROGRAM := $(BUILD)/$(if $(filter-out 0,$(STATIC)),static/)jvmsnoop
 
 CFLAGS ?= -O2 -g
 CLANG ?= clang
@@ -31,6 +36,8 @@ C_OPTIONS = -std=gnu11 -D_GNU_SOURCE -DJVMSNOOP_VERSION='"$(VERSION)"' -Iuserspa
 	-isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) \
 	$(WARNINGS) $(CPPFLAGS)
 LINK_OPTIONS = $(LDFLAGS) -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread -lm
+STATIC_LINK_OPTIONS = $(LDFLAGS) -Wl,--start-group \
+	$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lzstd -Wl,--end-group -pthread -lm
 HARDENING := -fstack-protector-strong -fPIE
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_OPTIONS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
@@ -38,6 +45,10 @@ BPF_OPTIONS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Ibpf -
 
 SOURCES := $(wildcard userspace/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+# Only the files that name JVMSNOOP_STATIC are built twice, so no header may.
+STATIC_SOURCES := $(shell grep -l JVMSNOOP_STATIC $(SOURCES))
+STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(BUILD)/static/%.o) \
+	$(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(STATIC_SOURCES),$(SOURCES)))
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES))
 # The programs of one folder under bpf/ share maps, and are linked into one skeleton.
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
@@ -55,14 +66,23 @@ parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-.PHONY: all bench clean demo docs format fuzz install lint test test-unit test-e2e \
-	test-kernels tidy uninstall
+.PHONY: all bench clean deb demo docs format fuzz install lint test test-unit test-e2e \
+	test-kernels test-kubernetes tidy uninstall
 
-all: $(BUILD)/jvmsnoop
+all: $(PROGRAM)
 
 $(BUILD)/jvmsnoop: $(OBJECTS)
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now -o $@ $^ $(LINK_OPTIONS)
+
+# The linker warns of glibc's name services. host/user.c has them read files only.
+$(BUILD)/static/jvmsnoop: $(STATIC_OBJECTS)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) -static -o $@ $^ $(STATIC_LINK_OPTIONS)
+
+$(BUILD)/static/%.o: %.c | $(SKELETONS)
+	$(call step,CC)
+	$(Q)$(CC) $(C_OPTIONS) -DJVMSNOOP_STATIC $(HARDENING) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/obj/%.o: %.c | $(SKELETONS)
 	$(call step,CC)
@@ -117,19 +137,23 @@ demo:
 
 test:
 	$(Q)tools/setup.sh test $(JDKS)
-	$(Q)$(parallel) all $(UNIT_TESTS) $(BUILD)/event-reference
+	$(Q)$(parallel) all $(UNIT_TESTS) $(BUILD)/event-reference $(BUILD)/static/jvmsnoop
 	$(Q)$(MAKE) --no-print-directory test-unit test-e2e
 
 test-unit: $(UNIT_TESTS)
 	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
-test-e2e: all $(BUILD)/event-reference
+test-e2e: all $(BUILD)/event-reference $(BUILD)/static/jvmsnoop
 	$(Q)JVMSNOOP_BUILD=$(BUILD) JDKS=$(JDKS) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
 
 test-kernels:
 	$(Q)tools/setup.sh test && tools/setup.sh kernels
 	$(Q)$(parallel) all
 	$(Q)PYTEST_ARGS="$(PYTEST_ARGS)" tools/test-kernels.sh $(BUILD) $(KERNEL_TESTS) $(KERNELS)
+
+test-kubernetes:
+	$(Q)tools/setup.sh kubernetes
+	$(Q)tools/kubernetes/dry-run.sh
 
 bench:
 	$(Q)tools/setup.sh bench $(JDKS)
@@ -161,14 +185,33 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
 	$(Q)clang-tidy --quiet $< -- $(TIDY_OPTIONS) -fno-caret-diagnostics
 	$(Q)$(CLANG) $(TIDY_OPTIONS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
 
+INSTALLED_UNIT = $(DESTDIR)$(prefix)/lib/systemd/system/jvmsnoop.service
+INSTALLED_COMPLETION = $(DESTDIR)$(prefix)/share/bash-completion/completions/jvmsnoop
+INSTALLED_RULES = $(DESTDIR)$(prefix)/share/jvmsnoop/prometheus-rules.yml
+INSTALLED_CONFIG = $(DESTDIR)$(sysconfdir)/jvmsnoop.conf
+
+# Settings that were edited are neither replaced nor removed.
 install: all $(MANUALS)
-	install -D -m 755 -t $(DESTDIR)$(prefix)/bin $(BUILD)/jvmsnoop
+	install -D -m 755 -t $(DESTDIR)$(prefix)/bin $(PROGRAM)
 	install -D -m 644 -t $(DESTDIR)$(prefix)/share/man/man1 $(MANUALS)
 	install -D -m 644 -t $(DESTDIR)$(prefix)/include/jvmsnoop userspace/event/extension.h
+	install -D -m 644 tools/package/completion.bash $(INSTALLED_COMPLETION)
+	install -D -m 644 tools/prometheus/rules.yml $(INSTALLED_RULES)
+	install -D -m 644 tools/package/jvmsnoop.service $(INSTALLED_UNIT)
+	sed -i 's|@bindir@|$(prefix)/bin|; s|@sysconfdir@|$(sysconfdir)|' $(INSTALLED_UNIT)
+	test -e $(INSTALLED_CONFIG) || install -D -m 644 tools/package/jvmsnoop.conf $(INSTALLED_CONFIG)
 
 uninstall:
 	$(RM) $(DESTDIR)$(prefix)/bin/jvmsnoop $(DESTDIR)$(prefix)/include/jvmsnoop/extension.h \
-		$(addprefix $(DESTDIR)$(prefix)/share/man/man1/,$(notdir $(MANUALS)))
+		$(addprefix $(DESTDIR)$(prefix)/share/man/man1/,$(notdir $(MANUALS))) \
+		$(INSTALLED_COMPLETION) $(INSTALLED_RULES) $(INSTALLED_UNIT)
+	! cmp -s tools/package/jvmsnoop.conf $(INSTALLED_CONFIG) || $(RM) $(INSTALLED_CONFIG)
+
+deb:
+	$(Q)tools/setup.sh deb
+	$(Q)$(RM) -r $(BUILD)/deb
+	$(Q)umask 022 && $(parallel) install prefix=/usr sysconfdir=/etc DESTDIR=$(BUILD)/deb
+	$(Q)tools/package/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# tools/setup.sh demo|test|kernels|bench|fuzz|lint [all]
+# tools/setup.sh demo|test|kernels|kubernetes|bench|fuzz|lint|deb [all]
 # Installs what that make target needs and a Debian 12 system lacks. "all" also fetches the JDKs
 # and the S3 server that Debian does not have.
 set -euo pipefail
@@ -15,14 +15,16 @@ declare -A library_package=(
 	[libevent_core]=libevent-dev [libevent_extra]=libevent-dev
 )
 # libcurl is loaded only when it is needed, so the build takes just its headers.
-compilers=(bpftool clang gcc libc6-dev libcurl4-openssl-dev pkgconf uthash-dev)
+compilers=(bpftool clang gcc libc6-dev libcurl4-openssl-dev libzstd-dev pkgconf uthash-dev)
 java=(jattach openjdk-17-jdk-headless)
 declare -A target_packages=(
 	[demo]="${java[*]} libbyteman-java"
 	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
-		mount openssl python3-pytest python3-pytest-xdist scdoc"
+		dpkg-dev git mount openssl prometheus python3-pytest python3-pytest-xdist scdoc systemd"
 	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
-	[bench]="${java[*]} bpftrace python3"
+	[kubernetes]="iproute2 openssl"
+	[deb]="dpkg-dev scdoc"
+	[bench]="${java[*]} bpftrace libh2-java python3"
 	[fuzz]="${java[*]} libclang-rt-dev"
 	[lint]="clang-format clang-tidy libcmocka-dev mypy openjdk-17-jdk-headless shellcheck"
 )
@@ -45,7 +47,7 @@ as_root() {
 }
 
 install_packages() {
-	local package missing=()
+	local package missing=() unit=/etc/systemd/system/prometheus.service
 
 	if ! command -v dpkg-query >/dev/null; then
 		say "this is not Debian, so nothing is installed; you need the equivalents of: $*"
@@ -60,6 +62,11 @@ install_packages() {
 		die "there is no sudo; as root, run: apt-get install ${missing[*]}"
 	say "installing ${missing[*]}"
 	as_root apt-get -qq update
+	# Debian would start Prometheus on every address, now and at each boot. Tests start their own.
+	if [[ " ${missing[*]} " == *" prometheus "* && -d ${unit%/*} && ! -e $unit ]]; then
+		say "masking prometheus.service; 'systemctl unmask prometheus' undoes that"
+		as_root ln -s /dev/null "$unit"
+	fi
 	as_root env DEBIAN_FRONTEND=noninteractive \
 		apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null
 }
@@ -82,7 +89,7 @@ fetch() {
 
 target=${1:-}
 [[ $target && ${target_packages[$target]:-} ]] ||
-	die "usage: tools/setup.sh demo|test|kernels|bench|fuzz|lint [all]"
+	die "usage: tools/setup.sh demo|test|kernels|kubernetes|bench|fuzz|lint|deb [all]"
 
 read -ra libraries < <(sed -e ':join; /\\$/ { N; s/\\\n//; b join }' "$checkout/Makefile" |
 	sed -n 's/^LIBRARIES := //p')
@@ -94,6 +101,11 @@ install_packages "${packages[@]}"
 
 if [[ $target == lint ]]; then
 	fetch ruff ruff=0.16 ruff
+fi
+if [[ $target == kubernetes ]]; then
+	fetch etcd etcd=3 etcd
+	fetch kubernetes-server kubernetes-server=1.34 kube-apiserver
+	fetch kubernetes-client kubernetes-client=1.34 kubectl
 fi
 if [[ ${2:-} == all ]]; then
 	for major in 8 11 21 25; do

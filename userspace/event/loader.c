@@ -8,6 +8,14 @@
 
 #define OPTIONS_MARK ".so="
 
+#ifdef JVMSNOOP_STATIC
+static int find_extension(const char *path, const struct jvmsnoop_extension **ret)
+{
+	return log_error(-EOPNOTSUPP,
+			 "cannot load extension %s: this jvmsnoop is static; use one built without STATIC=1",
+			 path);
+}
+#else
 static int find_extension(const char *path, const struct jvmsnoop_extension **ret)
 {
 	/* Given a bare name, dlopen() would search the system's libraries. */
@@ -41,6 +49,7 @@ static int find_extension(const char *path, const struct jvmsnoop_extension **re
 	*ret = extension;
 	return 0;
 }
+#endif
 
 int extension_load(const char *argument, struct jvmsnoop_stage **ret)
 {

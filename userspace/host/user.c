@@ -1,6 +1,7 @@
 #include "host/user.h"
 
 #include <grp.h>
+#include <nss.h>
 #include <pwd.h>
 
 #include "util/cleanup.h"
@@ -8,6 +9,16 @@
 #include "util/text.h"
 
 #define ID_LIMIT (UINT32_MAX - 1)
+
+#ifdef JVMSNOOP_STATIC
+/* Any other name service is a library of the host's glibc, which need not match ours. */
+__attribute__((constructor)) static void use_files_only(void)
+{
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+}
+#endif
 
 static int from_account(const struct passwd *account, struct user *ret)
 {
