@@ -9,7 +9,10 @@ groups:
         expr: |
           jvmsnoop_jvm_info
             and on (jvm_id) jvmsnoop_jvm_readable == 1
-            unless on (jvm_id) jvmsnoop_agent_instances{name=~"(.*/)?opentelemetry-javaagent.*"} > 0
+            unless on (jvm_id) (
+              jvmsnoop_agent_info{name=~"(.*/)?opentelemetry-javaagent.*"}
+                unless on (jvm_id, name) jvmsnoop_agent_instances == 0
+            )
 
       - record: jvm:jvmsnoop_unreadable:info
         expr: jvmsnoop_jvm_info and on (jvm_id) jvmsnoop_jvm_readable == 0

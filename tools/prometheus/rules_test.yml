@@ -10,8 +10,12 @@ tests:
         values: 1x30
       - series: 'jvmsnoop_jvm_readable{jvm_id="has"}'
         values: 1x30
-      - series: 'jvmsnoop_agent_instances{jvm_id="has",name="opentelemetry-javaagent.jar"}'
+      - series: 'jvmsnoop_agent_info{jvm_id="has",name="opentelemetry-javaagent.jar"}'
         values: 1x30
+      - series: 'jvmsnoop_agent_info{jvm_id="lacks",name="opentelemetry-javaagent.jar"}'
+        values: 1x30
+      - series: 'jvmsnoop_agent_instances{jvm_id="lacks",name="opentelemetry-javaagent.jar"}'
+        values: 0x30
       - series: 'jvmsnoop_jvm_info{jvm_id="lacks",host="h",pid="2",main="App"}'
         values: 1x30
       - series: 'jvmsnoop_jvm_readable{jvm_id="lacks"}'

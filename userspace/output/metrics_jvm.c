@@ -78,8 +78,11 @@ static void expose_agent(struct exposition *page, const struct jvm_summary *jvm,
 	add(&agent_info, 1, "name", name, "kind", agent->is_java ? "java" : "native", "version",
 	    file ? file->version : NULL, "sha256", file ? file->sha256 : NULL, "dynamic",
 	    agent->is_source_unknown ? NULL : dynamic, "evidence", agent->evidence ?: "observed");
-	add_known(&agent_instances, agent->live_instances, "name", name);
-	add_known(&agent_envs, agent->bill.live_envs, "name", name);
+	/* Memory does not always tell whose an env is, and then none found does not mean none. */
+	if (!agent->evidence || agent->instances > 0) {
+		add_known(&agent_instances, agent->live_instances, "name", name);
+		add_known(&agent_envs, agent->bill.live_envs, "name", name);
+	}
 	add_known(&agent_startups, agent->startups, "name", name);
 	if (!attacher || !attacher->operation)
 		return;

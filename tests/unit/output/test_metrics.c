@@ -88,6 +88,10 @@ static void what_is_not_known_has_no_series(void **state)
 		       "source=\"probes\"} 1099511627776");
 	assert_line(s, "jvmsnoop_allocator_live_bytes{jvm_id=\"one\",allocator=\"a.so\"} 7");
 	assert_line(s, "jvmsnoop_jvm_malloc_coverage_ratio{jvm_id=\"one\"} 0.25");
+	tell(s, agent_library, .libraryId = N(1), .name = S("/a.so"), .startups = N(1));
+	assert_line(s, "jvmsnoop_agent_info{jvm_id=\"one\",name=\"a.so\",kind=\"native\","
+		       "evidence=\"recovered\"} 1");
+	assert_null(strstr(scrape(s), "agent_instances"));
 	assert_null(strstr(scrape(s), "tag_live"));
 	assert_null(strstr(scrape(s), "full_gcs"));
 	tell(s, garbage_collection, .name = S("G1Full"), .sumOfPauses = MS(250));
