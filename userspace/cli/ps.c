@@ -73,6 +73,13 @@ static void skip(struct ps *ps, pid_t pid, int error)
 	finder_log_not_found(pid, error == -ENOENT ? 0 : error);
 }
 
+/* A fork has its parent's memory, but none of its threads. */
+static bool is_copy_of_a_jvm(const struct process *process, const struct ps_jvm *jvm)
+{
+	return jvm->inspection && jvm->inspection->status != INSPECTION_STARTING &&
+	       process_is_bare_fork(process);
+}
+
 static int visit(struct ps *ps, pid_t pid)
 {
 	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
@@ -95,6 +102,8 @@ static int visit(struct ps *ps, pid_t pid)
 	}
 	if (error)
 		ps_jvm_init_unreadable(&jvm, &process, error);
+	else if (!pid_list_has(&ps->targets.pids, pid) && is_copy_of_a_jvm(&process, &jvm))
+		return 0;
 	return show(ps, &jvm);
 }
 
