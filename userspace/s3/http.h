@@ -1,0 +1,29 @@
+/*
+ * One HTTP request at a time, through libcurl. It is loaded on first use: linked, its dozens of
+ * libraries would slow the start of every command. No redirect is followed.
+ */
+#pragma once
+
+#include "util/buffer.h"
+#include "util/log.h"
+
+struct http;
+
+struct http_request {
+	const char *url;
+	const char *headers; /* each ended by a newline */
+	int body_fd;	     /* a regular file to PUT, or -1 to GET */
+	size_t body_size;
+	size_t response_limit;
+};
+
+/* Servers are verified by `certificates`, which it borrows, or if that is empty by the system's. */
+int http_new(const struct buffer *certificates, struct reason *reason, struct http **ret);
+void http_free(struct http *http);
+
+/*
+ * Returns the status of the response, whose body replaces `response`. Otherwise -EFBIG if that is
+ * too long, -EKEYREJECTED if the server was not verified, and -EAGAIN for what may pass.
+ */
+int http_perform(struct http *http, const struct http_request *request, struct buffer *response,
+		 struct reason *reason);
