@@ -57,6 +57,20 @@ counts what it drops, and resumes.
 	What to hide of options and arguments, before anything is stored. The
 	default is *secrets*.
 
+*--malloc* *governed*|*exact*|*live*|*off*
+	How to count native memory, as in *jvmsnoop-trace*(1). The default is
+	*governed*. Totals that have changed are stored once a minute.
+
+*--malloc-budget* _PERCENT_
+	The share of each JVM's CPU time that *governed* may cost. The default is
+	*0.5%*.
+
+*--allocator* _NAME_=_GLOB_
+	Count the libraries that match under _NAME_. May be repeated.
+
+*--live-blocks* _COUNT_
+	How many blocks *live* can track. The default is *1M*.
+
 *--transforms*
 	Time each agent's class file hook, and name the classes that it changes.
 

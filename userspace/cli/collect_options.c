@@ -39,8 +39,8 @@ static const struct option known_options[] = {
 
 /* How the file may spell them. Any other value is taken as it is, and may be set once. */
 static const char *const keyword_settings[] = {"redact", "uprobes", "malloc", "listen", NULL};
-static const char *const amount_settings[] = {"max-size", "max-age", "ring-size", "malloc-budget",
-					      NULL};
+static const char *const amount_settings[] = {"max-size",    "max-age",	      "ring-size",
+					      "live-blocks", "malloc-budget", NULL};
 static const char *const repeatable_settings[] = {"pid", "cgroup",    "exclude-cgroup",
 						  "jdk", "allocator", NULL};
 

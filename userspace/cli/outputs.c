@@ -72,6 +72,7 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 		.name = options->text_fd == STDERR_FILENO ? "standard error" : "standard output",
 		.append_event = append_unless_total,
 		.is_essential = options->paths.count == 0,
+		.is_thinned = true,
 	};
 	struct jvmsnoop_stage *stage, *text_stage;
 	struct summary *summary;

@@ -368,6 +368,15 @@ void store_set_limits(struct store *store, const struct store_limits *limits)
 	write_soon(store);
 }
 
+struct store_state store_state(const struct store *store)
+{
+	return (struct store_state){
+		.error = store->error,
+		.size = store->disk.is_sweeping ? UNKNOWN : store->disk.swept.size + store->growth,
+		.dropped_events = store->context.dropped_events,
+	};
+}
+
 int store_resume(struct store *store, const struct stored_jvm *jvm)
 {
 	struct track *track = obtain_track(store, jvm->id);

@@ -18,11 +18,18 @@ struct store_source {
 	bool is_listing;
 };
 
+struct store_state {
+	int error;    /* of the disk; 0 while writes work */
+	int64_t size; /* estimated; UNKNOWN during a sweep */
+	int64_t dropped_events;
+};
+
 /* Borrows all but the limits. The chain owns the store through its stage. */
 int store_new(const struct repository *repository, const struct store_limits *limits,
 	      struct loop *loop, struct store_source *source, struct store **ret);
 struct jvmsnoop_stage *store_stage(struct store *store);
 void store_set_limits(struct store *store, const struct store_limits *limits);
+struct store_state store_state(const struct store *store);
 
 /* Carries on after a loaded JVM's chunks. It must come before any event of that JVM. */
 int store_resume(struct store *store, const struct stored_jvm *jvm);

@@ -147,6 +147,7 @@ void track_note_loss(struct track *track, int64_t count, int64_t start_ns)
 	if (track->loss.count == 0)
 		track->loss.start_ns = start_ns;
 	track->loss.count += count;
+	track->context->dropped_events += count;
 }
 
 static bool queue_history(struct track *track, const struct buffer *record, int64_t time_ns)

@@ -17,6 +17,7 @@ struct track_context {
 	const struct jfr_schema_class *classes[EVENT_COUNT];
 	struct jfr_batch encoder;
 	size_t queued_size; /* of all history that waits for a write */
+	int64_t dropped_events;
 	uint64_t chunk_size;
 	int64_t chunk_age_ns;
 };
