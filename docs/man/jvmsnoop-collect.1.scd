@@ -53,6 +53,11 @@ counts what it drops, and resumes.
 	privileges. Without an address, on 127.0.0.1. The address is numeric:
 	0.0.0.0:9743, or [::]:9743. A change to it takes a restart.
 
+*--upload* s3://_BUCKET_[/_PREFIX_]
+	Copy each finished chunk to an S3-compatible store, below _PREFIX_/_HOST_/,
+	from a child without privileges. What fails is tried again, also after a
+	restart, until retention removes it. A change to it takes a restart.
+
 *--redact* *secrets*|*all*|*none*
 	What to hide of options and arguments, before anything is stored. The
 	default is *secrets*.
@@ -97,13 +102,30 @@ counts what it drops, and resumes.
 	settings are wrong, the old ones stay.
 
 *SIGTERM*, *SIGINT*
-	Finish the chunks, and stop.
+	Finish the chunks, upload them for up to 5 seconds, and stop.
 
 # ENVIRONMENT
 
 *NOTIFY_SOCKET*, *WATCHDOG_USEC* and *WATCHDOG_PID* are honoured as in
 *sd_notify*(3). If standard error is *JOURNAL_STREAM*, findings carry their
 priority.
+
+*--upload* reads these, and looks for credentials nowhere else:
+
+*AWS_ACCESS_KEY_ID*, *AWS_SECRET_ACCESS_KEY*, *AWS_SESSION_TOKEN*
+	The credentials. The token is only for temporary ones.
+
+*AWS_ENDPOINT_URL_S3*, *AWS_ENDPOINT_URL*
+	The store, as https://_HOST_[:_PORT_]. The default is Amazon S3.
+
+*AWS_REGION*, *AWS_DEFAULT_REGION*
+	The default is us-east-1.
+
+*AWS_CA_BUNDLE*
+	A PEM file of certificates to trust in place of the system's.
+
+*JVMSNOOP_HOST*
+	The name to record and to upload under, in place of the host's.
 
 # EXIT STATUS
 

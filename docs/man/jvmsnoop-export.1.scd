@@ -24,8 +24,13 @@ standard error, and the rest is exported.
 
 # OPTIONS
 
-*--repository* _DIR_
-	The default is _/var/lib/jvmsnoop_.
+*--repository* _DIR_|s3://_BUCKET_[/_PREFIX_]
+	The default is _/var/lib/jvmsnoop_. A store holds what all collectors have
+	uploaded to it, and is reached by the *AWS_\** variables that
+	*jvmsnoop-collect*(1) lists. That needs no privileges.
+
+*--host* _NAME_
+	With a store, only what this host uploaded.
 
 *--list*
 	Show the chosen JVMs, and how each ended.

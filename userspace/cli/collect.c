@@ -7,6 +7,7 @@
 #include "daemon/feed.h"
 #include "daemon/notify.h"
 #include "daemon/privileges.h"
+#include "daemon/upload.h"
 #include "tracer/kernel.h"
 #include "util/text.h"
 
@@ -21,6 +22,7 @@ struct collector {
 	struct collect_run run;
 	struct collect_listener listener;
 	struct loop loop;
+	struct upload *upload; /* NULL without --upload */
 	int signal_fd;
 	struct loop_source on_signal;
 	struct watchdog watchdog;
@@ -97,6 +99,12 @@ static bool uses_perf_uprobes(const struct tracing_options *tracing)
 	       kernel_feature_check(FEATURE_UPROBE_MULTI, &ignored) != 0;
 }
 
+static int open_run(struct collector *collector, const struct collect_options *options)
+{
+	return collect_run_open(&collector->run, options, &collector->loop)
+		       ?: upload_follow(collector->upload, &collector->run.repository);
+}
+
 static int start(struct collector *collector)
 {
 	const struct collect_options *options = collector->options;
@@ -108,7 +116,9 @@ static int start(struct collector *collector)
 	error = error
 			?: collect_listener_start(&collector->listener, options, &collector->run,
 						  &collector->loop);
-	error = error ?: collect_run_open(&collector->run, options, &collector->loop);
+	if (!error && options->upload)
+		error = upload_new(options->upload, &collector->loop, &collector->upload);
+	error = error ?: open_run(collector, options);
 	error = error ?: privileges_drop(uses_perf_uprobes(&options->tracing));
 	return error ?: collect_run_start(&collector->run, options, &collector->loop);
 }
@@ -119,8 +129,7 @@ static int restart(struct collector *collector, const struct collect_options *op
 
 	collect_run_finish(run);
 	collect_run_deinit(run);
-	return collect_run_open(run, options, &collector->loop)
-		       ?: collect_run_start(run, options, &collector->loop);
+	return open_run(collector, options) ?: collect_run_start(run, options, &collector->loop);
 }
 
 /* Fails only if neither the new settings nor the old ones work. */
@@ -132,6 +141,10 @@ static int reload(struct collector *collector)
 	if (read_options(collector, &options))
 		return log_error(0, "the settings stay as they were");
 	collect_listener_keep(collector->options, options);
+	/* We can no longer start an unprivileged child. */
+	if (!text_equals(options->upload, collector->options->upload))
+		return log_error(
+			0, "a change of upload takes a restart; the settings stay as they were");
 	if (text_equals(options->fingerprint.data, collector->options->fingerprint.data)) {
 		collector->options->limits = options->limits;
 		store_set_limits(collector->run.store, &options->limits);
@@ -169,6 +182,7 @@ static void collector_deinit(struct collector *collector)
 {
 	collect_run_deinit(&collector->run);
 	listener_stop(&collector->listener.listener);
+	upload_free(collector->upload);
 	watchdog_stop(&collector->watchdog);
 	loop_remove(&collector->on_signal);
 	loop_deinit(&collector->loop);
@@ -190,6 +204,7 @@ static int run_collect(const struct command *command, int argc, char **argv)
 
 	/* Whatever went wrong, what was seen until then is kept. */
 	error = collect_run_finish(&collector.run) ?: error;
+	upload_finish(collector.upload);
 	return error ? EXIT_FAILED : EXIT_DONE;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/targets.h"
 #include "daemon/config.h"
+#include "s3/bucket.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/parse.h"
@@ -21,12 +22,14 @@ enum {
 	OPTION_MAX_SIZE,
 	OPTION_REDACT,
 	OPTION_REPOSITORY,
+	OPTION_UPLOAD,
 };
 
 static const struct option known_options[] = {
 	TARGET_OPTIONS,
 	TRACING_OPTIONS,
 	{"repository", required_argument, NULL, OPTION_REPOSITORY},
+	{"upload", required_argument, NULL, OPTION_UPLOAD},
 	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
 	{"max-age", required_argument, NULL, OPTION_MAX_AGE},
 	{"output", required_argument, NULL, 'o'},
@@ -52,6 +55,8 @@ const char collect_help[] =
 	"      --repository DIR  where to keep them (default " REPOSITORY_DEFAULT_PATH ")\n"
 	"      --max-size SIZE   of the repository (default 1G)\n"
 	"      --max-age TIME    of what it holds (default 7d)\n"
+	"      --upload s3://BUCKET/PREFIX\n"
+	"                        copy finished chunks there, as the AWS_* variables say\n"
 	"  -o, --output FILE     also append JSON lines to FILE.jsonl, or with - to standard output\n"
 	"      --listen [ADDRESS:]PORT\n"
 	"                        serve /metrics and /healthz; on loopback without ADDRESS\n"
@@ -108,6 +113,9 @@ static int take_option(struct collect_options *options, int option, const char *
 		options->repository = value;
 		return *value ? 0
 			      : option_wrong_value(reason, "--repository", value, "a directory");
+	case OPTION_UPLOAD:
+		options->upload = value;
+		return s3_url_check(value, reason);
 	case OPTION_CONFIG:
 		options->config = value;
 		return 0;

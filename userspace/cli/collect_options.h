@@ -13,8 +13,8 @@ struct collect_options {
 	struct store_limits limits;
 	enum redact_mode redact;
 	const char *repository;
-	const char *output, *config; /* NULL if there is none */
-	union listen_address listen; /* zeroed if there is none */
+	const char *output, *upload, *config; /* NULL if there is none */
+	union listen_address listen;	      /* zeroed if there is none */
 	bool wants_help;
 
 	/* The settings whose change takes a new start, as they were given. */

@@ -4,6 +4,7 @@
 #include "cli/merge_output.h"
 #include "cli/tracing.h"
 #include "host/user.h"
+#include "s3/bucket.h"
 #include "store/repository.h"
 #include "util/clock.h"
 #include "util/parse.h"
@@ -13,6 +14,7 @@
 enum {
 	OPTION_CONTAINER = 0x100,
 	OPTION_CORE,
+	OPTION_HOST,
 	OPTION_JSON,
 	OPTION_JVM,
 	OPTION_LIST,
@@ -26,6 +28,7 @@ enum {
 
 static const struct option known_options[] = {
 	{"repository", required_argument, NULL, OPTION_REPOSITORY},
+	{"host", required_argument, NULL, OPTION_HOST},
 	{"list", no_argument, NULL, OPTION_LIST},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"jvm", required_argument, NULL, OPTION_JVM},
@@ -48,6 +51,8 @@ static const char help[] =
 	"       jvmsnoop export --core FILE [--sysroot DIR] -o FILE\n"
 	"Write what the collector has stored of some JVMs, dead or alive, as one recording.\n\n"
 	"      --repository DIR  the collector's (default " REPOSITORY_DEFAULT_PATH ")\n"
+	"                        or s3://BUCKET/PREFIX, to which collectors have uploaded\n"
+	"      --host NAME       with s3://, only what this host uploaded\n"
 	"      --list            show the JVMs and how each ended; with --json, as JSON lines\n"
 	"      --jvm ID          only the JVM whose id starts so\n"
 	"  -p, --pid PID         only the JVM that had this pid on the host\n"
@@ -90,7 +95,7 @@ static int take_option(struct export_options *options, int option, const char *v
 	switch (option) {
 	case OPTION_REPOSITORY:
 		options->repository = value;
-		return 0;
+		return s3_is_url(value) ? s3_url_check(value, reason) : 0;
 	case OPTION_MERGE:
 		if (take_value(options->merge, value))
 			return reason_set(reason, -EINVAL, "--merge takes one recording");
@@ -102,6 +107,9 @@ static int take_option(struct export_options *options, int option, const char *v
 	case OPTION_SYSROOT:
 		options->sysroot = value;
 		return 0;
+	case OPTION_HOST:
+		options->host = value;
+		return *value ? 0 : option_wrong_value(reason, "--host", value, "a host's name");
 	case OPTION_LIST:
 		options->list = true;
 		return 0;
@@ -155,6 +163,8 @@ static int check_combination(const struct export_options *options, const struct 
 		return command_usage_error(self, "give either --list or -o, not both");
 	if (!options->list && !options->outputs.paths.count)
 		return command_usage_error(self, "say where to write with -o, or give --list");
+	if (options->host && !s3_is_url(options->repository))
+		return command_usage_error(self, "--host goes with --repository s3://...");
 	if (options->json && !options->list)
 		return command_usage_error(self, "--json goes with --list; for events, give -o -");
 	if (options->selection.since_ns > options->selection.until_ns)

@@ -8,6 +8,7 @@
 struct export_options {
 	const char *repository; /* NULL for the default */
 	const char *merge, *core, *sysroot;
+	const char *host; /* whose uploads; NULL for all */
 	struct selection selection;
 	struct output_options outputs;
 	bool list, json;

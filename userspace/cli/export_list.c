@@ -3,10 +3,12 @@
 
 #include "cli/export.h"
 #include "output/json.h"
+#include "s3/bucket.h"
 #include "summary/describe.h"
 #include "util/format.h"
 #include "util/text.h"
 
+#define HOST_LIMIT 253
 #define MAIN_LIMIT 200
 #define WHOLE_SECONDS "%.19s"
 
@@ -101,11 +103,14 @@ static void describe_fate(struct buffer *out, enum jvm_fate fate, const struct j
 							       : "not seen to end");
 }
 
-static void append_text(struct buffer *out, enum jvm_fate fate, const struct jvmsnoop_value *row)
+static void append_text(struct buffer *out, enum jvm_fate fate, const struct jvmsnoop_value *row,
+			int host_width)
 {
 	_cleanup_(buffer_deinit) struct buffer line = {0}, end = {0};
 
 	describe_fate(&end, fate, row);
+	buffer_printf(&line, "%-*.*s", host_width, MAX(host_width - 2, 0),
+		      value_as_string(row[HOST]) ?: "-");
 	buffer_printf(&line,
 		      "%s  %-7" PRId64 "  %-12.12s  " WHOLE_SECONDS "  " WHOLE_SECONDS
 		      "  %-17s  %-7s  %s",
@@ -119,10 +124,27 @@ static void append_text(struct buffer *out, enum jvm_fate fate, const struct jvm
 	out->failed |= line.failed;
 }
 
+/* With the gap after it. */
+static int width_of_hosts(const struct catalog *catalog)
+{
+	size_t width = strlen("HOST");
+
+	array_for_each(jvm, &catalog->jvms) {
+		const struct jvm_process_event *process =
+			kept_first(&jvm->standing, EVENT_jvm_process);
+
+		width = MAX(width, strnlen(value_as_string(process->host) ?: "", HOST_LIMIT));
+	}
+	return width + 2;
+}
+
 int export_list(const struct export_source *source, const struct export_options *options)
 {
 	_cleanup_(buffer_deinit) struct buffer out = {0};
+	int host_width = s3_is_url(options->repository) ? width_of_hosts(&source->catalog) : 0;
 
+	if (!options->json && host_width)
+		buffer_printf(&out, "%-*s", host_width, "HOST");
 	if (!options->json)
 		buffer_printf(&out, "%-16s  %-7s  %-12s  %-19s  %-19s  %-17s  %-7s  %s\n", "JVM",
 			      "PID", "CONTAINER", "STARTED", "LAST SEEN", "STATE", "SIZE", "MAIN");
@@ -134,7 +156,7 @@ int export_list(const struct export_source *source, const struct export_options 
 		if (options->json)
 			json_append_event(&out, &row_type, row);
 		else
-			append_text(&out, jvm->fate, row);
+			append_text(&out, jvm->fate, row, host_width);
 	}
 	if (!buffer_string(&out))
 		return log_error(EXIT_FAILED, "out of memory");

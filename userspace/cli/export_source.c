@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "cli/export.h"
+#include "s3/archive.h"
+#include "s3/bucket.h"
 #include "store/replay.h"
 #include "store/repository.h"
 #include "util/format.h"
@@ -37,6 +39,9 @@ static int check_choice(const struct export_source *source, const struct export_
 	const struct catalog *catalog = &source->catalog;
 	const char *name = source->archive->name;
 
+	if (was_empty && options->host)
+		return log_error(EXIT_FAILED, "%s holds nothing from the host %s", name,
+				 options->host);
 	if (was_empty)
 		return log_error(EXIT_FAILED, "the repository %s holds no JVM", name);
 	if (catalog->jvms.count == 0)
@@ -51,10 +56,16 @@ static int check_choice(const struct export_source *source, const struct export_
 	return EXIT_DONE;
 }
 
+static int open_archive(const struct export_options *options, struct archive **ret)
+{
+	if (s3_is_url(options->repository))
+		return archive_open_s3(options->repository, options->host, ret);
+	return archive_open_directory(options->repository ?: REPOSITORY_DEFAULT_PATH, ret);
+}
+
 int export_source_open(struct export_source *source, const struct export_options *options)
 {
-	if (archive_open_directory(options->repository ?: REPOSITORY_DEFAULT_PATH,
-				   &source->archive) ||
+	if (open_archive(options, &source->archive) ||
 	    catalog_init(&source->catalog, source->archive))
 		return EXIT_FAILED;
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 
+#include "s3/http.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -191,7 +192,7 @@ int s3_bucket_init(struct s3_bucket *bucket, const char *url, struct reason *rea
 {
 	*bucket = (struct s3_bucket){0};
 
-	int error = s3_url_check(url, reason);
+	int error = http_check_build(reason) ?: s3_url_check(url, reason);
 
 	error = error ?: read_identity(bucket, reason);
 	error = error ?: locate(bucket, url, reason);

@@ -5,7 +5,7 @@
 
 #ifdef JVMSNOOP_STATIC
 
-static int refuse(struct reason *reason)
+int http_check_build(struct reason *reason)
 {
 	return reason_set(reason, -ENOTSUP,
 			  "this static build of jvmsnoop has no S3; use the dynamic one");
@@ -13,7 +13,7 @@ static int refuse(struct reason *reason)
 
 int http_new(const struct buffer *certificates, struct reason *reason, struct http **ret)
 {
-	return refuse(reason);
+	return http_check_build(reason);
 }
 
 void http_free(struct http *http)
@@ -23,7 +23,7 @@ void http_free(struct http *http)
 int http_perform(struct http *http, const struct http_request *request, struct buffer *response,
 		 struct reason *reason)
 {
-	return refuse(reason);
+	return http_check_build(reason);
 }
 
 #else
@@ -57,6 +57,11 @@ struct http {
 };
 
 DEFINE_CLEANUP(struct http *, http_free)
+
+int http_check_build(struct reason *reason)
+{
+	return 0;
+}
 
 static size_t read_body(char *bytes, size_t one, size_t size, void *context)
 {

@@ -17,6 +17,9 @@ struct http_request {
 	size_t response_limit;
 };
 
+/* Fails in the static build, which cannot load a library. */
+int http_check_build(struct reason *reason);
+
 /* Servers are verified by `certificates`, which it borrows, or if that is empty by the system's. */
 int http_new(const struct buffer *certificates, struct reason *reason, struct http **ret);
 void http_free(struct http *http);

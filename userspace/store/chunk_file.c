@@ -74,6 +74,8 @@ static int rename_finished(const struct repository *repository, struct chunk_ref
 	ref.is_growing = false;
 	if (renameat(repository->fd, growing.text, repository->fd, chunk_ref_path(&ref).text) < 0)
 		return -errno;
+	if (repository->observer)
+		repository->observer->finished(repository->observer, &ref);
 	return 0;
 }
 

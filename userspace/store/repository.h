@@ -6,10 +6,16 @@
 #define REPOSITORY_DEFAULT_PATH "/var/lib/jvmsnoop"
 #define REPOSITORY_FORMAT 1
 
+/* Embed it. It is called on whichever thread gave the chunk its final name. */
+struct repository_observer {
+	void (*finished)(struct repository_observer *observer, const struct chunk_ref *ref);
+};
+
 struct repository {
 	const char *path; /* borrowed */
 	int fd;
-	int lock_fd; /* -1 unless it was opened to write */
+	int lock_fd;			      /* -1 unless it was opened to write */
+	struct repository_observer *observer; /* or NULL */
 };
 
 #define REPOSITORY_NONE ((struct repository){.fd = -1, .lock_fd = -1})
