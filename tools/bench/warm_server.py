@@ -44,7 +44,7 @@ class Worker:
 @contextlib.contextmanager
 def worker(jdk: Jdk, log: Path, arguments: Command) -> Iterator[Worker]:
     log.write_text("")
-    command = [jdk.java, f"-Xlog:gc:{log}::filecount=0", *arguments]
+    command: Command = [jdk.java, f"-Xlog:gc:{log}::filecount=0", *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
         yield Worker(process, log)
