@@ -149,6 +149,24 @@ def test_the_child_has_no_privileges_and_speaks_for_the_collector(lab, cgroup):
 
 
 @pytest.mark.root
+def test_a_full_disk_shows_in_health_and_in_the_losses(lab, fixtures, any_jdk, cgroup, request):
+    disk = lab.folder / "disk"
+    disk.mkdir()
+    lab.run("mount", "-t", "tmpfs", "-o", "size=1M", "tmpfs", disk)
+    request.addfinalizer(lambda: lab.run("umount", "--lazy", disk))
+    endpoint = listen(lab, cgroup, any_jdk, "disk/repository")
+    lab.run("dd", "if=/dev/zero", f"of={disk}/filler", status=1)
+    lab.jvm(any_jdk, f"-agentpath:{fixtures.library('scripted')}=churn:500", prefix=cgroup.enter())
+
+    ailing = (503, "cannot write to the repository: No space left on device\n")
+    wait_until(lambda: endpoint.get("/healthz") == ailing, "/healthz to fail")
+    dropped = "jvmsnoop_repository_dropped_events_total"
+    wait_until(lambda: endpoint.samples(dropped)[0]["value"] >= 1000, "the losses to be counted")
+    (disk / "filler").unlink()
+    wait_until(lambda: endpoint.get("/healthz")[0] == 200, "/healthz to pass")
+
+
+@pytest.mark.root
 def test_a_wrong_or_taken_address(lab, cgroup):
     command = Repository(lab).collect_command(cgroup, "--listen")
     assert_one_error(lab.run(*command, "127.0.0.1", status=2), "--listen", "port")

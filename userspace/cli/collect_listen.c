@@ -4,6 +4,11 @@
 #include "rules/rules.h"
 #include "util/text.h"
 
+static const struct metric repository_bytes = {"jvmsnoop_repository_bytes",
+					       "The repository's size, estimated."},
+			   dropped = {"jvmsnoop_repository_dropped_events_total",
+				      "Events that the disk did not take."};
+
 static struct collect_run *run_of(struct listener *listener)
 {
 	return container_of(listener, struct collect_listener, listener)->run;
@@ -17,14 +22,22 @@ static int list_agents(void *source, const char *jvm_id)
 static int expose(struct listener *listener, struct exposition *page)
 {
 	struct collect_run *run = run_of(listener);
+	struct store_state store = store_state(run->store);
 
+	if (store.size != UNKNOWN)
+		exposition_add(page, &repository_bytes, (double)store.size);
+	exposition_add(page, &dropped, (double)store.dropped_events);
 	return metrics_catch_up(run->metrics, list_agents, &run->source)
 		       ?: metrics_expose(run->metrics, page);
 }
 
 static int check_health(struct listener *listener, struct reason *reason)
 {
-	return 0;
+	int error = store_state(run_of(listener)->store).error;
+
+	return error ? reason_set(reason, error, "cannot write to the repository: %s",
+				  strerror(-error))
+		     : 0;
 }
 
 int collect_listener_start(struct collect_listener *listener, const struct collect_options *options,
