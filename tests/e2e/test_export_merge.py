@@ -86,6 +86,9 @@ def test_one_timeline_in_which_nothing_appears_twice(lab, fixtures, jdk, cgroup)
         assert re.fullmatch("(AG+){3}", "".join(event.type.split(".")[1][0] for event in order))
 
     assert "jvmsnoop.AgentStartup {" in jfr_tool(jdk, "print", "--events", SHOWN, merged)
+    if jdk.major >= 21:
+        assert "System.gc()" in jfr_tool(jdk, "view", "--width", "200", "GarbageCollection", merged)
+        assert "Agent_OnAttach" in jfr_tool(jdk, "view", "--width", "400", "AgentStartup", merged)
 
     def verdicts(path):
         lines = map(json.loads, lab.jvmsnoop("report", "--json", path).stdout.splitlines())

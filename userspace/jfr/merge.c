@@ -247,7 +247,8 @@ static int merge_flush(struct jvmsnoop_stage *stage)
 	jfr_put_buffer(&chosen->addition.events, &merge->host_gaps.events);
 	if (error || chosen->addition.events.failed)
 		return error ?: -ENOMEM;
-	error = recording_copy(&merge->recording, &chosen->roll);
+	error = addition_announce(&merge->recording, &merge->schema);
+	error = error ?: recording_copy(&merge->recording, &chosen->roll);
 	error = error ?: addition_write(&chosen->addition, &merge->recording, &merge->schema);
 	error = error ?: staged_file_publish(merge->options.output);
 	if (error && error != -ENOMEM)

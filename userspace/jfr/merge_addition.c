@@ -88,13 +88,11 @@ static int put_field(struct addition *addition, const struct jfr_header *clock,
 	enum jfr_storage storage = field->class->storage;
 	const char *text = value_as_string(value);
 
-	if (field->array)
-		jfr_put_varint(out, 0);
-	else if (field->pooled && holds_one_string(field->class))
-		/* Key 0 is a real name in the JVM's pools of collectors and causes. */
+	/* Key 0 is a real name in the JVM's pools of collectors and causes. */
+	if (field->pooled && !field->array && holds_one_string(field->class))
 		jfr_put_varint(out, add_constant(addition, field->class, text ?: "N/A"));
-	else if (field->pooled)
-		jfr_put_varint(out, 0);
+	else if (field->pooled || field->array)
+		jfr_put_varint(out, 0); /* null, or empty */
 	else if (holds_one_string(field->class))
 		jfr_put_string(out, text, value.size);
 	else if (storage == JFR_STORED_BOOLEAN)
@@ -190,31 +188,46 @@ static struct cursor take_records(struct cursor *rest)
 	return cursor_over(rest->data + start, rest->offset - start);
 }
 
+static int write_chunk(const struct addition *addition, const struct recording *recording,
+		       const struct joint_schema *schema, struct cursor records, int64_t start_ns,
+		       int64_t duration_ns)
+{
+	_cleanup_(buffer_deinit) struct buffer chunk = {0};
+	struct jfr_header header = recording->clock;
+
+	header.start_ns = start_ns;
+	header.duration_ns = duration_ns;
+	header.start_ticks = time_to_ticks(&recording->clock, start_ns);
+	buffer_append(&chunk, (char[JFR_HEADER_SIZE]){0}, JFR_HEADER_SIZE);
+	header.metadata_offset = chunk.size;
+	jfr_put_buffer(&chunk, &schema->record);
+	buffer_append(&chunk, records.data, records.size);
+	header.checkpoint_offset = chunk.size;
+	put_checkpoint(addition, header.start_ticks, &chunk);
+	merge_put_header(&chunk, &header);
+	return chunk.failed
+		       ? -ENOMEM
+		       : staged_file_append(recording->options->output, chunk.data, chunk.size);
+}
+
+int addition_announce(const struct recording *recording, const struct joint_schema *schema)
+{
+	return write_chunk(&(struct addition){0}, recording, schema, (struct cursor){0},
+			   recording->begin_ns - NS_PER_US, NS_PER_US);
+}
+
 int addition_write(const struct addition *addition, const struct recording *recording,
 		   const struct joint_schema *schema)
 {
 	struct cursor rest = cursor_over(addition->events.data, addition->events.size);
-	struct jfr_header header = recording->clock;
 	int error = 0;
 
-	for (header.start_ns = recording->end_ns; !error && cursor_left(&rest);
-	     header.start_ns += header.duration_ns) {
-		_cleanup_(buffer_deinit) struct buffer chunk = {0};
+	for (int64_t start_ns = recording->end_ns; !error && cursor_left(&rest); start_ns++) {
 		struct cursor records = take_records(&rest);
-		bool reaches_on = !cursor_left(&rest) && addition->last_ns > header.start_ns;
+		bool reaches_on = !cursor_left(&rest) && addition->last_ns > start_ns;
 
-		header.duration_ns = reaches_on ? addition->last_ns - header.start_ns : 1;
-		header.start_ticks = time_to_ticks(&recording->clock, header.start_ns);
-		buffer_append(&chunk, (char[JFR_HEADER_SIZE]){0}, JFR_HEADER_SIZE);
-		header.metadata_offset = chunk.size;
-		jfr_put_buffer(&chunk, &schema->record);
-		buffer_append(&chunk, records.data, records.size);
-		header.checkpoint_offset = chunk.size;
-		put_checkpoint(addition, header.start_ticks, &chunk);
-		merge_put_header(&chunk, &header);
-		error = chunk.failed ? -ENOMEM
-				     : staged_file_append(recording->options->output, chunk.data,
-							  chunk.size);
+		error = write_chunk(addition, recording, schema, records, start_ns,
+				    reaches_on ? addition->last_ns - start_ns : 1);
 	}
 	return error;
 }

@@ -82,6 +82,8 @@ void addition_deinit(struct addition *addition);
 int addition_add(struct addition *addition, const struct recording *recording,
 		 const struct jfr_class *class, const struct jvmsnoop_type *type,
 		 const struct jvmsnoop_value *values);
+/* Starts the output with a chunk of no events: `jfr view` knows only the first chunk's types. */
+int addition_announce(const struct recording *recording, const struct joint_schema *schema);
 /* Appends it to the output, as chunks that follow the recording's. */
 int addition_write(const struct addition *addition, const struct recording *recording,
 		   const struct joint_schema *schema);

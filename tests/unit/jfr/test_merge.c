@@ -119,6 +119,7 @@ static void test_what_both_hold_appears_once_and_ours_is_in_their_clock(void **s
 	assert_int_equal(captured_field(ours, "gcId").integer, 8);
 	assert_int_equal(captured_field(ours, "startTime").integer, AT(8).integer);
 	assert_int_equal(captured_field(ours, "duration").integer, 400);
+	assert_int_equal(read.tally.chunks, 4);
 	assert_string_equal(captured_field(ours, "name").string, "Ours");
 	assert_string_equal(
 		captured_field(capture_get(events, "jdk.GarbageCollection", 1), "name").string,
