@@ -64,6 +64,20 @@ def test_cgroups_choose_the_jvms(lab, fixtures, any_jdk, cgroup):
     assert places == [(container.name, identifier)] * 2
 
 
+def test_a_cgroup_from_outside_our_cgroup_namespace_is_refused(lab, cgroup):
+    prefix = [*cgroup.child("pod").enter(), "unshare", "--cgroup"]
+    refused = lab.jvmsnoop("ps", "--cgroup", cgroup.path, prefix=prefix, status=None)
+    assert refused.status != 0
+    assert "cgroup namespace" in refused.stderr
+
+
+def test_a_jar_that_was_never_there_is_not_called_deleted(lab, any_jdk):
+    trace, jvm = lab.traced_jvm(any_jdk)
+    jvm.attach(lab.folder / "absent.jar", succeeds=False)
+    jvm.finish()
+    assert trace.recording().one("AgentFile").fileState == "unknown"
+
+
 def test_a_launcher_of_any_name(lab, fixtures, any_jdk, cgroup):
     jdk = any_jdk.copy(lab.folder / "product")
     jdk.java.rename(jdk.tool("server"))

@@ -39,6 +39,9 @@ static int open_directory(const struct mount_entry *mount, const char *directory
 
 	if (!rest)
 		return !real && errno == EACCES ? -EACCES : -ENOENT;
+	/* /proc would spell its processes' cgroups otherwise than this mount does. */
+	if (text_after(mount->root, "/.."))
+		return -EXDEV;
 
 	_cleanup_close_ int fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	const char *root = *rest && text_equals(mount->root, "/") ? "" : mount->root;
@@ -83,6 +86,10 @@ static int open_cgroup(const char *path, struct reason *reason, struct target_cg
 	if (error == -ENOENT || error == -ENOTDIR)
 		return reason_set(reason, error, "'%s' is no cgroup of the v2 hierarchy at %s",
 				  path, mounts.items[0].point);
+	if (error == -EXDEV)
+		return reason_set(
+			reason, error,
+			"'%s' was mounted outside our cgroup namespace; run in the host's", path);
 	if (error)
 		return reason_set(reason, error, "cannot open the cgroup '%s': %s", path,
 				  strerror(-error));

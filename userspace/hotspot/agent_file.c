@@ -167,7 +167,9 @@ static int find_file(const struct agent_file_target *target, const struct reques
 	file->fd = open_loaded(target, request, &path, mapping);
 	if (file->fd >= 0 && fstat(file->fd, &file->status) < 0)
 		closep(&file->fd);
-	file->state = state_of(file, &path, mapping);
+	/* A jar that is asked for, but that the JVM does not hold, may never have been there. */
+	if (!request->jar || !request->observed || file->fd >= 0)
+		file->state = state_of(file, &path, mapping);
 
 	const char *rewritten =
 		file->fd >= 0 ? state_if_rewritten(target->process, request, &file->status) : NULL;

@@ -324,6 +324,9 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 			fold_event(summary, summary->strays, EVENT_gap, values);
 		return 0;
 	}
+	/* An extension's word on one of our files as a whole is about no JVM. */
+	if (!jvm_id && sink->id == EVENT_finding && summary->input_is_ours && !summary->merged)
+		return 0;
 	/* Another recording may follow a merged one. */
 	if (!jvm_id && sink->id == EVENT_jvm_information)
 		summary->merged = NULL;

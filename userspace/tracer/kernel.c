@@ -43,7 +43,7 @@ static int check_privileges(struct reason *reason)
 	if (geteuid() == 0)
 		return reason_set(
 			reason, -EPERM,
-			"root lacks CAP_SYS_ADMIN here, which BPF needs; run it on the host or in a privileged container");
+			"root lacks the capabilities for BPF here; grant CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN");
 	return reason_set(reason, -EPERM, "tracing needs root; run it with sudo");
 }
 

@@ -1,5 +1,6 @@
 """A JVM that runs tests/fixtures/app/App.java and takes its commands from standard input."""
 
+import contextlib
 import os
 import re
 import signal
@@ -21,6 +22,15 @@ class Jvm:
         self.process = process
         self.pid = int(self._wait_for_reply(0))
         lab.jvm_pids.append(self.pid)
+        self._remove_stale_socket()
+
+    def _remove_stale_socket(self):
+        """Ours cannot remove one that another user's killed JVM left under this pid."""
+        socket, process = Path(f"/tmp/.java_pid{self.pid}"), Path(f"/proc/{self.pid}")
+        with contextlib.suppress(OSError):
+            is_ours = (process / "exe").samefile(self.jdk.java)
+            if is_ours and socket.stat().st_uid != process.stat().st_uid:
+                socket.unlink()
 
     def _replies(self):
         lines = whole_lines(self.process.stdout) + whole_lines(self.process.stderr)

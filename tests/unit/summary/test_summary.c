@@ -154,6 +154,17 @@ static void recorded_findings_yield_to_the_rules_but_others_stay(void **state)
 	assert_contains(story_text(s), "warning    mine: kept");
 }
 
+static void a_finding_about_a_whole_file_of_ours_makes_no_jvm(void **state)
+{
+	struct story *s = *state;
+
+	assert_ok(s->chain.first->begin_input(s->chain.first, "ours.jfr"));
+	tell(s, jvm_process, .host = S("host"));
+	s->jvm_id = NULL;
+	tell(s, finding, .rule = S("mine"), .severity = S("warning"), .summary = S("whole"));
+	assert_lacks(story_text(s), "own recording");
+}
+
 static void begin_own_recording(struct story *s, const char *name)
 {
 	s->jvm_id = NULL;
@@ -293,6 +304,7 @@ int main(void)
 		story_test(a_jvm_is_judged_once_when_it_ends),
 		story_test(a_preview_leaves_no_trace),
 		story_test(recorded_findings_yield_to_the_rules_but_others_stay),
+		story_test(a_finding_about_a_whole_file_of_ours_makes_no_jvm),
 		story_test(a_jvms_own_repeats_are_folded_per_jvm),
 		story_test(an_older_jvms_arguments_name_its_agents),
 		story_test(types_that_it_does_not_fold_are_declined),
