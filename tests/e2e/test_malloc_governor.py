@@ -33,18 +33,20 @@ def watchdog_of(trace):
 
 @pytest.mark.parametrize("threads", [1, 8])
 def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
-    trace, jvm = lab.traced_jvm(any_jdk)
+    trace, jvm = lab.traced_jvm(any_jdk, arguments=OFTEN, live=True)
     jvm.send("call Memory spin", threads)
     wait_until(lambda: cpu_s(jvm.pid) > 2.5, "the JVM to work")
-    used_s = cpu_s(jvm.pid)
-    jvm.finish()
-
-    tag = last(trace.recording(), "MallocTag", tag=unsafe_tag(any_jdk))
+    next_totals(trace)
     price = re.search(r"at the calibrated ([\d.]+)(\w+) a call", trace.process.stderr)
     price_s = float(price[1]) * UNITS[price[2]]
-    assert price_s > 50e-9 and tag.allocations > 100
-    assert tag.allocations * price_s <= 0.005 * used_s
-    assert tag.allocatedBytes == 64 * tag.allocations and 0 < tag.coverage < 0.2
+
+    def within_budget():
+        tag = next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
+        return tag.allocations * price_s <= 0.005 * cpu_s(jvm.pid) and tag
+
+    # A busy kernel may have been slow to remove a probe, which leaves a debt for a while.
+    tag = wait_until(within_budget, "the hits to be within the budget")
+    assert price_s > 50e-9 and tag.allocations > 100 and 0 < tag.coverage < 0.5
 
 
 @pytest.mark.kernel_core

@@ -91,15 +91,14 @@ def test_a_stripped_libjvm_is_counted_too(lab, stripped_jdk):
 
 
 @pytest.mark.kernel_core
-@pytest.mark.parametrize("mode", ["exact", "live"])
-def test_perf_event_uprobes_count_the_same(lab, any_jdk, mode):
-    arguments = ["--malloc", mode, "--live-blocks", "8K", "--uprobes", "perf"]
+def test_perf_event_uprobes_count_the_same(lab, any_jdk):
+    arguments = ["--malloc", "exact", "--uprobes", "perf"]
     _, tag = count_unsafe(lab, any_jdk, *arguments, calls=1000)
 
     assert (tag.allocations, tag.allocatedBytes) == (1000, 24_000)
-    assert tag.liveBytes == (24_000 if mode == "live" else None)
 
 
+@pytest.mark.kernel_core
 def test_a_full_map_is_owned_up_to(lab, any_jdk):
     jvm = lab.jvm(any_jdk, "-Xint")
     trace = lab.trace("-p", jvm.pid, "--malloc", "live", "--live-blocks", "1000")

@@ -7,7 +7,7 @@
 #include "host/launch.h"
 #include "host/mmap_watch.h"
 #include "tracer/kernel.h"
-#include "tracer/programs.h"
+#include "tracer/malloc_program.h"
 #include "util/text.h"
 
 static const struct targets whole_host;
@@ -72,6 +72,22 @@ static void report_trial(struct doctor *doctor, int error, const char *feature, 
 		      error ? reason.text : NULL);
 }
 
+/* The verifier sees only the code that a mode can reach, and these two cover it all. */
+static void check_malloc_program(struct doctor *doctor)
+{
+	static const enum malloc_mode modes[] = {MALLOC_GOVERNED, MALLOC_LIVE};
+	int error = 0;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(modes); i++) {
+		_cleanup_(malloc_program_deinit) struct malloc_program program = {0};
+
+		error = malloc_program_load(&program,
+					    &(struct malloc_options){modes[i], .live_blocks = 1},
+					    UPROBES_AUTO);
+	}
+	report_trial(doctor, error, "counting native memory", "use --malloc off");
+}
+
 static int try_mmap_watch(void)
 {
 	_cleanup_(loop_deinit) struct loop loop;
@@ -127,8 +143,10 @@ static void check_host(struct doctor *doctor)
 				       has_perf ? HEALTH_LIMITED : HEALTH_MISSING);
 
 	check_feature(doctor, FEATURE_UPROBE_PERF, has_multi ? HEALTH_LIMITED : HEALTH_MISSING);
-	if (has_multi || has_perf)
+	if (has_multi || has_perf) {
 		check_programs(doctor);
+		check_malloc_program(doctor);
+	}
 	report_trial(doctor, try_mmap_watch(), "finding new JVMs",
 		     "allow perf_event_open, or trace with -p or a command");
 	report_trial(
