@@ -15,6 +15,7 @@ from harness.checks import assert_one_error
 from harness.collector import Repository, stop
 from harness.process import NOBODY, children_of, wait_until
 from harness.prometheus import RULES, Endpoint, Prometheus, program
+from harness.s3 import StrictStore
 from tools.testbed import CHECKOUT
 
 
@@ -78,6 +79,10 @@ def test_prometheus_finds_the_jvm_without_the_agent_and_the_attached_one(
 
     attached.kill()
     prometheus.wait_for(f"absent({{jvm_id='{alert['jvm_id']}'}})")
+    assert prometheus.query(f"last_over_time(jvmsnoop_jvm_info{{pid='{attached.pid}'}}[7d])")
+    manual = (CHECKOUT / "docs/fleet.md").read_text()
+    queries = re.findall(r"^\|.*\?.*\| `(.*)` \|$", manual, re.MULTILINE)
+    assert len([prometheus.query(query) for query in queries]) > 5
 
 
 def test_the_rules_pass_their_own_tests(lab):
@@ -164,6 +169,20 @@ def test_a_full_disk_shows_in_health_and_in_the_losses(lab, fixtures, any_jdk, c
     wait_until(lambda: endpoint.samples(dropped)[0]["value"] >= 1000, "the losses to be counted")
     (disk / "filler").unlink()
     wait_until(lambda: endpoint.get("/healthz")[0] == 200, "/healthz to pass")
+
+
+@pytest.mark.root
+def test_uploads_are_counted(lab, any_jdk, cgroup, request):
+    store = StrictStore()
+    request.addfinalizer(store.close)
+    arguments = ["--listen", "0", "--upload", "s3://fleet/x"]
+    endpoint = Endpoint(Repository(lab).collect(cgroup, *arguments, jdk=any_jdk, env=store.env()))
+    lab.jvm(any_jdk, prefix=cgroup.enter()).finish()
+
+    endpoint.wait_for("jvmsnoop_upload_chunks_total", value=1)
+    (chunk,) = store.objects.values()
+    assert endpoint.samples("jvmsnoop_upload_bytes_total") == [{"value": len(chunk)}]
+    assert_clean(lab, endpoint.get("/metrics")[1])
 
 
 @pytest.mark.root

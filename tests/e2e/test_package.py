@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import s3
 from harness.checks import assert_one_error
 from harness.collector import Repository, stop
 from harness.process import NOBODY, as_user, wait_until
@@ -35,7 +36,7 @@ def test_the_deb_installs_traces_and_is_purged(lab, any_jdk):
     build, root = lab.folder / "build", lab.folder / "root"
     lab.run("make", "-C", CHECKOUT, f"BUILD={build}", "deb", f"PROGRAM={lab.binary}")
     (deb,) = build.glob("jvmsnoop_*.deb")
-    assert {"libbpf1", "libcurl4"} <= set(lab.run("dpkg-deb", "-f", deb).stdout.split())
+    assert {"libbpf1", "libcurl4"} <= set(re.findall(r"\w+", lab.run("dpkg-deb", "-f", deb).stdout))
 
     # A copy of this machine's list of packages, so that dpkg checks the dependencies.
     (root / "var/lib/dpkg/updates").mkdir(parents=True)
@@ -88,6 +89,12 @@ def test_the_static_binary_traces_and_refuses_what_it_lacks(lab, any_jdk, cgroup
     (recording,) = lab.folder.glob("*.jfr")
     refused = lab.jvmsnoop("print", "--extension", "x.so", recording, status=None)
     assert_one_error(refused, "x.so", "static")
+    with socket.create_server(("127.0.0.1", 0)) as store:
+        env = s3.variables(f"http://127.0.0.1:{store.getsockname()[1]}")
+        export = ["export", "--repository", "s3://fleet/x", "--list"]
+        assert_one_error(lab.jvmsnoop(*export, status=None, env=env), "static")
+        upload = Repository(lab).collect_command(cgroup, "--upload", "s3://fleet/x")
+        assert_one_error(lab.run(*upload, status=None, env=env), "static")
 
     endpoint = Endpoint(Repository(lab).collect(cgroup, "--listen", "0"))
     assert endpoint.samples("jvmsnoop_jvms") == [{"value": 0}]

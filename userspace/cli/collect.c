@@ -118,6 +118,7 @@ static int start(struct collector *collector)
 						  &collector->loop);
 	if (!error && options->upload)
 		error = upload_new(options->upload, &collector->loop, &collector->upload);
+	collector->listener.upload = collector->upload;
 	error = error ?: open_run(collector, options);
 	error = error ?: privileges_drop(uses_perf_uprobes(&options->tracing));
 	return error ?: collect_run_start(&collector->run, options, &collector->loop);

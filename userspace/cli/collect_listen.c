@@ -27,6 +27,7 @@ static int expose(struct listener *listener, struct exposition *page)
 	if (store.size != UNKNOWN)
 		exposition_add(page, &repository_bytes, (double)store.size);
 	exposition_add(page, &dropped, (double)store.dropped_events);
+	upload_expose(container_of(listener, struct collect_listener, listener)->upload, page);
 	return metrics_catch_up(run->metrics, list_agents, &run->source)
 		       ?: metrics_expose(run->metrics, page);
 }

@@ -3,11 +3,13 @@
 
 #include "cli/collect_run.h"
 #include "daemon/listener.h"
+#include "daemon/upload.h"
 
 /* Zeroed, it is stopped. */
 struct collect_listener {
 	struct listener listener;
 	struct collect_run *run;
+	struct upload *upload; /* set it after the start; NULL without --upload */
 };
 
 /* Does nothing without --listen. Call it before privileges are dropped and threads started. */
