@@ -133,7 +133,7 @@ static int width_of_hosts(const struct catalog *catalog)
 		const struct jvm_process_event *process =
 			kept_first(&jvm->standing, EVENT_jvm_process);
 
-		width = MAX(width, strnlen(value_as_string(process->host) ?: "", HOST_LIMIT));
+		width = MAX(width, MIN(strlen(value_as_string(process->host) ?: ""), HOST_LIMIT));
 	}
 	return width + 2;
 }

@@ -168,7 +168,7 @@ static int find_file(const struct agent_file_target *target, const struct reques
 	if (file->fd >= 0 && fstat(file->fd, &file->status) < 0)
 		closep(&file->fd);
 	/* A jar that is asked for, but that the JVM does not hold, may never have been there. */
-	if (!request->jar || !request->observed || file->fd >= 0)
+	if (!request->jar || !request->observed || file->fd >= 0 || !path.missing)
 		file->state = state_of(file, &path, mapping);
 
 	const char *rewritten =
