@@ -11,9 +11,10 @@
 #ifdef JVMSNOOP_STATIC
 static int find_extension(const char *path, const struct jvmsnoop_extension **ret)
 {
-	return log_error(-EOPNOTSUPP,
-			 "cannot load extension %s: this jvmsnoop is static; use one built without STATIC=1",
-			 path);
+	return log_error(
+		-EOPNOTSUPP,
+		"cannot load extension %s: this jvmsnoop is static; use one built without STATIC=1",
+		path);
 }
 #else
 static int find_extension(const char *path, const struct jvmsnoop_extension **ret)
