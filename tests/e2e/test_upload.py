@@ -13,6 +13,7 @@ from harness.checks import assert_matches_log
 from harness.collector import Repository, crash, stop
 from harness.events import parse_json_lines, read_recording
 from harness.process import NOBODY, children_of, process_state, wait_until
+from harness.prometheus import Endpoint
 from harness.s3 import BUCKET, SeaweedFS, StrictStore, assert_no_credentials
 from tools.testbed.cgroup import Cgroup
 
@@ -178,6 +179,10 @@ def test_a_round_trip_over_tls_with_pages_hosts_and_foreign_objects(
     nothing = export(lab, store, "-o", "-", "--host", "node", status=1, **trust)
     assert "holds nothing from the host node" in nothing.stderr
 
+    del store.objects[min(key for key in real if not key.endswith("-last.jfr"))]
+    lines = export(lab, store, "-p", alive.pid, "-o", "-", **trust).stdout
+    assert parse_json_lines(lines).of("Gap", reason="expired")
+
     lost = next(key for key in real if key.endswith("-last.jfr"))
     store.failure = lambda key: key == lost and (403, "AccessDenied")
     partial = export(lab, store, "-o", "-", status=3, **trust)
@@ -232,7 +237,7 @@ def test_failures_back_off_and_what_retention_takes_meanwhile_is_counted(
     config = lab.folder / "jvmsnoop.conf"
     config.write_text("")
     store.failure = lambda key: (503, "SlowDown")
-    collector = collect(repository, cgroup, store, "--config", config)
+    collector = collect(repository, cgroup, store, "--config", config, "--listen", "0")
     wait_until(lambda: len(store.requests) >= 3, "two more attempts")
     first, second, third = (time for _, _, time in store.requests[:3])
     assert second - first >= 0.5
@@ -247,6 +252,11 @@ def test_failures_back_off_and_what_retention_takes_meanwhile_is_counted(
     # One that the store never takes must not stand in the others' way.
     store.failure = lambda key: key.endswith(paths[2].name) and (400, "EntityTooLarge")
     wait_until(lambda: len(store.objects) == 2, "the others")
+    endpoint = Endpoint(collector)
+    for name, value in (("chunks_total", 2), ("bytes_total", 200_000), ("pending_chunks", 1)):
+        endpoint.wait_for(f"jvmsnoop_upload_{name}", value=value)
+    endpoint.wait_for("jvmsnoop_upload_lost_chunks_total", value=2)
+    assert endpoint.samples("jvmsnoop_upload_failures_total")[0]["value"] >= 3
     stop(collector)
     assert re.findall(r"removed before being uploaded \((\d+) so far", collector.stderr)[-1] == "2"
     assert "1 chunk not uploaded yet" in collector.stderr
@@ -268,6 +278,30 @@ def test_a_reload_keeps_uploading_and_cannot_change_where_to(
     lab.jvm(any_jdk, prefix=cgroup.enter()).finish()
     wait_until(lambda: store.objects, "the chunk")
     assert store.objects == objects_of(repository, "_._odd_name")
+
+
+@pytest.mark.root
+def test_a_stuck_store_does_not_keep_a_collector_from_stopping(cgroup, repository, store):
+    plant_chunks(repository, 2)
+    store.is_answering.clear()
+    collector = collect(repository, cgroup, store)
+    wait_until(lambda: store.requests, "an upload to begin")
+    assert "2 chunks not uploaded yet" in stop(collector).stderr
+
+
+@pytest.mark.root
+def test_a_collector_does_not_start_if_its_child_would_stay_root(lab, cgroup, repository, store):
+    command = repository.collect_command(cgroup, "--upload", URL)
+    process = lab.run("setpriv", "--bounding-set=-setuid", *command, status=1, env=store.env())
+    assert "takes CAP_SETUID and CAP_SETGID" in process.stderr
+
+
+@pytest.mark.root
+def test_a_libcurl_that_does_not_load_is_told_at_the_start(lab, cgroup, repository, store):
+    (lab.folder / "libcurl.so.4").write_text("broken")
+    command = repository.collect_command(cgroup, "--upload", URL)
+    process = lab.run(*command, status=1, env=store.env(LD_LIBRARY_PATH=lab.folder))
+    assert "S3 needs libcurl" in process.stderr
 
 
 def test_a_server_that_is_not_verified_is_sent_nothing(lab, store):
