@@ -62,11 +62,19 @@ struct {
 
 #define add(counter, amount) __sync_fetch_and_add(&(counter), amount)
 
+/* The barriers keep the compiler from using the index, or another copy of it, before the test. */
+#define is_below(index, limit)                          \
+	({                                              \
+		asm volatile("" : "+r"(index));         \
+		bool is_below_ = (index) < (limit);     \
+		if (is_below_)                          \
+			asm volatile("" : "+r"(index)); \
+		is_below_;                              \
+	})
+
 static __always_inline struct account *account_at(struct ledger *ledger, __u64 index)
 {
-	/* Or the compiler may test one copy of the index and use another. */
-	asm volatile("" : "+r"(index));
-	return index < LEDGER_ACCOUNTS ? &ledger->accounts[index] : NULL;
+	return is_below(index, LEDGER_ACCOUNTS) ? &ledger->accounts[index] : NULL;
 }
 
 static __always_inline void meter(struct ledger *ledger, __u64 cookie)
@@ -216,8 +224,7 @@ static __always_inline void name_handle(struct ledger *ledger, __u64 cookie, __u
 {
 	__u64 index = key_index(MALLOC_COOKIE_LEDGER(cookie), KEY_OF_HANDLE(handle));
 
-	asm volatile("" : "+r"(index));
-	if (index < LEDGER_KEYS && !ledger->names[index][0])
+	if (is_below(index, LEDGER_KEYS) && !ledger->names[index][0])
 		bpf_probe_read_user_str(ledger->names[index], LEDGER_NAME_SIZE, (void *)name);
 }
 
