@@ -98,7 +98,8 @@ static int memory_gap(struct malloc_listener *listener, const struct jvm_identit
 	return emit(&recorder->emitter, gap, .startTime = value_time(clock_wall_ns()),
 		    .pid = value_integer(jvm->pid), .jvmId = value_string(jvm->id),
 		    .reason = value_string(reason == GAP_MAP_FULL ? "map-full" : "unsupported"),
-		    .count = value_integer(count), .detail = value_string(detail));
+		    .count = value_integer(count), .detail = value_string(detail),
+		    .sparesAgents = value_boolean(true));
 }
 
 static int memory_idle(struct malloc_listener *listener)
