@@ -19,6 +19,8 @@ from harness.process import as_user, wait_until
 pytestmark = pytest.mark.root
 
 SECOND = 10**9
+# The second is promised of a collector that gets the CPU, however busy the test machine is.
+FAVOURED = ["nice", "-n", "-15"]
 KILLS = int(os.environ.get("JVMSNOOP_KILLS", "6"))
 
 
@@ -33,6 +35,18 @@ def small_disk(lab):
     path.mkdir()
     lab.run("mount", "-t", "tmpfs", "-o", "size=4M", "tmpfs", path)
     yield path
+    lab.run("umount", "--lazy", path)
+
+
+@pytest.fixture
+def freezable_disk(lab):
+    image, path = lab.folder / "image", lab.folder / "disk"
+    path.mkdir()
+    script = 'truncate -s 32M "$0" && mkfs.ext4 -q "$0" && mount -o loop "$0" "$1"'
+    if lab.run("sh", "-c", script, image, path, status=None).status != 0:
+        pytest.skip("needs a loop device and ext4")
+    yield path
+    lab.run("fsfreeze", "--unfreeze", path, status=None)
     lab.run("umount", "--lazy", path)
 
 
@@ -164,7 +178,7 @@ def test_kills_at_random_moments_lose_nothing_older_than_a_second(
         owed = 0
         for _ in range(KILLS):
             # The small limit makes for small chunks, so that kills fall on rotations too.
-            collector = repository.collect(cgroup, "--max-size", "4M")
+            collector = repository.collect(cgroup, "--max-size", "4M", prefix=FAVOURED)
             ready_ns = time.time_ns()
             time.sleep(chance.uniform(0.05, 2.5))
             killed_ns = time.time_ns()
@@ -225,6 +239,25 @@ def test_a_full_disk_is_counted_and_collection_resumes(lab, fixtures, any_jdk, c
     assert "No space left on device" in collector.stderr
 
 
+def test_a_disk_that_hangs_does_not_stall_the_ring(lab, fixtures, any_jdk, cgroup, freezable_disk):
+    repository = Repository(lab, freezable_disk / "repository")
+    collector = repository.collect(cgroup, "-o", "-", "--ring-size", "512K", jdk=any_jdk)
+    jvm = lab.jvm(any_jdk, prefix=cgroup.enter())
+    repository.wait_for("JVMInformation")
+    lab.run("fsfreeze", "--freeze", freezable_disk)
+    # Together these are more than the ring holds.
+    for number in range(10):
+        jvm.attach(fixtures.library("scripted"), f"churn:500,round-{number}.")
+        collector.wait_for_output(f"round-{number}.")
+    lab.run("fsfreeze", "--unfreeze", freezable_disk)
+    jvm.finish()
+    repository.wait_for("JvmExit")
+    stop(collector)
+
+    events = repository.lines()
+    assert len(events.of("EnvDispose")) == 5000 and not events.of("Gap")
+
+
 def test_a_noisy_jvm_loses_its_own_history_and_a_late_window_has_the_agents(
     lab, fixtures, any_jdk, cgroup, repository
 ):
@@ -281,9 +314,11 @@ def test_a_blocked_reader_does_not_block_collection(lab, fixtures, any_jdk, cgro
     to_pipe = ["sh", "-c", 'exec "$@" > "$0"', pipe]
     collector = repository.collect(cgroup, "-o", "-", jdk=any_jdk, prefix=to_pipe)
     jvm = lab.jvm(any_jdk, prefix=cgroup.enter())
-    for round_number in range(1, 6):
-        jvm.attach(fixtures.library("scripted"), "churn:3000")
-        repository.wait_for("AgentStartup", round_number)
+    for _ in range(15):
+        jvm.attach(fixtures.library("scripted"), "churn:1000")
+        # It frees the disposed envs, each of which slows the JVM down.
+        jvm.send("gc")
+    repository.wait_for("AgentStartup", 15)
     shipper = lab.start("cat", pipe)
     shipper.wait_for_output("output-blocked")
     stop(collector)

@@ -101,7 +101,7 @@ static int take_option(struct collect_options *options, int option, const char *
 			"a port, or an IP address and a port: 9743, 0.0.0.0:9743, [::]:9743");
 	if (option == OPTION_LISTEN)
 		return 0;
-	buffer_printf(&options->fingerprint, "%d=%s\n", option, value ?: "");
+	buffer_printf(&options->fingerprint, "%d=%s\n", option, value);
 	switch (option) {
 	case OPTION_TARGET_PID:
 		return targets_add_pids(&options->targets, value, reason);
@@ -211,7 +211,7 @@ static int take_value_of(struct collect_options *options, const struct option *o
 	if (!option->has_arg) {
 		if (config_parse_boolean(value, &is_on))
 			return option_wrong_value(reason, option->name, value, "yes or no");
-		return is_on ? take_option(options, option->val, NULL, reason) : 0;
+		return is_on ? take_option(options, option->val, "", reason) : 0;
 	}
 	if (!*value)
 		return reason_set(reason, -EINVAL, "%s has no value", option->name);
@@ -245,7 +245,7 @@ static int take_setting(struct config_reader *reader, const char *name, const ch
 static int take_flag(struct parser *parser, const struct command *command, int option)
 {
 	struct reason reason;
-	int error = take_option(parser->options, option, optarg, &reason);
+	int error = take_option(parser->options, option, optarg ?: "", &reason);
 
 	for (size_t i = 0; known_options[i].name; i++)
 		if (known_options[i].val == option)

@@ -157,12 +157,13 @@ void outlet_push(struct outlet *outlet)
 
 int outlet_switch(struct outlet *outlet, int fd)
 {
-	_cleanup_close_ int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	if (copy < 0)
 		return -errno;
 	pthread_mutex_lock(&outlet->lock);
-	copy = take_value(outlet->next_fd, copy);
+	closep(&outlet->next_fd);
+	outlet->next_fd = copy;
 	pthread_mutex_unlock(&outlet->lock);
 	return 0;
 }

@@ -251,7 +251,7 @@ bool repository_is_locked(const struct repository *repository)
 
 int64_t repository_read_heartbeat(const struct repository *repository)
 {
-	uint64_t time_ns;
+	uint64_t time_ns = 0;
 
 	return read_number(repository->fd, LOCK_FILE, "", &time_ns) ? UNKNOWN : (int64_t)time_ns;
 }

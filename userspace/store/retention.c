@@ -1,11 +1,11 @@
 #include "store/retention.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/log.h"
-#include "util/text.h"
 
 #define DIRECTORY_SIZE 4096
 /* A JVM that holds more than this part of the limit loses its own chunks before any other does. */
@@ -107,7 +107,7 @@ static int remove_chunk(const struct repository *repository, const struct chunk_
 
 	if (unlinkat(repository->fd, chunk_ref_path(ref).text, 0) < 0 && errno != ENOENT)
 		return -errno;
-	if (index + 1 == list->count || !text_equals(ref[1].jvm_id, ref->jvm_id))
+	if (index + 1 == list->count || strcmp(ref[1].jvm_id, ref->jvm_id) != 0)
 		unlinkat(repository->fd, ref->jvm_id, AT_REMOVEDIR);
 	return 0;
 }
