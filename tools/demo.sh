@@ -24,7 +24,7 @@ command_the_profiler() {
 
 	read -r _ pid || return 0
 	for action in start stop start stop start stop start stop start stop; do
-		jattach "$pid" load "$PWD/libprofiler.so" true "$action,env-once" >/dev/null
+		jattach "$pid" load ./libprofiler.so true "$action,env-once" >/dev/null
 	done
 }
 command_the_profiler >input <output &
