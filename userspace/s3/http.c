@@ -37,10 +37,11 @@ int http_perform(struct http *http, const struct http_request *request, struct b
 #define STALL_BYTES_PER_S 100L
 #define REQUEST_PATIENCE_S 900L
 
-#define FOR_EACH_FUNCTION(F)                                                            \
-	F(easy_init)                                                                    \
-	F(easy_cleanup) F(easy_setopt) F(easy_perform) F(easy_getinfo) F(easy_strerror) \
-		F(slist_append) F(slist_free_all)
+/* clang-format off */
+#define FOR_EACH_FUNCTION(F) \
+	F(easy_init) F(easy_cleanup) F(easy_setopt) F(easy_perform) F(easy_getinfo) \
+	F(easy_strerror) F(slist_append) F(slist_free_all)
+/* clang-format on */
 #define DECLARE_FUNCTION(name) __typeof__(curl_##name) *name;
 #define LOAD_FUNCTION(name) is_whole &= (http->name = dlsym(library, "curl_" #name)) != NULL;
 #define SET(http, option, value) (http)->easy_setopt((http)->handle, CURLOPT_##option, value)

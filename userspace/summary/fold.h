@@ -67,14 +67,14 @@ struct attacher *fold_attacher(struct fold *fold, struct jvmsnoop_value attach_i
 struct native_agent_event fold_as_native(const struct java_agent_event *event);
 
 /* Each takes the values of its event, in the order of our table. */
-#define FOLDED_EVENTS(F)                                                                           \
-	F(java_agent)                                                                              \
-	F(native_agent)                                                                            \
-	F(agent_startup) F(agent_init) F(agent_unload) F(agent_library) F(agent_file) F(attach)    \
-		F(env_create) F(env_dispose) F(agent_action) F(class_transform) F(transform_total) \
-			F(jvm_process) F(jvm_information) F(jvm_exit) F(gap) F(finding)            \
-				F(garbage_collection) F(old_garbage_collection)                    \
-					F(gc_configuration) F(malloc_tag) F(named_allocator)
+/* clang-format off */
+#define FOLDED_EVENTS(F) \
+	F(java_agent) F(native_agent) F(agent_startup) F(agent_init) F(agent_unload) \
+	F(agent_library) F(agent_file) F(attach) F(env_create) F(env_dispose) F(agent_action) \
+	F(class_transform) F(transform_total) F(jvm_process) F(jvm_information) F(jvm_exit) \
+	F(gap) F(finding) F(garbage_collection) F(old_garbage_collection) F(gc_configuration) \
+	F(malloc_tag) F(named_allocator)
+/* clang-format on */
 #define DECLARE_FOLD(id) void fold_##id##_event(struct fold *fold, const struct id##_event *event);
 FOLDED_EVENTS(DECLARE_FOLD)
 #undef DECLARE_FOLD
