@@ -1,6 +1,6 @@
 /*
  * Collections, and who asked for them. A collection runs on a thread of the JVM's own, so it is
- * tied to a request only if its cause is of that kind and their times overlap.
+ * tied to a request only if its cause is of that kind and it began during the request.
  */
 #include "model/internal.h"
 #include "util/clock.h"
@@ -12,6 +12,7 @@ static size_t request_count(const struct model *model)
 
 void collections_begin_request(struct model *model, struct gc_request request)
 {
+	request.start_ns = model->now_ns;
 	request.end_ns = INT64_MAX;
 	model->gc_requests[model->gc_request_count++ % RECENT_GC_REQUESTS] = request;
 }
@@ -49,7 +50,8 @@ static struct culprit culprit_of(const struct model *model, enum gc_trigger trig
 	for (size_t i = 0; trigger && i < request_count(model); i++) {
 		const struct gc_request *request = &model->gc_requests[i];
 
-		if (!(request->triggers & trigger) || request->end_ns < start_ns)
+		if (!(request->triggers & trigger) || start_ns < request->start_ns ||
+		    start_ns > request->end_ns)
 			continue;
 		if (is_first)
 			culprit = (struct culprit){request->agent_id, request->attach_id};

@@ -160,7 +160,7 @@ struct gc_request {
 	unsigned triggers;
 	uint32_t thread;
 	int64_t agent_id, attach_id;
-	int64_t end_ns; /* INT64_MAX while it lasts */
+	int64_t start_ns, end_ns; /* the end is INT64_MAX while it lasts */
 };
 
 struct action_sum {

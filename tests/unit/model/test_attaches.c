@@ -119,6 +119,17 @@ static void collection_needs_the_cause_and_the_time_of_an_operation(void **state
 	assert_int_equal(event_count(s, old_garbage_collection), 4);
 }
 
+static void collection_under_way_is_not_that_of_a_later_request(void **state)
+{
+	struct script *s = *state;
+
+	see_operation(s, "jcmd", TRIGGER_SYSTEM_GC);
+	see_collection(s, TRIGGER_SYSTEM_GC, 2);
+	see_collection(s, TRIGGER_SYSTEM_GC, 0);
+	assert_culprit(s, 0, 0, 0);
+	assert_culprit(s, 1, 0, 1);
+}
+
 static void forced_collection_is_tied_only_if_one_agent_waits(void **state)
 {
 	struct script *s = *state;
@@ -158,6 +169,7 @@ int main(void)
 		script_test(loss_ends_the_operation_and_unties_what_follows),
 		script_test(refused_jar_is_named_and_makes_nothing),
 		script_test(collection_needs_the_cause_and_the_time_of_an_operation),
+		script_test(collection_under_way_is_not_that_of_a_later_request),
 		script_test(forced_collection_is_tied_only_if_one_agent_waits),
 		script_test(configuration_comes_once_and_without_a_default_target),
 	};
