@@ -14,12 +14,29 @@ bool is_off_listener(const struct jvm *jvm, bool is_named_listener)
 	       jvm->libjvm->facts.major >= FIRST_WITH_THREAD_NAMES;
 }
 
+/* Quoted if it has a blank, which would else seem to end a secret in it. */
+static void append_argument(struct buffer *text, const char *word, size_t size, bool is_cut)
+{
+	bool has_blank = false;
+
+	for (size_t i = 0; i < size; i++)
+		has_blank |= (unsigned char)word[i] <= ' ';
+	buffer_append_string(text, has_blank ? " '" : " ");
+	buffer_append(text, word, size);
+	buffer_append_string(text, has_blank && !is_cut ? "'" : "");
+}
+
 static void append_words(struct buffer *text, const char *bytes, size_t size, bool is_cut)
 {
 	while (size > 0 && !bytes[size - 1])
 		size--;
-	for (size_t i = 0; i < size; i++)
-		buffer_append(text, bytes[i] ? &bytes[i] : " ", 1);
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(bytes + at, size - at);
+		if (at == 0)
+			buffer_append(text, bytes, length);
+		else
+			append_argument(text, bytes + at, length, is_cut && at + length == size);
+	}
 	if (is_cut)
 		buffer_append_string(text, TEXT_CUT_MARK);
 }
