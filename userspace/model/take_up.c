@@ -14,7 +14,10 @@ static void list_instance(struct model *model, struct instance *instance)
 
 	const int64_t parts[] = {shown.start_ns, shown.duration_ns, shown.disposal_ns,
 				 shown.awaits_init && shown.losses != model->losses};
-	uint64_t hash = hash_bytes(HASH_SEED, parts, sizeof(parts));
+	uint64_t hash = HASH_SEED;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		hash = hash * 1000003 + (uint64_t)parts[i];
 
 	if (take_value(instance->listed, hash) != hash)
 		instances_emit(model, &shown);

@@ -33,11 +33,10 @@ struct jvmsnoop_value event_field(enum event_id id, const struct jvmsnoop_value 
 static uint64_t hash_value(uint64_t hash, struct jvmsnoop_value value)
 {
 	int64_t number = value_as_integer(value);
-	char bytes[sizeof(number)];
 
 	if (value.kind == JVMSNOOP_STRING)
 		return hash_bytes(hash, value.string, value.size + 1);
-	return hash_bytes(hash, memcpy(bytes, &number, sizeof(bytes)), sizeof(bytes));
+	return hash_bytes(hash, &number, sizeof(number));
 }
 
 static uint64_t seed_of(enum event_id id)
