@@ -13,7 +13,7 @@ import pytest
 
 from harness.checks import assert_one_error
 from harness.collector import Repository, stop
-from harness.process import NOBODY, children_of, wait_until
+from harness.process import NOBODY, as_user, children_of, wait_until
 from harness.prometheus import RULES, Endpoint, Prometheus, program
 from harness.s3 import StrictStore
 from tools.testbed import CHECKOUT
@@ -192,3 +192,15 @@ def test_a_wrong_or_taken_address(lab, cgroup):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert_one_error(lab.run(*command, port, status=1), f"127.0.0.1:{port}", "in use")
+
+
+@pytest.mark.root
+@pytest.mark.jdks(17)
+def test_a_stripped_jvm_is_readable_once_the_collector_may_read_it(lab, stripped_jdk, cgroup):
+    lab.jvm(stripped_jdk, prefix=[*cgroup.enter(), *as_user()])
+    repository = Repository(lab)
+    blind = ["setpriv", "--bounding-set=-dac_read_search,-dac_override"]
+    for prefix, readable in ((blind, 0), ([], 1)):
+        endpoint = Endpoint(repository.collect(cgroup, "--listen", "0", prefix=prefix))
+        assert endpoint.wait_for("jvmsnoop_jvm_readable")[0]["value"] == readable
+        stop(endpoint.collector)

@@ -58,7 +58,7 @@ int collect_listener_join(struct collect_run *run, const struct collect_options 
 	if (!options->listen.any.sa_family)
 		return 0;
 	if (rules_stage_new(run->summary, &judge) ||
-	    metrics_new(run->summary, judge, &run->metrics))
+	    metrics_new(run->summary, judge, &run->source.is_listing, &run->metrics))
 		return log_error(-ENOMEM, "out of memory");
 	chain_append(&run->chain, metrics_stage(run->metrics));
 	return 0;

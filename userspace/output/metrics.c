@@ -40,6 +40,7 @@ struct metrics {
 	struct jvmsnoop_stage stage;
 	struct summary *summary;
 	struct jvmsnoop_stage *judge;
+	const bool *is_read_back;
 	struct living_jvm *jvms;
 	int64_t started_ns, events, exits;
 	int64_t gaps[ARRAY_SIZE(gap_kinds)], lost[ARRAY_SIZE(gap_kinds)];
@@ -136,6 +137,10 @@ static void note_gap(struct metrics *metrics, const struct gap_event *event)
 	if (kind == ARRAY_SIZE(gap_kinds))
 		return;
 	count_gap(metrics, kind, event);
+	/* What an earlier collector could not see, this one may. If not, it says so itself. */
+	if (value_is_true(event->sparesAgents) ||
+	    (*metrics->is_read_back && text_equals(reason, "unsupported")))
+		return;
 	if (jvm && text_equals(reason, "unsupported"))
 		jvm->extras.is_unsupported = true;
 	if (!gap_kinds[kind].hides_agents)
@@ -228,7 +233,8 @@ static void metrics_free(struct jvmsnoop_stage *stage)
 	free(metrics);
 }
 
-int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, struct metrics **ret)
+int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, const bool *is_read_back,
+		struct metrics **ret)
 {
 	struct metrics *metrics = malloc(sizeof(*metrics));
 
@@ -243,6 +249,7 @@ int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, struct me
 			  .flags = JVMSNOOP_STAGE_ORDERED},
 		.summary = summary,
 		.judge = judge,
+		.is_read_back = is_read_back,
 		.started_ns = clock_wall_ns(),
 	};
 	*ret = metrics;

@@ -13,9 +13,11 @@ struct metrics;
 
 /*
  * The chain owns it through its stage, which goes after the summary's. It takes over `judge`, also
- * if it fails: a stage in no chain, whose `end_jvm` adds the findings to a finished JVM.
+ * if it fails: a stage in no chain, whose `end_jvm` adds the findings to a finished JVM. While
+ * `*is_read_back`, a gap is one that an earlier collector stored.
  */
-int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, struct metrics **ret);
+int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, const bool *is_read_back,
+		struct metrics **ret);
 struct jvmsnoop_stage *metrics_stage(struct metrics *metrics);
 
 /*

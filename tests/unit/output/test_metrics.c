@@ -5,6 +5,7 @@
 #include "util/cleanup.h"
 
 static struct metrics *metrics;
+static bool is_read_back;
 
 /* The metrics take the place of the story's capture. */
 static int setup(void **state)
@@ -16,7 +17,7 @@ static int setup(void **state)
 	struct story *s = *state;
 
 	assert_ok(rules_stage_new(s->summary, &judge));
-	assert_ok(metrics_new(s->summary, judge, &metrics));
+	assert_ok(metrics_new(s->summary, judge, &is_read_back, &metrics));
 	s->chain.first->next->next = metrics_stage(metrics);
 	s->now_ns = clock_wall_ns();
 	tell(s, jvm_process, .host = S("h"), .podUid = S("pod"));
@@ -122,6 +123,20 @@ static void a_loss_casts_doubt_until_an_inspection(void **state)
 	assert_line(s, "jvmsnoop_lost_records_total{reason=\"ring-overflow\"} 12");
 }
 
+static void a_gap_that_hides_no_agent_now_casts_no_doubt(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, gap, .reason = S("unsupported"), .sparesAgents = value_boolean(true));
+	tell(s, gap, .reason = S("map-full"), .count = N(3), .sparesAgents = value_boolean(true));
+	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
+	assert_line(s, "jvmsnoop_lost_records_total{reason=\"map-full\"} 3");
+	is_read_back = true;
+	tell(s, gap, .reason = S("unsupported"));
+	is_read_back = false;
+	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
+}
+
 static void labels_are_escaped_and_unique_and_lack_options(void **state)
 {
 	struct story *s = *state;
@@ -169,6 +184,7 @@ int main(void)
 		metrics_test(series_follow_a_jvm_and_end_with_it),
 		metrics_test(what_is_not_known_has_no_series),
 		metrics_test(a_loss_casts_doubt_until_an_inspection),
+		metrics_test(a_gap_that_hides_no_agent_now_casts_no_doubt),
 		metrics_test(labels_are_escaped_and_unique_and_lack_options),
 		metrics_test(series_are_bounded_and_the_rest_is_counted),
 	};
