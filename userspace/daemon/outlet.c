@@ -23,6 +23,7 @@ struct outlet {
 
 	/* The writer's. */
 	int fd, error;
+	bool is_mid_line;
 	int64_t failed_count, failed_since_ns;
 
 	pthread_mutex_t lock;
@@ -63,6 +64,8 @@ static int write_lines(struct outlet *outlet, const struct buffer *lines, size_t
 
 		if (error || (written < 0 && errno != EAGAIN && errno != EINTR))
 			return error ?: -errno;
+		if (written > 0)
+			outlet->is_mid_line = start[written - 1] != '\n';
 		*done += MAX(written, 0);
 	}
 	return 0;
@@ -80,6 +83,9 @@ static int write_loss(struct outlet *outlet)
 	_cleanup_(buffer_deinit) struct buffer line = {0};
 	size_t done = 0;
 
+	/* A line that a full disk has cut must not spoil the next. */
+	if (outlet->is_mid_line)
+		buffer_append_char(&line, '\n');
 	if (outlet->failed_count > 0)
 		outlet->options.describe_loss(&line, outlet->failed_count, outlet->failed_since_ns);
 
