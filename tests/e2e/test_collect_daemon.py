@@ -125,6 +125,11 @@ def test_what_is_refused_is_left_untouched(lab, cgroup):
     foreign.path.mkdir()
     os.chown(foreign.path, 65534, 65534)
     assert_one_error(refusal(foreign), "belongs to user 65534")
+    locked = Repository(lab, lab.folder / "locked")
+    locked.path.mkdir()
+    (locked.path / "lock").write_text("4242\n")
+    assert_one_error(refusal(locked), "holds 'lock'")
+    assert (locked.path / "lock").read_text() == "4242\n"
     unused = Repository(lab, lab.folder / "unused")
     assert_one_error(refusal(unused, "--max-size", "1K", status=2), "at least 1M")
     assert_one_error(refusal(unused, "-o", "x.jfr", status=2), "export writes JFR")

@@ -101,6 +101,15 @@ static int open_or_create(const char *path)
 	return fd < 0 ? refuse(-errno, path) : fd;
 }
 
+static bool is_unused_lock(const struct repository *repository, const char *name)
+{
+	struct stat status;
+
+	return text_equals(name, LOCK_FILE) &&
+	       fstatat(repository->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       status.st_size == 0;
+}
+
 /* A file system of its own has lost+found, and a start that was cut short leaves the others. */
 static int check_empty(const struct repository *repository)
 {
@@ -112,7 +121,7 @@ static int check_empty(const struct repository *repository)
 		const char *name = entry->d_name;
 
 		if (!text_equals(name, ".") && !text_equals(name, "..") &&
-		    !text_equals(name, "lost+found") && !text_equals(name, LOCK_FILE) &&
+		    !text_equals(name, "lost+found") && !is_unused_lock(repository, name) &&
 		    !text_after(name, ".jvmsnoop-"))
 			return log_error(
 				-ENOTEMPTY,
