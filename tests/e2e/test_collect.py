@@ -175,7 +175,7 @@ def test_kills_at_random_moments_lose_nothing_older_than_a_second(
     load = threading.Thread(target=attach_all_the_time)
     load.start()
     try:
-        owed = 0
+        owed, promised = 0, []
         for _ in range(KILLS):
             # The small limit makes for small chunks, so that kills fall on rotations too.
             collector = repository.collect(cgroup, "--max-size", "4M", prefix=FAVOURED)
@@ -186,15 +186,18 @@ def test_kills_at_random_moments_lose_nothing_older_than_a_second(
             if not repository.jvms():
                 assert killed_ns - ready_ns < SECOND
                 continue
-            events = repository.recording("--since", rfc3339(ready_ns - 3 * SECOND))
+            events = repository.recording("--since", rfc3339(ready_ns - 4 * SECOND))
             stored = Counter(events.of("AgentStartup").values("options"))
-            due = [
-                line.options
-                for line in jvm.log().where(what="enter")
-                if ready_ns < line.time < killed_ns - SECOND
-            ]
+            # Also what earlier collectors stored, which this one's start has repaired.
+            promised.append((ready_ns, killed_ns - SECOND))
+            recent = [line for line in jvm.log() if line.time > ready_ns - 3 * SECOND]
+            due = [line for line in recent if any(a < line.time < b for a, b in promised)]
             owed += len(due)
-            assert set(stored.values()) <= {1} and set(due) <= set(stored)
+            assert set(stored.values()) <= {1}
+            assert {line.options for line in due if line.what == "enter"} <= set(stored)
+            for what, kind in (("env", "EnvCreate"), ("dispose", "EnvDispose")):
+                logged = Counter(line.address for line in due if line.what == what)
+                assert logged <= Counter(events.of(kind).values("address"))
             created = Counter(events.of("EnvCreate").values("address", "startTime"))
             assert set(created.values()) <= {1}
             assert set(Counter(events.agents().values("agentId")).values()) <= {1}
