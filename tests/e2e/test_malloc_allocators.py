@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.container import Container
 from harness.events import parse_json_lines
 from harness.memory import OFTEN, breakpoints, last, next_totals, wait_until_probed
 from harness.process import wait_until
@@ -83,6 +84,17 @@ def test_a_library_that_is_overwritten_is_probed_no_more(lab, any_jdk):
         file.write(b"\x7f")
     assert "overwritten" in trace.wait_for("Gap", reason="unsupported").only().detail
     wait_until(lambda: breakpoints(jvm.pid, library) == 0, "the probe to go")
+
+
+def test_a_library_that_was_copied_up_is_owned_up_to(lab, any_jdk, cgroup):
+    container = Container(lab, any_jdk)
+    jvm = container.start(prefix=cgroup.enter())
+    jvm.send("call Memory deflaters 1 true")
+    libzip = container.libjvm.parent.parent / "libzip.so"
+    container.outside(libzip).chmod(0o755)
+    events = lab.trace("-p", jvm.pid, "--malloc", "exact").stop().lines()
+
+    assert f"{libzip} are not counted" in events.one("Gap", reason="unsupported").detail
 
 
 @pytest.mark.parametrize("mode", ["exact", "live"])

@@ -50,14 +50,15 @@ static bool is_unchanged(const struct guarded_file *file)
 	       status.st_mtim.tv_nsec == file->order.modified.tv_nsec;
 }
 
-/* It has none if the library was closed, or if the process runs an overlay's lower copy. */
-static bool has_breakpoint(const struct guarded_file *file)
+/* -ESTALE if the library was closed; -EXDEV if other code is there, as an overlay's lower copy. */
+static int check_breakpoint(const struct guarded_file *file)
 {
 	uint8_t byte = 0;
 	struct iovec ours = {&byte, 1}, theirs = {(void *)file->order.first_site_address, 1};
 
-	return process_vm_readv(file->order.target.pid, &ours, 1, &theirs, 1, 0) == 1 &&
-	       byte == INSTRUCTION_BREAKPOINT;
+	if (process_vm_readv(file->order.target.pid, &ours, 1, &theirs, 1, 0) < 0)
+		return errno == EFAULT ? -ESTALE : -errno;
+	return byte == INSTRUCTION_BREAKPOINT ? 0 : -EXDEV;
 }
 
 static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file)
@@ -68,7 +69,7 @@ static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_fil
 	error = error
 			?: malloc_program_attach(guard->program, &file->order.target, &file->sites,
 						 &file->links);
-	entry->error = error ?: has_breakpoint(file) ? 0 : -ESTALE;
+	entry->error = error ?: check_breakpoint(file);
 	if (entry->error)
 		links_close(&file->links, &guard->closers);
 	else

@@ -126,10 +126,10 @@ static bool update_known(struct malloc_counter *counter, struct counted_jvm *jvm
 			continue;
 
 		uint64_t address = first_site_in(mapping, file->plan);
+		int64_t error = jvm->ledger->files[index].error;
 
 		if (index && address &&
-		    (address != file->first_site_address ||
-		     jvm->ledger->files[index].error == -ESTALE)) {
+		    (address != file->first_site_address || error == -ESTALE || error == -EXDEV)) {
 			file->first_site_address = address;
 			libraries_submit(counter, jvm, index);
 		}

@@ -250,6 +250,8 @@ static const char *describe_arming_error(int error)
 {
 	if (error == -ETXTBSY)
 		return "it was overwritten in place";
+	if (error == -EXDEV)
+		return "its probes did not take, as when it was copied up in an overlay, or closed";
 	if (error == -EDQUOT)
 		return "arming its probes alone would cost more than --malloc-budget";
 	return strerror(-error);
