@@ -281,6 +281,22 @@ def test_a_reload_keeps_uploading_and_cannot_change_where_to(
 
 
 @pytest.mark.root
+def test_a_reload_does_not_abandon_the_queue(lab, cgroup, store):
+    config = lab.folder / "jvmsnoop.conf"
+    config.write_text(f"repository = {lab.folder}/first\n")
+    places = ["--config", config, "--cgroup", cgroup.path, "--jdk", "none"]
+    collector = lab.start(
+        lab.binary, "collect", *places, "--upload", f"s3://{BUCKET}", env=store.env()
+    )
+    collector.wait_for_output("ready")
+    config.write_text(f"repository = {lab.folder}/second\n")
+    collector.signal(signal.SIGHUP)
+    collector.wait_for_output("a change of repository takes a restart")
+    stop(collector)
+    assert not (lab.folder / "second").exists()
+
+
+@pytest.mark.root
 def test_a_stuck_store_does_not_keep_a_collector_from_stopping(cgroup, repository, store):
     plant_chunks(repository, 2)
     store.is_answering.clear()

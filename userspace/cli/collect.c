@@ -146,6 +146,10 @@ static int reload(struct collector *collector)
 	if (!text_equals(options->upload, collector->options->upload))
 		return log_error(
 			0, "a change of upload takes a restart; the settings stay as they were");
+	/* The repository is the queue, so what waits in it would be dropped without a word. */
+	if (options->upload && !text_equals(options->repository, collector->options->repository))
+		return log_error(0, "with upload, a change of repository takes a restart; "
+				    "the settings stay as they were");
 	if (text_equals(options->fingerprint.data, collector->options->fingerprint.data)) {
 		collector->options->limits = options->limits;
 		store_set_limits(collector->run.store, &options->limits);
