@@ -14,8 +14,6 @@
 #define DEFAULT_MAX_SIZE (1LL << 30)
 #define SMALLEST_MAX_SIZE (1 << 20)
 #define DEFAULT_MAX_AGE_NS (7 * 86400 * NS_PER_S)
-/* As good as for ever, and it can be added to a time. */
-#define LONGEST_MAX_AGE_NS (100LL * 365 * 86400 * NS_PER_S)
 
 enum {
 	OPTION_CONFIG = 0x100,
@@ -89,7 +87,6 @@ static int take_limit(struct store_limits *limits, int option, const char *value
 	    (parse_duration(value, &limits->max_age_ns) || limits->max_age_ns < NS_PER_S))
 		return option_wrong_value(reason, "--max-age", value,
 					  "a duration of at least 1s, such as 12h or 7d");
-	limits->max_age_ns = MIN(limits->max_age_ns, LONGEST_MAX_AGE_NS);
 	return 0;
 }
 
