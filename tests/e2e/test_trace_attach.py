@@ -160,7 +160,7 @@ def test_refused_loads(lab, fixtures, jdk):
 @pytest.mark.jdks(17, 25)
 def test_long_binary_and_secret_arguments(lab, jdk):
     trace, jvm = lab.traced_jvm(jdk)
-    lab.run("jattach", jvm.pid, "jcmd", "VM.uptime token=FAKE123", status=None)
+    lab.run("jattach", jvm.pid, "jcmd", "VM.uptime token=first FAKE123", status=None)
     lab.run("jattach", jvm.pid, "properties", "a", "b", "c", "word " * 1000, status=None)
     request(jvm, b"1", b"printflag", b"\x1b[2J\xff\x01", b"", b"")
     if jdk.major == 25:

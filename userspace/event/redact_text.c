@@ -212,6 +212,22 @@ static void hide_named_values(struct scan *scan)
 	}
 }
 
+/* A blank inside a quoted argument does not end a value, and the closing quote does. */
+static void hide_in_quoted_arguments(const struct scan *scan)
+{
+	const char *at = scan->text, *end = at + scan->size;
+
+	while (scan->is_command_line && (at = memmem(at, end - at, " '", 2))) {
+		const char *start = at + 2;
+		char *hidden = scan->hidden + (start - scan->text);
+
+		at = memmem(start, end - start, "' ", 2) ?: end - (end > start && end[-1] == '\'');
+		hide_named_values(&(struct scan){start, at - start, .hidden = hidden});
+		if (at < end && !hidden[at + 1 - start])
+			hidden[at - start] = false;
+	}
+}
+
 /* Whether the colon at `at` can be the one in user:password, and not that of a port or a path. */
 static bool may_precede_password(const struct scan *scan, size_t name, size_t at, bool in_url)
 {
@@ -338,6 +354,7 @@ void redact_text_append(struct buffer *buffer, const char *text, size_t size, bo
 				    is_command_line, cut != NULL, hidden + done};
 
 		hide_named_values(&scan);
+		hide_in_quoted_arguments(&scan);
 		hide_logins(&scan);
 		hide_bare_keys(&scan);
 		if (cut) {

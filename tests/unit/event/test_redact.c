@@ -75,6 +75,8 @@ static void a_space_ends_a_value_in_a_command_line(void **state)
 		{"App Bearer abc next", "App Bearer *** next"},
 		{"curl -u me:pw host", "curl -u *** host"},
 		{"sudo -u me java", "sudo -u me java"},
+		{"App 'a=1,password=two words' 'b c'", "App 'a=1,password=***' 'b c'"},
+		{"App '-Dtoken=two words'", "App '-Dtoken=***'"},
 	};
 
 	assert_each_redacted(cases, true);
