@@ -116,7 +116,8 @@ static bool collections_cell(struct buffer *out, const struct agent *agent)
 
 static bool allocated_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_bytes(out, agent->allocated_bytes);
+	return put_bytes(out, agent->allocated_bytes) &&
+	       put_text(out, agent->is_memory_partial ? "+" : "");
 }
 
 static bool live_cell(struct buffer *out, const struct agent *agent)

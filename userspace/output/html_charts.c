@@ -212,6 +212,8 @@ static void append_series(struct buffer *out, const struct memory_series *series
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
 		buffer_printf(out, "<td class=\"number\">%s",
 			      amounts[i] == UNKNOWN ? "-" : format_bytes(amounts[i]).text);
+	if (series->is_partial && series->allocated_bytes != UNKNOWN)
+		buffer_append_string(out, " or more");
 	buffer_append_char(out, '\n');
 }
 

@@ -180,10 +180,13 @@ static void add_sample(struct memory_series *series, struct memory_sample sample
 	series->reports++;
 }
 
+#define NEARLY_ALL_THE_TIME 0.99
+
 static struct memory_series *note_memory(struct fold *fold, struct jvmsnoop_value name,
 					 struct jvmsnoop_value source, struct jvmsnoop_value time,
 					 struct jvmsnoop_value live,
-					 struct jvmsnoop_value allocated)
+					 struct jvmsnoop_value allocated,
+					 struct jvmsnoop_value coverage)
 {
 	if (name.kind != JVMSNOOP_STRING)
 		return NULL;
@@ -201,6 +204,7 @@ static struct memory_series *note_memory(struct fold *fold, struct jvmsnoop_valu
 		series->stride = 1;
 		series->allocated_bytes = UNKNOWN;
 	}
+	series->is_partial = coverage.kind == JVMSNOOP_REAL && coverage.real < NEARLY_ALL_THE_TIME;
 	series->allocated_bytes = MAX(series->allocated_bytes, fold_number(allocated));
 	if (fold_number(time) != UNKNOWN && fold_number(live) != UNKNOWN)
 		add_sample(series, (struct memory_sample){fold_number(time), fold_number(live)});
@@ -211,16 +215,16 @@ void fold_malloc_tag_event(struct fold *fold, const struct malloc_tag_event *eve
 {
 	/* A JVM's own recording counts the heap among the rest. */
 	if (!text_equals(value_as_string(event->tag), "Java Heap"))
-		note_memory(fold, event->tag,
-			    event->source.kind ? event->source : value_string("nmt"),
-			    event->startTime, event->liveBytes, event->allocatedBytes);
+		note_memory(
+			fold, event->tag, event->source.kind ? event->source : value_string("nmt"),
+			event->startTime, event->liveBytes, event->allocatedBytes, event->coverage);
 }
 
 void fold_named_allocator_event(struct fold *fold, const struct named_allocator_event *event)
 {
 	struct memory_series *series =
 		note_memory(fold, event->name, value_string(NULL), event->startTime,
-			    event->liveBytes, event->allocatedBytes);
+			    event->liveBytes, event->allocatedBytes, event->coverage);
 
 	if (series)
 		series->agent_id = MAX(series->agent_id, fold_number(event->agentId));

@@ -70,6 +70,7 @@ struct agent {
 	int64_t most_instances; /* that lived at the same time */
 	int64_t longest_startup_ns;
 	int64_t live_bytes, allocated_bytes;
+	bool is_memory_partial;
 	struct bill bill;
 	struct startup_failure_group *failures;
 	const struct attacher *attacher; /* of the first attach */
@@ -117,6 +118,7 @@ struct memory_series {
 	const char *name;
 	const char *source; /* NULL for a named allocator; for a tag, probes, nmt or committed */
 	int64_t agent_id, allocated_bytes;
+	bool is_partial; /* counted for only part of the time */
 	/* Live bytes, thinned evenly. The last is always the newest. */
 	struct memory_sample samples[SUMMARY_MAX_SAMPLES];
 	int sample_count;

@@ -129,6 +129,7 @@ static void settle_memory(struct jvm_summary *jvm, const struct memory_series *s
 
 	if (!agent)
 		return;
+	agent->is_memory_partial |= series->is_partial;
 	agent->allocated_bytes = summary_sum(agent->allocated_bytes, series->allocated_bytes);
 	if (series->sample_count > 0)
 		agent->live_bytes = summary_sum(agent->live_bytes,

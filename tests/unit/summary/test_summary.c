@@ -45,6 +45,20 @@ static void the_bill_has_the_columns_that_have_data(void **state)
 				       "  b.so    600ms       -      -        -    3  2.00KiB\n");
 }
 
+static void a_count_of_part_of_the_time_is_marked(void **state)
+{
+	struct story *s = *state;
+
+	tell_startup(s, "/a.so", .envs = 1);
+	tell_startup(s, "/b.so", .envs = 1);
+	tell(s, named_allocator, .name = S("a.so"), .agentId = N(1), .allocatedBytes = N(1024),
+	     .coverage = value_real(0.01));
+	tell(s, named_allocator, .name = S("b.so"), .agentId = N(2), .allocatedBytes = N(2048),
+	     .coverage = value_real(1));
+	assert_contains(story_text(s), " 1.00KiB+\n");
+	assert_contains(story_text(s), " 2.00KiB\n");
+}
+
 static void no_agents_is_said_only_when_it_is_known(void **state)
 {
 	static const char *const reasons[] = {"late-start", "unsupported", "ring-overflow"};
@@ -297,6 +311,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		story_test(ten_attaches_read_as_one_agent_and_nine_commands),
 		story_test(the_bill_has_the_columns_that_have_data),
+		story_test(a_count_of_part_of_the_time_is_marked),
 		story_test(no_agents_is_said_only_when_it_is_known),
 		story_test(what_is_no_agent_is_kept_apart),
 		story_test(what_was_not_observed_is_marked_and_repeats_count_once),
