@@ -61,6 +61,7 @@ def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
 
     wait_until(lambda: totals().allocations == totals().allocations, "the count to stand still")
     assert totals().coverage < 0.5 and "Counting cost the JVM up to" in trace.process.stderr
+    assert "the JDK's own libraries" in trace.wait_for("Gap", reason="unsupported")[0].detail
 
 
 def test_the_collector_counts_with_the_privileges_that_it_keeps(lab, any_jdk, cgroup):

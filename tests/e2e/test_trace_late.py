@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.checks import assert_matches_log, live_envs
-from harness.process import wait_until
+from harness.process import as_user, wait_until
 
 pytestmark = pytest.mark.root
 
@@ -108,6 +108,14 @@ def test_each_kind_of_uprobe_sees_a_thread_that_starts_later(
     jvm.attach(fixtures.library("scripted"), "env,env-thread,dispose")
     jvm.finish()
     assert_matches_log(trace.wait().lines(), jvm.log())
+
+
+def test_memory_that_we_may_not_read_is_named_as_the_cause(lab, any_jdk):
+    jvm = lab.jvm(any_jdk, prefix=as_user())
+    without_override = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    trace = lab.trace("-p", jvm.pid, prefix=without_override)
+    details = trace.stop(status=3).lines().of("Gap", reason="unsupported").values("detail")
+    assert any("Permission denied" in detail for detail in details), details
 
 
 def test_a_stopped_jvm_and_one_that_refuses_attach_are_left_as_they_are(lab, fixtures, any_jdk):

@@ -190,6 +190,16 @@ static void report_unprobed(struct jvm *jvm, const char *why)
 		jvm_report_unsupported(jvm, "%s is not probed: %s", jvm->libjvm_path, why);
 }
 
+static void report_unreadable(struct jvm *jvm, int error)
+{
+	if (jvm->late.is_reported)
+		return;
+	announce(jvm);
+	jvm_describe(jvm, jvm->late.found_ns, (struct jvm_description){0});
+	late_start_report(jvm, "it was running already");
+	jvm_report_unsupported(jvm, "its memory cannot be read: %s", strerror(-error));
+}
+
 /* Where the inode is not armed, a JVM gets probes of its own. False if it is too soon to say. */
 static bool ensure_probes(struct jvm *jvm, const struct memory *memory)
 {
@@ -250,6 +260,10 @@ static enum verdict look(struct jvm *jvm)
 	jvm->load_bias = mapping->start - mapping->offset - jvm->libjvm->code_delta;
 	if (error == -ESRCH || !ensure_probes(jvm, &memory))
 		return LOOK_AGAIN;
+	if (error) {
+		report_unreadable(jvm, error);
+		return LOOKED;
+	}
 	return read_past(jvm, &memory, &maps);
 }
 

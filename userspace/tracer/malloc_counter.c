@@ -12,6 +12,7 @@
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
 #define LAST_RETRY_NS (2 * NS_PER_S)
 #define RESTART_LIMIT 16
+#define RESTARTS_FORGOTTEN_NS (600 * NS_PER_S)
 /* These bound what a JVM can make us keep. */
 #define ENV_LIMIT 1024
 #define AGENT_LIMIT 256
@@ -105,6 +106,8 @@ static int on_watchdog_gone(struct loop_source *source)
 
 	loop_remove(source);
 	malloc_watchdog_deinit(&counter->watchdog);
+	if (last_ns - take_value(counter->restarted_ns, last_ns) > RESTARTS_FORGOTTEN_NS)
+		counter->restarts = 0;
 	counter->load_error =
 		++counter->restarts > RESTART_LIMIT ? -ECHILD : start_watchdog(counter);
 	DL_FOREACH(counter->jvms, jvm) {

@@ -49,7 +49,7 @@ struct counted_jvm {
 	int64_t nmt_wall_ns; /* when those were read; 0 never */
 	int64_t resident_wall_ns, first_resident_bytes, resident_growth_bytes, unaccounted_bytes;
 	int64_t told_blocks, told_nmt_wall_ns;
-	bool told_keys, told_files, is_reported;
+	bool told_keys, told_files, told_unopened, told_left_out, is_reported;
 	struct counted_jvm *prev, *next;
 };
 
@@ -64,7 +64,8 @@ struct malloc_counter {
 
 	struct malloc_program program;
 	struct malloc_watchdog watchdog;
-	int restarts;
+	int restarts; /* in quick succession */
+	int64_t restarted_ns;
 	bool is_taken[LEDGER_LIMIT];
 	uint32_t last_ledger, last_serial;
 	struct planned_files plans;

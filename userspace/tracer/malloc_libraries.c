@@ -151,6 +151,11 @@ static void consider(struct malloc_counter *counter, struct counted_jvm *jvm,
 	struct planned_file *plan =
 		fd < 0 ? NULL : planned_files_get(&counter->plans, fd, use, access);
 
+	/* These two mean that it was unmapped meanwhile. */
+	if (!plan && name && fd != -ENOENT && fd != -ESRCH && !take_value(jvm->told_unopened, true))
+		counter_gap(counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
+			    "the allocations of %s are not counted: %s", mapping->path,
+			    strerror(fd < 0 ? -fd : ENOMEM));
 	if (!plan)
 		return;
 
@@ -204,6 +209,10 @@ void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uin
 
 		if (name && !is_left_out(counter, jvm, mapping->path, name))
 			consider(counter, jvm, &access, mapping, name, since_ns);
+		else if (name && !take_value(jvm->told_left_out, true))
+			counter_gap(
+				counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
+				"with perf-event uprobes, only --malloc exact and live count the JDK's own libraries");
 		consider(counter, jvm, &access, mapping, NULL, since_ns);
 	}
 }
