@@ -27,7 +27,7 @@ FUZZ_SECONDS ?= 30
 KERNELS ?= 6.1 6.12
 KERNEL_TESTS ?= core
 
-LIBRARIES := libbpf libelf libdw capstone libmd zlib liblz4 liblzma minizip inih libcap \
+LIBRARIES := libbpf libelf capstone libmd zlib liblz4 liblzma minizip inih libcap \
 	libevent_extra libevent_core
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)

@@ -9,7 +9,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmsnoop
 
 # The package of each pkg-config name in the Makefile's LIBRARIES.
 declare -A library_package=(
-	[capstone]=libcapstone-dev [libbpf]=libbpf-dev [libdw]=libdw-dev [libelf]=libelf-dev
+	[capstone]=libcapstone-dev [libbpf]=libbpf-dev [libelf]=libelf-dev
 	[liblz4]=liblz4-dev [liblzma]=liblzma-dev [libmd]=libmd-dev [minizip]=libminizip-dev
 	[zlib]=zlib1g-dev [inih]=libinih-dev [libcap]=libcap-dev
 	[libevent_core]=libevent-dev [libevent_extra]=libevent-dev

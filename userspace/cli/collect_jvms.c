@@ -283,10 +283,6 @@ int collect_jvms_recall(struct collect_run *run)
 
 void collect_jvms_deinit(struct collect_run *run)
 {
-	struct watched_jvm *jvm = run->jvms;
-
-	HASH_CLEAR(hh, run->jvms);
-	while (jvm)
-		free(take_value(jvm, jvm->hh.next));
+	table_free_all(run->jvms, free);
 	catalog_deinit(&run->earlier);
 }

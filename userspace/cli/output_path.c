@@ -259,12 +259,9 @@ static int path_flush(struct jvmsnoop_stage *base)
 static void path_free(struct jvmsnoop_stage *base)
 {
 	struct path_stage *stage = path_stage_of(base);
-	struct used_path *used = stage->used_paths;
 	struct jvm_file *jvm = stage->jvms;
 
-	HASH_CLEAR(hh, stage->used_paths);
-	while (used)
-		free(take_value(used, used->hh.next));
+	table_free_all(stage->used_paths, free);
 	HASH_CLEAR(hh, stage->jvms);
 	while (jvm) {
 		output_file_free(jvm->file);

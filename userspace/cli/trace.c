@@ -14,7 +14,7 @@
 /* A host may go through any number of JVMs before we stop. */
 #define WAITING_TABLES_LIMIT (64 << 10)
 
-struct session {
+struct trace_state {
 	struct trace_options options;
 	struct launch launch;
 	struct chain chain;
@@ -28,45 +28,45 @@ struct session {
 	int command_status;
 };
 
-static void reap_children(struct session *session)
+static void reap_children(struct trace_state *state)
 {
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (pid != session->launch.pid)
+		if (pid != state->launch.pid)
 			continue;
-		session->command_status =
+		state->command_status =
 			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-		session->command_has_ended = session->is_stopping = true;
+		state->command_has_ended = state->is_stopping = true;
 	}
 }
 
 static int on_signal(struct loop_source *source)
 {
-	struct session *session = container_of(source, struct session, on_signal);
+	struct trace_state *state = container_of(source, struct trace_state, on_signal);
 	struct signalfd_siginfo info;
 
 	if (read(source->fd, &info, sizeof(info)) != sizeof(info))
 		return 0;
 	if (info.ssi_signo == SIGCHLD) {
-		reap_children(session);
+		reap_children(state);
 	} else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL &&
-		   session->options.command && !take_value(session->was_interrupted, true)) {
+		   state->options.command && !take_value(state->was_interrupted, true)) {
 		/* Ctrl-C reached the command too, and its shutdown is worth seeing. */
 		log_message("waiting for the command to end; press Ctrl-C again to stop now");
 	} else {
-		session->is_stopping = true;
+		state->is_stopping = true;
 	}
 	return 0;
 }
 
 static int on_timeout(struct loop_source *source)
 {
-	container_of(source, struct session, on_timeout)->is_stopping = true;
+	container_of(source, struct trace_state, on_timeout)->is_stopping = true;
 	return 0;
 }
 
-static int open_loop(struct session *session)
+static int open_loop(struct trace_state *state)
 {
 	struct sigaction hangup;
 	sigset_t signals;
@@ -76,39 +76,37 @@ static int open_loop(struct session *session)
 	/* A blocked signal arrives even if it is ignored, which would defeat nohup. */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
-	session->signal_fd = tracing_open_signals(&signals);
+	state->signal_fd = tracing_open_signals(&signals);
 
-	int error = session->signal_fd < 0 ? session->signal_fd : loop_init(&session->loop);
+	int error = state->signal_fd < 0 ? state->signal_fd : loop_init(&state->loop);
 
-	error = error
-			?: loop_add(&session->loop, &session->on_signal, session->signal_fd,
-				    on_signal);
-	error = error ?: loop_add_timer(&session->loop, &session->on_timeout, on_timeout);
+	error = error ?: loop_add(&state->loop, &state->on_signal, state->signal_fd, on_signal);
+	error = error ?: loop_add_timer(&state->loop, &state->on_timeout, on_timeout);
 	return error ? log_error(error, "cannot set up tracing: %s", strerror(-error)) : 0;
 }
 
 /* Before we change our signals and limits, which the command must not inherit. */
-static int prepare_command(struct session *session, const struct user *invoking)
+static int prepare_command(struct trace_state *state, const struct user *invoking)
 {
-	struct trace_options *options = &session->options;
+	struct trace_options *options = &state->options;
 	const struct launch_options launch = {
 		.argv = options->command,
 		.user = options->has_user ? &options->user : invoking,
 		.hold_size = options->no_hold ? 0 : LIBJVM_CODE_MINIMUM,
 		.output_to_stderr = output_options_use_stdout(&options->outputs),
 	};
-	int error = launch_prepare(&launch, &session->launch)
-			    ?: array_push(&options->targets.pids, session->launch.pid);
+	int error = launch_prepare(&launch, &state->launch)
+			    ?: array_push(&options->targets.pids, state->launch.pid);
 
 	return error ? log_error(error, "cannot start the command: %s", strerror(-error)) : 0;
 }
 
 /* A held command needs none armed in advance, and -p touches no other process. */
-static int choose_jdks(struct session *session)
+static int choose_jdks(struct trace_state *state)
 {
-	struct trace_options *options = &session->options;
+	struct trace_options *options = &state->options;
 
-	if (options->tracing.has_jdks || session->launch.hold_channel >= 0)
+	if (options->tracing.has_jdks || state->launch.hold_channel >= 0)
 		return 0;
 	if (options->command)
 		return jdks_add_program(&options->tracing.libjvms, options->command[0]);
@@ -117,52 +115,50 @@ static int choose_jdks(struct session *session)
 	return jdks_add_installed(&options->tracing.libjvms);
 }
 
-static int report_unheld(struct session *session)
+static int report_unheld(struct trace_state *state)
 {
 	char detail[256];
 
-	if (!session->options.command || session->options.no_hold ||
-	    session->launch.hold_channel >= 0)
+	if (!state->options.command || state->options.no_hold || state->launch.hold_channel >= 0)
 		return 0;
 	snprintf(
 		detail, sizeof(detail),
 		"the command cannot be held (seccomp: %s), so a new JDK's first agents may be seen late",
-		strerror(-session->launch.hold_channel));
+		strerror(-state->launch.hold_channel));
 	return model_emit_host_gap(
-		&session->recorder.emitter,
+		&state->recorder.emitter,
 		&(struct observation){OBSERVED_GAP, clock_wall_ns(),
 				      .gap = {GAP_UNSUPPORTED, UNKNOWN, UNKNOWN, detail}});
 }
 
 /* Where the terminal is gone, its stream of events has said so. */
-static void write_tables(const struct session *session, struct buffer *tables)
+static void write_tables(const struct trace_state *state, struct buffer *tables)
 {
 	if (!tables->failed)
-		file_write_all(session->options.outputs.text_fd, tables->data, tables->size);
+		file_write_all(state->options.outputs.text_fd, tables->data, tables->size);
 	buffer_deinit(tables);
 }
 
 static int show_memory(struct recorder *recorder, pid_t pid, const struct malloc_report *report)
 {
-	struct session *session = container_of(recorder, struct session, recorder);
-	struct buffer periodic = {0},
-		      *tables = report->is_final ? &session->last_tables : &periodic;
+	struct trace_state *state = container_of(recorder, struct trace_state, recorder);
+	struct buffer periodic = {0}, *tables = report->is_final ? &state->last_tables : &periodic;
 
-	if (report->is_final || session->options.has_interval)
+	if (report->is_final || state->options.has_interval)
 		memory_table_append(tables, pid, report);
 	if (tables->size <= (report->is_final ? WAITING_TABLES_LIMIT : 0))
 		return 0;
 
-	int error = chain_idle(&session->chain);
+	int error = chain_idle(&state->chain);
 
-	write_tables(session, tables);
+	write_tables(state, tables);
 	return error;
 }
 
-static int start(struct session *session)
+static int start(struct trace_state *state)
 {
 	_cleanup_(user_deinit) struct user invoking = {0};
-	struct trace_options *options = &session->options;
+	struct trace_options *options = &state->options;
 	bool under_sudo = user_find_invoking(&invoking) == 0;
 	bool keeps_stdout = options->command || output_options_use_stdout(&options->outputs);
 	int error = tracing_check_kernel();
@@ -173,35 +169,35 @@ static int start(struct session *session)
 	options->outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
 	options->outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
 	if (options->command)
-		error = prepare_command(session, under_sudo ? &invoking : NULL);
+		error = prepare_command(state, under_sudo ? &invoking : NULL);
 	tracing_raise_descriptor_limit();
-	error = error ?: open_loop(session) ?: outputs_open(&options->outputs, &session->chain);
+	error = error ?: open_loop(state) ?: outputs_open(&options->outputs, &state->chain);
 	if (error)
 		return error;
-	if (choose_jdks(session) != 0)
+	if (choose_jdks(state) != 0)
 		return log_error(-ENOMEM, "out of memory");
-	recorder_init(&session->recorder, &session->chain);
+	recorder_init(&state->recorder, &state->chain);
 
 	const struct tracer_options tracing = {
 		.programs = {&options->targets, options->command != NULL, options->tracing.uprobes,
 			     options->tracing.ring_size, options->tracing.transforms},
 		.libjvms = &options->tracing.libjvms,
-		.hold_channel = session->launch.hold_channel,
+		.hold_channel = state->launch.hold_channel,
 	};
 
-	session->recorder.show_memory = show_memory;
-	error = recorder_count_memory(&session->recorder, &options->tracing.malloc,
-				      &tracing.programs, &session->loop);
+	state->recorder.show_memory = show_memory;
+	error = recorder_count_memory(&state->recorder, &options->tracing.malloc, &tracing.programs,
+				      &state->loop);
 	error = error
-			?: tracer_new(&tracing, &session->loop, &session->recorder.listener,
-				      &session->tracer);
-	return error ?: recorder_sync(&session->recorder) ?: report_unheld(session);
+			?: tracer_new(&tracing, &state->loop, &state->recorder.listener,
+				      &state->tracer);
+	return error ?: recorder_sync(&state->recorder) ?: report_unheld(state);
 }
 
-static int run_command(struct session *session)
+static int run_command(struct trace_state *state)
 {
-	const char *program = session->options.command[0];
-	int error = launch_run(&session->launch);
+	const char *program = state->options.command[0];
+	int error = launch_run(&state->launch);
 
 	if (error == -ENOENT)
 		return log_error(EXIT_NOT_FOUND,
@@ -213,79 +209,79 @@ static int run_command(struct session *session)
 	return EXIT_DONE;
 }
 
-static int watch(struct session *session)
+static int watch(struct trace_state *state)
 {
 	int error = 0;
 
-	if (session->options.duration_ns)
-		loop_set_timer(&session->on_timeout,
-			       clock_monotonic_ns() + session->options.duration_ns);
-	while (!error && !session->is_stopping && !tracer_is_done(session->tracer))
-		error = loop_run_once(&session->loop);
-	recorder_stop(&session->recorder);
+	if (state->options.duration_ns)
+		loop_set_timer(&state->on_timeout,
+			       clock_monotonic_ns() + state->options.duration_ns);
+	while (!error && !state->is_stopping && !tracer_is_done(state->tracer))
+		error = loop_run_once(&state->loop);
+	recorder_stop(&state->recorder);
 
 	/* Whatever went wrong, what was recorded until then is kept. */
-	int finish_error = tracer_finish(session->tracer);
+	int finish_error = tracer_finish(state->tracer);
 
-	emitter_deinit(&session->recorder.emitter);
+	emitter_deinit(&state->recorder.emitter);
 
-	int flush_error = chain_flush(&session->chain);
+	int flush_error = chain_flush(&state->chain);
 
-	write_tables(session, &session->last_tables);
+	write_tables(state, &state->last_tables);
 	return flush_error ?: error ?: finish_error;
 }
 
-static int trace(struct session *session)
+static int trace(struct trace_state *state)
 {
-	bool has_command = session->options.command;
+	bool has_command = state->options.command;
 	int failure = has_command ? EXIT_OWN_FAILURE : EXIT_FAILED;
 
-	if (start(session) != 0)
+	if (start(state) != 0)
 		return failure;
 	log_message("ready");
 
-	int status = has_command ? run_command(session) : EXIT_DONE;
+	int status = has_command ? run_command(state) : EXIT_DONE;
 
 	if (status != EXIT_DONE)
 		return status;
 
-	int error = watch(session);
+	int error = watch(state);
 
-	if (has_command && !session->command_has_ended)
-		reap_children(session);
-	if (has_command && !session->command_has_ended)
-		log_message("the command runs on, as process %d", session->launch.pid);
+	if (has_command && !state->command_has_ended)
+		reap_children(state);
+	if (has_command && !state->command_has_ended)
+		log_message("the command runs on, as process %d", state->launch.pid);
 	if (error)
 		return failure;
 	if (has_command)
-		return session->command_status;
-	return tracer_is_partial(session->tracer) ? EXIT_PARTIAL : EXIT_DONE;
+		return state->command_status;
+	return tracer_is_partial(state->tracer) ? EXIT_PARTIAL : EXIT_DONE;
 }
 
-static void session_deinit(struct session *session)
+static void trace_state_deinit(struct trace_state *state)
 {
-	tracer_free(session->tracer);
-	recorder_deinit(&session->recorder);
-	buffer_deinit(&session->last_tables);
-	chain_deinit(&session->chain);
-	loop_remove(&session->on_signal);
-	loop_remove(&session->on_timeout);
-	loop_deinit(&session->loop);
-	closep(&session->signal_fd);
-	launch_deinit(&session->launch);
-	trace_options_deinit(&session->options);
+	tracer_free(state->tracer);
+	recorder_deinit(&state->recorder);
+	buffer_deinit(&state->last_tables);
+	chain_deinit(&state->chain);
+	loop_remove(&state->on_signal);
+	loop_remove(&state->on_timeout);
+	loop_deinit(&state->loop);
+	closep(&state->signal_fd);
+	launch_deinit(&state->launch);
+	trace_options_deinit(&state->options);
 }
 
 static int run_trace(const struct command *command, int argc, char **argv)
 {
-	_cleanup_(session_deinit) struct session session = {
+	_cleanup_(trace_state_deinit) struct trace_state state = {
 		.launch = LAUNCH_NONE,
 		.loop.epoll_fd = -1,
 		.signal_fd = -1,
 	};
-	int status = trace_options_parse(&session.options, command, argc, argv);
+	int status = trace_options_parse(&state.options, command, argc, argv);
 
-	return status != EXIT_DONE || session.options.wants_help ? status : trace(&session);
+	return status != EXIT_DONE || state.options.wants_help ? status : trace(&state);
 }
 
 static const struct command trace_command = {

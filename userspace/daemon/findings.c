@@ -144,11 +144,8 @@ static int findings_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 static void findings_free(struct jvmsnoop_stage *stage)
 {
 	struct findings *findings = findings_of(stage);
-	struct judged_jvm *jvm = findings->jvms;
 
-	HASH_CLEAR(hh, findings->jvms);
-	while (jvm)
-		jvm_free(take_value(jvm, jvm->hh.next));
+	table_free_all(findings->jvms, jvm_free);
 	outlet_free(findings->log);
 	free(findings);
 }

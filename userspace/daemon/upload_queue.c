@@ -19,11 +19,7 @@ struct queued_chunk {
 
 static void clear(struct upload_queue *queue)
 {
-	struct queued_chunk *chunk = queue->chunks;
-
-	HASH_CLEAR(hh, queue->chunks);
-	while (chunk)
-		free(take_value(chunk, chunk->hh.next));
+	table_free_all(queue->chunks, free);
 	closep(&queue->directory_fd);
 }
 

@@ -22,11 +22,7 @@ struct other_file {
 
 void finder_deinit(struct finder *finder)
 {
-	struct other_file *file = finder->others;
-
-	HASH_CLEAR(hh, finder->others);
-	while (file)
-		free(take_value(file, file->hh.next));
+	table_free_all(finder->others, free);
 }
 
 static void remember(struct finder *finder, const struct file_key *key)

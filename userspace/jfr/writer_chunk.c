@@ -156,11 +156,7 @@ void jfr_batch_add(struct jfr_batch *batch, const struct jfr_schema_class *class
 
 void jfr_batch_deinit(struct jfr_batch *batch)
 {
-	struct jfr_batch_constant *constant = batch->constants;
-
-	HASH_CLEAR(hh, batch->constants);
-	while (constant)
-		free(take_value(constant, constant->hh.next));
+	table_free_all(batch->constants, free);
 	buffer_deinit(&batch->events);
 	buffer_deinit(&batch->scratch);
 	*batch = (struct jfr_batch){.last_time_ns = batch->last_time_ns};

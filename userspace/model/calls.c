@@ -201,5 +201,5 @@ void calls_deinit(struct model *model)
 			call_free(call);
 		}
 	}
-	table_free_all(model->stacks);
+	table_free_all(model->stacks, free);
 }

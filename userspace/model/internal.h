@@ -215,18 +215,6 @@ struct model {
 	struct hook_totals unowned_hook;
 };
 
-/* Frees the table of a hash, then each of its items. */
-#define table_free_all(head)                                     \
-	do {                                                     \
-		__typeof__(head) item_ = (head);                 \
-		HASH_CLEAR(hh, head);                            \
-		while (item_) {                                  \
-			__typeof__(head) next_ = item_->hh.next; \
-			free(item_);                             \
-			item_ = next_;                           \
-		}                                                \
-	} while (0)
-
 /* Emits an event about this JVM. */
 #define model_emit(model, id, time_ns, ...)                                            \
 	model_fail(model, emit((model)->emitter, id, .startTime = value_time(time_ns), \

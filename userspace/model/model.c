@@ -316,8 +316,8 @@ void model_free(struct model *model)
 	attaches_deinit(model);
 	array_deinit(&model->action_sums);
 	array_deinit(&model->hook_calls);
-	table_free_all(model->envs);
-	table_free_all(model->records);
+	table_free_all(model->envs, free);
+	table_free_all(model->records, free);
 	instances_deinit(model);
 	libraries_deinit(model);
 	free(model->jvm_id);

@@ -224,11 +224,8 @@ static int metrics_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 static void metrics_free(struct jvmsnoop_stage *stage)
 {
 	struct metrics *metrics = metrics_of(stage);
-	struct living_jvm *jvm = metrics->jvms;
 
-	HASH_CLEAR(hh, metrics->jvms);
-	while (jvm)
-		free_jvm(take_value(jvm, jvm->hh.next));
+	table_free_all(metrics->jvms, free_jvm);
 	metrics->judge->free(metrics->judge);
 	free(metrics);
 }

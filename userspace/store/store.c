@@ -315,14 +315,11 @@ static int store_flush(struct jvmsnoop_stage *stage)
 static void store_free(struct jvmsnoop_stage *stage)
 {
 	struct store *store = store_of(stage);
-	struct track *track = store->tracks;
 
 	loop_remove(&store->on_due);
 	loop_remove(&store->on_written);
 	disk_deinit(&store->disk);
-	HASH_CLEAR(hh, store->tracks);
-	while (track)
-		track_free(take_value(track, track->hh.next));
+	table_free_all(store->tracks, track_free);
 	track_context_deinit(&store->context);
 	free(store);
 }

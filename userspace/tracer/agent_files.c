@@ -226,13 +226,9 @@ void agent_files_deliver(struct jvm *jvm, bool all)
 /* No job of this JVM may still be running. */
 void agent_files_forget(struct jvm *jvm)
 {
-	struct seen_file *seen = jvm->seen_files;
-
 	while (jvm->file_jobs)
 		drop_job(jvm, jvm->file_jobs);
-	HASH_CLEAR(hh, jvm->seen_files);
-	while (seen)
-		free(take_value(seen, seen->hh.next));
+	table_free_all(jvm->seen_files, free);
 }
 
 static int on_hashed(struct loop_source *source)

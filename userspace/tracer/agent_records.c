@@ -53,11 +53,7 @@ static void attempt_drop(struct jvm *jvm, struct attempt *attempt)
 
 void attempts_forget(struct jvm *jvm)
 {
-	struct attempt *attempt = jvm->attempts;
-
-	HASH_CLEAR(hh, jvm->attempts);
-	while (attempt)
-		attempt_free(take_value(attempt, attempt->hh.next));
+	table_free_all(jvm->attempts, attempt_free);
 }
 
 static struct attempt *attempt_begin(struct incoming *incoming)

@@ -37,11 +37,7 @@ void library_forget(struct jvm *jvm, uint64_t handle)
 
 void libraries_forget(struct jvm *jvm)
 {
-	struct known_library *library = jvm->libraries;
-
-	HASH_CLEAR(hh, jvm->libraries);
-	while (library)
-		library_free(take_value(library, library->hh.next));
+	table_free_all(jvm->libraries, library_free);
 }
 
 static const char *add(struct jvm *jvm, uint64_t handle, const char *loader_name, const char *path)
