@@ -17,14 +17,18 @@ void emitter_deinit(struct emitter *emitter)
 }
 
 static int accept_escaped(struct jvmsnoop_sink *sink, const struct jvmsnoop_value *values,
-			  uint32_t count)
+			  const struct jvmsnoop_type *type)
 {
+	uint32_t count = type->field_count;
 	struct jvmsnoop_value safe[EVENT_MAX_FIELDS] = {0};
 	struct buffer escaped[EVENT_MAX_FIELDS] = {0};
 	int error = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		safe[i] = values[i];
+		/* JFR has no unset boolean, and every output must say the same. */
+		if (type->fields[i].kind == JVMSNOOP_BOOLEAN)
+			safe[i] = value_boolean(value_is_true(safe[i]));
 		if (safe[i].kind != JVMSNOOP_STRING || text_is_plain(safe[i].string, safe[i].size))
 			continue;
 		text_append_escaped(&escaped[i], safe[i].string, safe[i].size);
@@ -49,5 +53,5 @@ int emitter_send(struct emitter *emitter, enum event_id id, const struct jvmsnoo
 	}
 	if (!emitter->sinks[id])
 		return 0;
-	return accept_escaped(emitter->sinks[id], values, event_types[id].field_count);
+	return accept_escaped(emitter->sinks[id], values, &event_types[id]);
 }

@@ -150,7 +150,7 @@ static void add_tree(struct recording *recording, int number)
 
 static void chunks_rotate_and_take_types_that_come_late(void **state)
 {
-	struct gap_event gap = {.startTime = value_time(NOW)};
+	struct gap_event gap = {.startTime = value_time(NOW), .sparesAgents = value_boolean(false)};
 	struct recording recording;
 
 	begin(&recording);
