@@ -1,8 +1,10 @@
 """The fixtures of the end-to-end tests. docs/testing.md shows how to use them."""
 
+import fcntl
 import functools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -15,6 +17,11 @@ from tools import testbed  # noqa: E402
 from tools.testbed import fixtures as fixture_builder  # noqa: E402
 from tools.testbed import jdks  # noqa: E402
 from tools.testbed.cgroup import Cgroup  # noqa: E402
+
+# A shell ignores these in its background jobs, and all that the tests start would inherit that.
+for number in (signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):
@@ -45,6 +52,15 @@ def pytest_runtest_makereport(item, call):
         report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
     if report.failed and (lab := getattr(item, "funcargs", {}).get("lab")):
         report.sections.append((f"processes in {lab.folder}", lab.transcript()))
+
+
+@pytest.fixture(autouse=True)
+def perf_uprobes_take_turns(request):
+    """While one test's perf-event uprobes are removed, for seconds, no other's can be placed."""
+    with open(testbed.BUILD / "perf.lock", "w") as lock:
+        if request.node.get_closest_marker("perf_uprobes"):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @pytest.fixture(scope="session")

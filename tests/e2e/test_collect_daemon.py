@@ -85,6 +85,7 @@ def test_a_messy_file_its_reloads_and_the_service_manager(lab, fixtures, any_jdk
 
 
 @pytest.mark.parametrize("uprobes", ["auto", "perf"])
+@pytest.mark.perf_uprobes
 def test_it_keeps_few_capabilities_and_they_suffice(lab, fixtures, any_jdk, cgroup, uprobes):
     repository = Repository(lab)
     collector = repository.collect(cgroup, "--uprobes", uprobes)

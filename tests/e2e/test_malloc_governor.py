@@ -50,6 +50,7 @@ def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
 
 
 @pytest.mark.kernel_core
+@pytest.mark.perf_uprobes
 def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
     jvm.send("call Memory spin 1")

@@ -1,10 +1,14 @@
 """HotSpot's own allocations by tag, judged by NMT and by what the JVM was told to allocate."""
 
+import contextlib
 import re
+from pathlib import Path
 
 import pytest
 
+from harness.jvm import Jvm
 from harness.memory import OFTEN, last, next_totals, unsafe_tag
+from harness.process import children_of, wait_until
 
 pytestmark = pytest.mark.root
 
@@ -33,10 +37,29 @@ def change(before, after, tag):
     )
 
 
+def holds_a_link(pid):
+    with contextlib.suppress(OSError):
+        return any(
+            "link_type" in info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir()
+        )
+
+
+def jvm_counted_from_its_start(lab, jdk, *options):
+    """It waits for the probes, as they cannot match the free of a block from before them."""
+    pause = lab.folder / "paused"
+    waiting = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup"]
+    command = lab.java(jdk, *waiting, f"-XX:PauseAtStartupFile={pause}", *options)
+    trace = lab.trace("--malloc", "live", *OFTEN, command=command, live=True)
+    wait_until(pause.exists, "the JVM to pause")
+    wait_until(lambda: any(map(holds_a_link, children_of(trace.process.pid))), "the probes")
+    pause.unlink()
+    return trace, Jvm(lab, jdk, trace.process)
+
+
 def test_live_changes_equal_those_of_nmt(lab, jdk):
     # Nothing then allocates behind the test's back.
     options = ["-XX:NativeMemoryTracking=summary", "-Xint", "-XX:+UseSerialGC"]
-    trace, jvm = lab.traced_jvm(jdk, *options, arguments=["--malloc", "live", *OFTEN], live=True)
+    trace, jvm = jvm_counted_from_its_start(lab, jdk, *options)
     next_totals(trace)
     jvm.send("call Memory threads 1")
     jcmd_summary(jvm)
@@ -91,6 +114,7 @@ def test_a_stripped_libjvm_is_counted_too(lab, stripped_jdk):
 
 
 @pytest.mark.kernel_core
+@pytest.mark.perf_uprobes
 def test_perf_event_uprobes_count_the_same(lab, any_jdk):
     arguments = ["--malloc", "exact", "--uprobes", "perf"]
     _, tag = count_unsafe(lab, any_jdk, *arguments, calls=1000)

@@ -110,6 +110,7 @@ def capabilities_of_daemon_set():
 
 @pytest.mark.root
 @pytest.mark.parametrize("deployment", ["unit", "daemon-set"])
+@pytest.mark.perf_uprobes
 def test_the_deployed_capabilities_are_enough(lab, fixtures, any_jdk, cgroup, deployment):
     names = capabilities_of_unit() if deployment == "unit" else capabilities_of_daemon_set()
     uprobes = ["--uprobes", "perf"] if deployment == "unit" else []

@@ -98,6 +98,7 @@ def test_startup_agents_and_failures_without_symbols(lab, fixtures, stripped_jdk
     assert events.of("AgentStartup", outcome="library-not-loaded") or admitted
 
 
+@pytest.mark.perf_uprobes
 def test_every_use_of_envs_with_perf_event_uprobes(lab, fixtures, any_jdk):
     _, events = check_every_use_of_envs(lab, fixtures, any_jdk, "--uprobes", "perf")
     assert not events.of("Gap")

@@ -97,6 +97,7 @@ def test_only_the_named_pids_are_watched_and_only_for_the_duration(lab, fixtures
 
 
 @pytest.mark.parametrize(("kind", "link_type"), [("multi", "uprobe_multi"), ("perf", "perf")])
+@pytest.mark.perf_uprobes
 def test_each_kind_of_uprobe_sees_a_thread_that_starts_later(
     lab, fixtures, any_jdk, kind, link_type
 ):

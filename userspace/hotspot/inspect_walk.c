@@ -128,7 +128,7 @@ static struct agent_record decode_agent(const struct agent_layout *layout, uint6
 static int read_agent(struct walk *walk, uint64_t *address)
 {
 	const struct agent_layout *layout = &walk->plan->facts.release->agent;
-	uint8_t bytes[AGENT_SIZE_LIMIT];
+	uint8_t bytes[AGENT_SIZE_LIMIT] = {0};
 	struct cursor node = cursor_over(bytes, MIN((size_t)layout->size, sizeof(bytes)));
 	int error = read_node(walk, *address, bytes, node.size);
 
@@ -193,7 +193,7 @@ static int read_env(struct walk *walk, uint64_t *address)
 {
 	const struct env_layout *layout = &walk->plan->facts.release->env;
 	int slots = MIN(layout->callback_slots, CALLBACK_SLOT_LIMIT);
-	uint8_t bytes[ENV_SIZE_LIMIT];
+	uint8_t bytes[ENV_SIZE_LIMIT] = {0};
 	struct cursor node = cursor_over(bytes, MIN(layout->callbacks + slots * 8, ENV_SIZE_LIMIT));
 	int error = read_node(walk, *address, bytes, node.size);
 
