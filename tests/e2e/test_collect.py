@@ -87,7 +87,7 @@ def test_the_export_has_the_agents_after_the_jvm_and_then_the_collector_are_kill
         (2, True, "observed"),
     ]
     assert events.one("JvmExit").signal == signal.SIGKILL
-    assert not events.of("Gap")
+    assert not events.losses()
     # A finished chunk opens as it is, and also has each agent once.
     (chunk,) = repository.chunks(events[0].jvmId)
     assert read_jfr(jdk, chunk).agents() == events.agents()
@@ -258,7 +258,7 @@ def test_a_disk_that_hangs_does_not_stall_the_ring(lab, fixtures, any_jdk, cgrou
     stop(collector)
 
     events = repository.lines()
-    assert len(events.of("EnvDispose")) == 5000 and not events.of("Gap")
+    assert len(events.of("EnvDispose")) == 5000 and not events.losses()
 
 
 def test_a_noisy_jvm_loses_its_own_history_and_a_late_window_has_the_agents(

@@ -67,7 +67,7 @@ def check_every_use_of_envs(lab, fixtures, jdk, *arguments):
 @pytest.mark.kernel_short
 def test_every_use_of_envs(lab, fixtures, jdk):
     trace, events = check_every_use_of_envs(lab, fixtures, jdk)
-    assert not events.of("Gap")
+    assert not events.losses()
     lines = trace.lines()
     assert len(lines) == len(events)
     for kind in set(lines.values("type")) - {"jdk.JVMInformation"}:
@@ -101,7 +101,7 @@ def test_startup_agents_and_failures_without_symbols(lab, fixtures, stripped_jdk
 @pytest.mark.perf_uprobes
 def test_every_use_of_envs_with_perf_event_uprobes(lab, fixtures, any_jdk):
     _, events = check_every_use_of_envs(lab, fixtures, any_jdk, "--uprobes", "perf")
-    assert not events.of("Gap")
+    assert not events.losses()
 
 
 def test_ten_attaches_are_one_agent_unless_each_takes_an_env(lab, fixtures, jdk):

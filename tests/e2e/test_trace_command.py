@@ -48,7 +48,7 @@ def test_a_wrapper_that_starts_unseen_jdks_at_once(lab, private_jdk, short_jvm):
         major = int(options.removeprefix("env,jdk"))
         assert own.one("JvmProcess").libjvm == str(private_jdk(major).libjvm)
         assert f"({'1.8' if major == 8 else major}" in own.one("JVMInformation").jvmVersion
-    assert not events.of("Gap")
+    assert not events.losses()
 
 
 def test_a_jvm_that_a_jvm_starts_and_one_outside_the_command(lab, fixtures, any_jdk):

@@ -56,7 +56,7 @@ def test_jdwp_jacoco_byteman_and_byte_buddy(lab, jdk):
     assert sorted(events.of("EnvCreate").values("agentId")) == [1, 1, 2, 3, 3, 4, 4]
     assert events.of("AgentInit").values("agentId") == [1, 2, 3]
     assert events.of("AgentStartup")[-1].outcome == "entry-point-missing"
-    assert not events.of("Gap")
+    assert not events.losses()
     for name in ("jdwp", "jacocoagent.jar", "byteman.jar", "byte-buddy-agent.jar"):
         assert name in trace.process.stderr
 

@@ -59,6 +59,11 @@ class Events(Records):
         found = self.of("JavaAgent", **fields) + self.of("NativeAgent", **fields)
         return Events(found).sorted_by("agentId")
 
+    def losses(self):
+        """Gaps, but for the one that every JVM gets on a kernel without uprobe_multi."""
+        usual = "with perf-event uprobes, only --malloc exact and live count"
+        return Events(gap for gap in self.of("Gap") if not (gap.detail or "").startswith(usual))
+
 
 def _normalized(value):
     if not isinstance(value, str):
