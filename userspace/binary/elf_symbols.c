@@ -15,7 +15,14 @@ void symbol_list_deinit(struct symbol_list *list)
 
 static uint16_t key_of(const char *name)
 {
-	return hash_bytes(HASH_SEED, name, strnlen(name, KEY_LENGTH)) >> 24;
+	uint64_t words[2] = {0};
+
+	/* Nearly every name is long, and a copy of a fixed size is two loads. */
+	if (strnlen(name, KEY_LENGTH) == KEY_LENGTH)
+		memcpy(words, name, KEY_LENGTH);
+	else
+		memcpy(words, name, strlen(name));
+	return (words[0] + words[1] * HASH_SEED) * HASH_SEED >> 48;
 }
 
 const char *symbol_table_name(const struct symbol_table *table, size_t index)

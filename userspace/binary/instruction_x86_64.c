@@ -1,8 +1,8 @@
 #include "binary/instruction.h"
 
-#include <capstone.h>
 #include <string.h>
 
+#include "binary/capstone_library.h"
 #include "util/array.h"
 
 static bool is_in_group(const cs_insn *decoded, uint8_t group)
@@ -77,24 +77,27 @@ static struct instruction reduce(const cs_insn *decoded)
 int instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 		       struct instruction_list *list)
 {
+	const struct capstone *capstone = capstone_library();
 	csh decoder;
 
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+	if (!capstone)
+		return -ELIBACC;
+	if (capstone->cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
 		return -ENOMEM;
-	cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+	capstone->cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
 
-	cs_insn *decoded = cs_malloc(decoder);
+	cs_insn *decoded = capstone->cs_malloc(decoder);
 	int error = decoded ? 0 : -ENOMEM;
 
 	while (!error && size > 0) {
-		if (cs_disasm_iter(decoder, &bytes, &size, &address, decoded))
+		if (capstone->cs_disasm_iter(decoder, &bytes, &size, &address, decoded))
 			error = array_push(list, reduce(decoded));
 		else
 			error = -EILSEQ;
 	}
 	if (decoded)
-		cs_free(decoded, 1);
-	cs_close(&decoder);
+		capstone->cs_free(decoded, 1);
+	capstone->cs_close(&decoder);
 	return error;
 }
 
