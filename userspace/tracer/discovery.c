@@ -2,6 +2,7 @@
  * Learns of libjvms that are not armed yet, and of JVMs that started before theirs was: from a
  * held command, from the kernel's word of each new mapping, and by one scan of /proc.
  */
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
@@ -9,6 +10,8 @@
 #include "tracer/internal.h"
 #include "util/channel.h"
 #include "util/file.h"
+
+#define URGENT_NICENESS (-15)
 
 static bool follows_command(const struct tracer *tracer)
 {
@@ -115,6 +118,16 @@ static void report_missed(struct tracer *tracer, const struct code_mapped *mappe
 	tracer_report_gap(tracer, GAP_LATE_START, 1, detail);
 }
 
+/* A short JVM is gone in 40 ms, and arming its libjvm takes half of that, given a CPU. */
+static void consider_urgently(struct tracer *tracer, const struct process *process)
+{
+	int usual = getpriority(PRIO_PROCESS, 0);
+
+	setpriority(PRIO_PROCESS, 0, MIN(usual, URGENT_NICENESS));
+	late_start_consider(tracer, process);
+	setpriority(PRIO_PROCESS, 0, usual);
+}
+
 static int on_mapped(struct mmap_listener *listener, const struct code_mapped *mapped)
 {
 	struct tracer *tracer = container_of(listener, struct tracer, mmap_listener);
@@ -138,7 +151,7 @@ static int on_mapped(struct mmap_listener *listener, const struct code_mapped *m
 	records_handle(tracer);
 	found = found ?: maps_libjvm(tracer, &process);
 	if (found > 0)
-		late_start_consider(tracer, &process);
+		consider_urgently(tracer, &process);
 	if (found <= 0 || !jvm_was_seen(tracer, mapped->pid))
 		report_missed(tracer, mapped);
 	return tracer_settle(tracer);
