@@ -20,7 +20,8 @@ java=(jattach openjdk-17-jdk-headless)
 declare -A target_packages=(
 	[demo]="${java[*]} libbyteman-java"
 	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
-		dpkg-dev git mount openssl procps prometheus python3-pytest python3-pytest-xdist scdoc systemd"
+		dpkg-dev e2fsprogs git mount openssl procps prometheus python3-pytest python3-pytest-xdist
+		scdoc systemd"
 	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
 	[kubernetes]="iproute2 openssl"
 	[deb]="dpkg-dev scdoc"
