@@ -250,7 +250,8 @@ def test_a_libjvm_that_is_not_hotspots_is_unsupported(lab, fixtures, any_jdk, cg
 
 def test_agent_files_past_the_limit_are_a_gap(lab, fixtures, any_jdk):
     jvm = lab.jvm(any_jdk)
-    trace = lab.trace("-p", jvm.pid)
+    # So many agents may also pass the limit of envs whose allocations are told apart.
+    trace = lab.trace("-p", jvm.pid, "--malloc", "off")
     attach = f"jattach {jvm.pid} load instrument false {fixtures.jar('scripted')}=label$n"
     lab.run("sh", "-ec", f"for n in $(seq 1026); do {attach}; done >/dev/null")
     jvm.finish()
