@@ -81,9 +81,11 @@ run_on() {
 	write_guest_scripts "$root"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
 	# QEMU's own status says nothing of the tests, so theirs is read from the console.
-	timeout 3000 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -no-reboot -nic none \
+	# With a thread per CPU, a guest has locked up as probes were removed. Emulating kernel code that
+	# another CPU is patching is the suspect, so both CPUs share one thread; a lock-up shows its stack.
+	timeout 1800 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 -m 3G -no-reboot -nic none \
 		-display none -monitor none -serial stdio -kernel "$folder/vmlinuz" -initrd "$work/initrd" \
-		-append "console=ttyS0 quiet loglevel=2 panic=-1" \
+		-append "console=ttyS0 quiet loglevel=2 panic=-1 softlockup_panic=1 watchdog_thresh=30" \
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
 		</dev/null | sed -u 's/\r$//' | tee "$work/console"
 	grep -qx 'status of the tests: 0' "$work/console"
