@@ -81,7 +81,7 @@ run_on() {
 	write_guest_scripts "$root"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
 	# QEMU's own status says nothing of the tests, so theirs is read from the console.
-	# With a thread per CPU, a guest has locked up as probes were removed. Emulating kernel code that
+	# With a thread per CPU, a guest has locked up (see docs/tracing.md). Emulating kernel code that
 	# another CPU is patching is the suspect, so both CPUs share one thread; a lock-up shows its stack.
 	timeout 1800 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 -m 3G -no-reboot -nic none \
 		-display none -monitor none -serial stdio -kernel "$folder/vmlinuz" -initrd "$work/initrd" \
