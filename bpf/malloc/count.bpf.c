@@ -77,12 +77,12 @@ static __always_inline struct account *account_at(struct ledger *ledger, __u64 i
 	return is_below(index, LEDGER_ACCOUNTS) ? &ledger->accounts[index] : NULL;
 }
 
-static __always_inline void meter(struct ledger *ledger, __u64 cookie)
+static __always_inline void meter(struct ledger *ledger, struct ledger_file *file, __u64 cookie)
 {
 	__s64 price = cookie & AT_STEPPED ? ledger->stepped_price_ns : ledger->emulated_price_ns;
 	__u32 index = MALLOC_COOKIE_LEDGER(cookie);
 
-	add(ledger->files[MALLOC_COOKIE_FILE(cookie) % LEDGER_FILES].spent_ns, price);
+	add(file->spent_ns, price);
 	if (add(ledger->spent_ns, price) + price >= ledger->limit_ns &&
 	    __sync_lock_test_and_set(&ledger->wants_wakeup, 0))
 		bpf_ringbuf_output(&wakeups, &index, sizeof(index), BPF_RB_FORCE_WAKEUP);
@@ -409,8 +409,15 @@ int malloc_probe(struct pt_regs *regs)
 
 	if (!ledger)
 		return 0;
+
+	struct ledger_file *file = &ledger->files[MALLOC_COOKIE_FILE(cookie) % LEDGER_FILES];
+	__u64 slot = SLOT_BIT(MALLOC_COOKIE_SLOT(cookie));
+
+	/* A bit that a race loses is set again by the next hit. */
+	if (!(file->hit_slots & slot))
+		file->hit_slots |= slot;
 	if (settings.is_governed)
-		meter(ledger, cookie);
+		meter(ledger, file, cookie);
 	if (cookie & AT_RESULT)
 		on_result(regs, ledger, cookie);
 	if (cookie & AT_CALL_MASK)

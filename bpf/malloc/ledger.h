@@ -53,9 +53,15 @@ enum {
 	AT_STEPPED = 1 << 10,  /* the kernel cannot emulate the instruction */
 };
 
-#define MALLOC_COOKIE(ledger, file, site) ((__u64)(ledger) << 32 | (__u64)(file) << 16 | (site))
+/* A file's sites share this many slots, so that a set of them fits a word. */
+#define SITE_SLOTS 64
+#define SLOT_BIT(site_index) (1ULL << (site_index) % SITE_SLOTS)
+
+#define MALLOC_COOKIE(ledger, file, site_index, role) \
+	((__u64)(ledger) << 32 | (__u64)(site_index) % SITE_SLOTS << 24 | (__u64)(file) << 16 | (role))
 #define MALLOC_COOKIE_LEDGER(cookie) ((cookie) >> 32)
-#define MALLOC_COOKIE_FILE(cookie) ((cookie) >> 16 & 0xffff)
+#define MALLOC_COOKIE_SLOT(cookie) ((cookie) >> 24 & 0xff)
+#define MALLOC_COOKIE_FILE(cookie) ((cookie) >> 16 & 0xff)
 
 struct account {
 	__s64 calls, bytes;
@@ -65,6 +71,7 @@ struct account {
 
 struct ledger_file {
 	__s64 spent_ns;
+	__u64 hit_slots; /* since the watchdog cleared it */
 	/* The watchdog's: the time armed. While armed, less the monotonic time, so negative. */
 	__s64 armed_clock_ns;
 	__s64 error; /* the watchdog's: why it cannot be armed */

@@ -16,6 +16,7 @@ struct governor {
 	double share;
 	int64_t cpu_ns, spent_ns; /* as last accounted */
 	int64_t balance_ns;	  /* negative in debt */
+	int64_t goal_ns;	  /* a deposit that is being saved for, beyond the usual savings */
 };
 
 enum governor_verdict {

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "tracer/malloc_governor.h"
-#include "tracer/malloc_watchdog.h"
+#include "tracer/malloc_probes.h"
 
 struct guarded_file {
-	struct watchdog_order order; /* owns the descriptor */
-	struct malloc_sites sites;
-	struct link_list links;
+	struct probes probes;
 	int change_watch;
 	int64_t seen_spent_ns; /* at the last look for the heaviest */
+	double last_rate;      /* what it cost, per unit of time, when it last lost its probes */
+	int64_t deposit_ns;    /* held back while it has probes, to pay for their removal */
+	bool is_lingering; /* its hot links are closed, and their breakpoints may not be gone */
 	struct guarded_file *prev, *next;
 };
 
@@ -18,20 +19,20 @@ struct guarded_jvm {
 	pid_t pid;
 	struct governor governor;
 	struct guarded_file *files; /* the one that has waited longest is first */
-	int64_t looked_ns, due_ns;  /* due_ns is 0 unless a file waits */
+	int64_t looked_ns, due_ns;  /* due_ns is 0 unless something waits */
 	int64_t granted_ns, granted_spent_ns;
+	int64_t sampled_ns, sampled_cpu_ns;
+	double busy_cpus;      /* between the last two samples */
 	double lingering_rate; /* the cost, per unit of time, of probes that are being removed */
 	struct guarded_jvm *prev, *next;
 };
 
 struct guard {
-	const struct malloc_program *program;
+	struct prober prober;
 	const struct malloc_options *options;
 	struct trap_prices prices;
-	int error; /* why nothing may be armed */
 	bool is_suspended;
 	int changes_fd;
-	struct workers closers;
 	struct guarded_jvm *jvms;
 	int jvm_count;
 };

@@ -73,7 +73,7 @@ void malloc_program_deinit(struct malloc_program *program)
 }
 
 int malloc_program_attach(const struct malloc_program *program, const struct malloc_target *target,
-			  const struct malloc_sites *sites, struct link_list *links)
+			  const struct malloc_sites *sites, uint64_t slots, struct link_list *links)
 {
 	_cleanup_free_ uint64_t *offsets = calloc(sites->count, 2 * sizeof(*offsets));
 	char path[32];
@@ -82,15 +82,18 @@ int malloc_program_attach(const struct malloc_program *program, const struct mal
 		return -ENOMEM;
 
 	uint64_t *cookies = offsets + sites->count;
+	size_t count = 0;
 
 	for (size_t i = 0; i < sites->count; i++) {
-		offsets[i] = sites->items[i].file_offset;
-		cookies[i] = MALLOC_COOKIE(target->ledger, target->file, sites->items[i].role);
+		if (!(slots & SLOT_BIT(i)))
+			continue;
+		offsets[count] = sites->items[i].file_offset;
+		cookies[count++] = MALLOC_COOKIE(target->ledger, target->file, i, sites->items[i].role);
 	}
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", target->fd);
 	return links_open(links,
 			  &(struct uprobe_request){program->fd, path, target->pid, offsets, cookies,
-						   sites->count},
+count},
 			  program->multi);
 }
 
@@ -181,7 +184,7 @@ int malloc_program_calibrate(const struct malloc_program *program, struct worker
 	error = error
 			?: malloc_program_attach(program,
 						 &(struct malloc_target){getpid(), .fd = fd},
-						 &sites, &links);
+						 &sites, ALL_SLOTS, &links);
 	if (!error)
 		*ret = (struct trap_prices){median_hit_ns(emulated_subject),
 					    median_hit_ns(stepped_subject)};

@@ -85,7 +85,7 @@ static bool serve_once(struct child *child)
 {
 	struct pollfd sources[] = {{child->channel, POLLIN},
 				   {child->guard.changes_fd, POLLIN},
-				   {child->guard.program->wakeups_fd, POLLIN}};
+				   {child->guard.prober.program->wakeups_fd, POLLIN}};
 	int64_t deadline_ns = check_pulse(child), due_ns = guard_tend(&child->guard);
 	int64_t wait_ns = MIN(deadline_ns, due_ns ?: deadline_ns) - clock_monotonic_ns();
 
@@ -111,12 +111,12 @@ static int prepare(struct child *child)
 	guard->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (guard->changes_fd < 0 || timer_create(CLOCK_MONOTONIC, &kill_us, &child->killer) < 0)
 		return -errno;
-	child->wakeups = ring_buffer__new(guard->program->wakeups_fd, on_wakeup, guard, NULL);
+	child->wakeups = ring_buffer__new(guard->prober.program->wakeups_fd, on_wakeup, guard, NULL);
 	if (!child->wakeups)
 		return -errno;
 	if (guard->options->mode != MALLOC_GOVERNED)
 		return 0;
-	guard->error = malloc_program_calibrate(guard->program, &guard->closers, &guard->prices);
+	guard->prober.error = malloc_program_calibrate(guard->prober.program, &guard->prober.closers, &guard->prices);
 	/* Where this is refused, a late wake-up only leaves a larger debt. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 	return 0;
@@ -128,7 +128,7 @@ void malloc_watchdog_serve(const struct malloc_program *program,
 {
 	const int kept[] = {channel, program->fd, program->wakeups_fd};
 	struct child child = {
-		.guard = {program, options, .closers = WORKERS(LINK_CLOSER_THREADS)},
+		.guard = {prober_start(program), options},
 		.pulse = pulse,
 		.channel = channel,
 	};
@@ -144,6 +144,6 @@ void malloc_watchdog_serve(const struct malloc_program *program,
 		;
 	/* Side by side: at our exit the kernel would close them one by one. */
 	guard_suspend(&child.guard, true);
-	workers_wait(&child.guard.closers);
+	prober_wait(&child.guard.prober);
 	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }

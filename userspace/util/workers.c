@@ -1,7 +1,6 @@
 #include "util/workers.h"
 
 #include <signal.h>
-#include <stdbool.h>
 #include <utlist.h>
 
 #define STACK_SIZE (512 << 10)
@@ -54,6 +53,16 @@ void workers_submit(struct workers *workers, struct job *job)
 	pthread_mutex_unlock(&workers->lock);
 	if (has_room && !start_thread(workers))
 		work(workers);
+}
+
+bool workers_are_busy(struct workers *workers)
+{
+	pthread_mutex_lock(&workers->lock);
+
+	bool is_running = workers->running > 0;
+
+	pthread_mutex_unlock(&workers->lock);
+	return is_running;
 }
 
 void workers_wait(struct workers *workers)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* Embed it. `run` owns the job. */
 struct job {
@@ -22,4 +23,5 @@ struct workers {
 
 /* If no thread can be started, the job runs on the caller's. */
 void workers_submit(struct workers *workers, struct job *job);
+bool workers_are_busy(struct workers *workers);
 void workers_wait(struct workers *workers);

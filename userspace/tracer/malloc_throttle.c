@@ -1,0 +1,266 @@
+#include "tracer/malloc_throttle.h"
+
+#include <utlist.h>
+
+#include "util/cpu_time.h"
+
+/* Looks fall on multiples of these, so that one wake-up serves many JVMs. */
+#define LINGERING_WAIT_NS NS_PER_MS
+#define SHORTEST_WAIT_NS (20 * NS_PER_MS)
+#define LONGEST_WAIT_NS NS_PER_S
+#define GLANCE_NS (100 * NS_PER_US)
+/* Hits that take this share of a CPU make it dear to place or remove any other probe. */
+#define STORM_RATE 0.25
+/* A site that turns hot may have to wait for the removal of the others in its link. */
+#define SLOTS_PER_LINK 8
+/* How long a breakpoint may outlast the closing of its link: a grace period, and a busy lock. */
+#define MULTI_REMOVAL_NS (30 * NS_PER_MS)
+#define PERF_REMOVAL_NS (150 * NS_PER_MS)
+
+void throttle_start(const struct guard *guard, struct guarded_jvm *jvm)
+{
+	jvm->sampled_ns = jvm->looked_ns = clock_monotonic_ns();
+	jvm->sampled_cpu_ns = cpu_time_ns(jvm->pid);
+	jvm->governor = governor_start(guard->options->budget, jvm->sampled_cpu_ns);
+	/* After an earlier watchdog, the past is spent. */
+	jvm->governor.spent_ns = jvm->ledger->spent_ns;
+	if (jvm->ledger->charged_ns)
+		jvm->governor.balance_ns = 0;
+}
+
+static void charge(struct guarded_jvm *jvm, int64_t cost_ns)
+{
+	governor_charge(&jvm->governor, cost_ns);
+	jvm->ledger->charged_ns += cost_ns;
+}
+
+static void account(struct guarded_jvm *jvm)
+{
+	int64_t now_ns = clock_monotonic_ns(), cpu_ns = cpu_time_ns(jvm->pid);
+	int64_t spent_ns = jvm->ledger->spent_ns, counted_ns = spent_ns - jvm->governor.spent_ns;
+	int64_t lingering_ns = jvm->lingering_rate * (now_ns - take_value(jvm->looked_ns, now_ns));
+
+	governor_account(&jvm->governor, cpu_ns, spent_ns);
+	/* A probe loses its program before its breakpoint, so its last hits are not counted. */
+	charge(jvm, MAX(lingering_ns - counted_ns, 0));
+	if (now_ns - jvm->sampled_ns < SHORTEST_WAIT_NS / 2)
+		return;
+	jvm->busy_cpus = (double)MAX(cpu_ns - jvm->sampled_cpu_ns, 0) / (now_ns - jvm->sampled_ns);
+	jvm->sampled_ns = now_ns;
+	jvm->sampled_cpu_ns = cpu_ns;
+}
+
+static void grant(const struct guard *guard, struct guarded_jvm *jvm)
+{
+	struct ledger *ledger = jvm->ledger;
+
+	ledger->emulated_price_ns = governor_price_ns(guard->prices.emulated_ns, guard->jvm_count);
+	ledger->stepped_price_ns = governor_price_ns(guard->prices.stepped_ns, guard->jvm_count);
+	ledger->limit_ns = jvm->governor.spent_ns + governor_grant_ns(&jvm->governor);
+	jvm->granted_ns = jvm->looked_ns;
+	jvm->granted_spent_ns = jvm->governor.spent_ns;
+	__atomic_store_n(&ledger->wants_wakeup, 1, __ATOMIC_SEQ_CST);
+}
+
+/* What hits cost just now, per unit of time. Each file's hit_slots then says where they fall. */
+static double glance(struct guarded_jvm *jvm)
+{
+	int64_t start_ns = clock_monotonic_ns(), spent_ns = jvm->ledger->spent_ns;
+	struct guarded_file *file;
+
+	DL_FOREACH(jvm->files, file)
+		file->probes.entry->hit_slots = 0;
+	nanosleep(&(struct timespec){.tv_nsec = GLANCE_NS}, NULL);
+	return (double)(jvm->ledger->spent_ns - spent_ns) / (clock_monotonic_ns() - start_ns);
+}
+
+static bool has_probes(const struct guarded_file *file)
+{
+	return file->probes.groups.count > 0;
+}
+
+/* The cold probes stay until finish_removal(). */
+static void begin_removal(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file,
+			  double rate)
+{
+	struct probes *probes = &file->probes;
+	uint64_t hit_slots = probes->entry->hit_slots;
+
+	/* While some are not placed yet, those may be hotter still. */
+	if (hit_slots)
+		probes->hot_slots = hit_slots | (probes->is_armed ? 0 : probes->hot_slots);
+	probes_remove(probes, probes->hot_slots, &guard->prober.urgent_closers);
+	file->last_rate = rate;
+	file->is_lingering = true;
+	jvm->lingering_rate = MAX(jvm->lingering_rate, rate);
+}
+
+static void finish_removal(struct guard *guard, struct guarded_jvm *jvm)
+{
+	struct guarded_file *file;
+
+	/* Once our links are closed, a breakpoint that stays is another tracer's. */
+	DL_FOREACH(jvm->files, file)
+		if (file->is_lingering && workers_are_busy(&guard->prober.urgent_closers) &&
+		    probes_still_trap(&file->probes, file->probes.hot_slots))
+			return;
+	account(jvm);
+	jvm->lingering_rate = 0;
+	DL_FOREACH(jvm->files, file) {
+		file->is_lingering = false;
+		if (file->probes.is_armed)
+			continue;
+		probes_remove(&file->probes, ALL_SLOTS, &guard->prober.closers);
+		governor_charge(&jvm->governor, -take_value(file->deposit_ns, 0));
+	}
+}
+
+static struct guarded_file *find_heaviest(struct guarded_jvm *jvm)
+{
+	struct guarded_file *file, *heaviest = NULL;
+	int64_t most_ns = -1;
+
+	DL_FOREACH(jvm->files, file) {
+		int64_t spent_ns = file->probes.entry->spent_ns;
+		int64_t lately_ns = spent_ns - take_value(file->seen_spent_ns, spent_ns);
+
+		if (has_probes(file) && lately_ns > most_ns) {
+			most_ns = lately_ns;
+			heaviest = file;
+		}
+	}
+	return heaviest;
+}
+
+static void shed(struct guard *guard, struct guarded_jvm *jvm, enum governor_verdict verdict)
+{
+	struct guarded_file *heaviest = find_heaviest(jvm), *file;
+	double rate = (double)(jvm->governor.spent_ns - jvm->granted_spent_ns) /
+		      MAX(jvm->looked_ns - jvm->granted_ns, 1);
+
+	if (verdict == GOVERNOR_GO_ON || !heaviest)
+		return;
+
+	double latest_rate = glance(jvm);
+
+	account(jvm);
+	begin_removal(guard, jvm, heaviest, MAX(rate, latest_rate));
+	DL_DELETE(jvm->files, heaviest);
+	DL_APPEND(jvm->files, heaviest);
+	/* Its deposit comes back, which the others can live on. */
+	if (verdict != GOVERNOR_SHED_ALL || jvm->governor.balance_ns + heaviest->deposit_ns > 0)
+		return;
+	DL_FOREACH(jvm->files, file)
+		if (file->probes.is_armed)
+			begin_removal(guard, jvm, file, 0);
+}
+
+static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file)
+{
+	struct probes *probes = &file->probes;
+
+	for (;;) {
+		probes_place_next(probes, &guard->prober, SLOTS_PER_LINK);
+		if (!probes_are_wanted(probes))
+			break;
+		if (probes_next_slots(probes, 1) & probes->hot_slots)
+			continue;
+
+		double rate = glance(jvm);
+
+		if (rate > STORM_RATE) {
+			account(jvm);
+			begin_removal(guard, jvm, file, probes->entry->hit_slots ? rate : 0);
+			break;
+		}
+	}
+	account(jvm);
+}
+
+static int64_t deposit_for(const struct guard *guard, const struct guarded_jvm *jvm,
+			   const struct guarded_file *file)
+{
+	return MIN(file->last_rate, jvm->busy_cpus) *
+	       (guard->prober.program->multi ? MULTI_REMOVAL_NS : PERF_REMOVAL_NS);
+}
+
+static bool is_removing(const struct guarded_jvm *jvm)
+{
+	const struct guarded_file *file;
+
+	DL_SEARCH_SCALAR(jvm->files, file, is_lingering, true);
+	return file;
+}
+
+static bool is_bad_moment(struct guard *guard, struct guarded_jvm *jvm)
+{
+	/* Opening a perf event would wait for those that close, and we must not. */
+	return is_removing(jvm) ||
+	       (!guard->prober.program->multi && prober_is_closing(&guard->prober)) ||
+	       glance(jvm) > STORM_RATE;
+}
+
+/* Returns the CPU time that the JVM must use before the next file can be armed; 0 if none waits. */
+static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
+{
+	struct governor *governor = &jvm->governor;
+	struct guarded_file *file;
+	int64_t next_ns = 0;
+
+	governor->goal_ns = 0;
+	DL_FOREACH(jvm->files, file) {
+		/* Placing and removing a breakpoint holds the JVM up about as long as a step. */
+		int64_t arming_ns = file->probes.sites.count * guard->prices.stepped_ns;
+		int64_t deposit_ns = deposit_for(guard, jvm, file);
+		int64_t wait_ns = governor_wait_ns(governor, arming_ns + deposit_ns);
+
+		if (!probes_are_wanted(&file->probes))
+			continue;
+		if (!governor_can_ever_afford(governor, arming_ns)) {
+			file->probes.entry->error = -EDQUOT;
+			continue;
+		}
+		governor->goal_ns = MAX(governor->goal_ns, deposit_ns);
+		/* It keeps its turn, but others need not wait while it saves up a deposit. */
+		if (wait_ns) {
+			next_ns = MIN(next_ns ?: wait_ns, governor_wait_ns(governor, arming_ns) ?: wait_ns);
+			if (governor_wait_ns(governor, arming_ns))
+				break;
+			continue;
+		}
+		if (is_bad_moment(guard, jvm))
+			return 1;
+		charge(jvm, arming_ns);
+		governor_charge(governor, deposit_ns - take_value(file->deposit_ns, deposit_ns));
+		grant(guard, jvm);
+		arm(guard, jvm, file);
+	}
+	return next_ns;
+}
+
+static int64_t next_look_ns(const struct guarded_jvm *jvm, int64_t cpu_wait_ns)
+{
+	double wait_ns = cpu_wait_ns / MAX(jvm->busy_cpus, 0.001);
+
+	if (is_removing(jvm))
+		return jvm->looked_ns + LINGERING_WAIT_NS / 2;
+	if (!cpu_wait_ns)
+		return 0;
+	if (wait_ns >= LONGEST_WAIT_NS)
+		return (jvm->looked_ns / LONGEST_WAIT_NS + 1) * LONGEST_WAIT_NS;
+	return ((jvm->looked_ns + (int64_t)wait_ns) / SHORTEST_WAIT_NS + 1) * SHORTEST_WAIT_NS;
+}
+
+void throttle_tend(struct guard *guard, struct guarded_jvm *jvm)
+{
+	if (is_removing(jvm))
+		finish_removal(guard, jvm);
+	account(jvm);
+	if (jvm->governor.spent_ns >= jvm->ledger->limit_ns && !is_removing(jvm))
+		shed(guard, jvm, governor_judge(&jvm->governor));
+
+	int64_t cpu_wait_ns = arm_affordable(guard, jvm);
+
+	grant(guard, jvm);
+	jvm->due_ns = next_look_ns(jvm, cpu_wait_ns);
+}
