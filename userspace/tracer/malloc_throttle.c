@@ -50,6 +50,14 @@ static void account(struct guarded_jvm *jvm)
 	jvm->sampled_cpu_ns = cpu_ns;
 }
 
+static bool is_removing(const struct guarded_jvm *jvm)
+{
+	const struct guarded_file *file;
+
+	DL_SEARCH_SCALAR(jvm->files, file, is_lingering, true);
+	return file;
+}
+
 static void grant(const struct guard *guard, struct guarded_jvm *jvm)
 {
 	struct ledger *ledger = jvm->ledger;
@@ -59,7 +67,7 @@ static void grant(const struct guard *guard, struct guarded_jvm *jvm)
 	ledger->limit_ns = jvm->governor.spent_ns + governor_grant_ns(&jvm->governor);
 	jvm->granted_ns = jvm->looked_ns;
 	jvm->granted_spent_ns = jvm->governor.spent_ns;
-	__atomic_store_n(&ledger->wants_wakeup, 1, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&ledger->wants_wakeup, !is_removing(jvm), __ATOMIC_SEQ_CST);
 }
 
 /* What hits cost just now, per unit of time. Each file's hit_slots then says where they fall. */
@@ -74,11 +82,6 @@ static double glance(struct guarded_jvm *jvm)
 	return (double)(jvm->ledger->spent_ns - spent_ns) / (clock_monotonic_ns() - start_ns);
 }
 
-static bool has_probes(const struct guarded_file *file)
-{
-	return file->probes.groups.count > 0;
-}
-
 /* The cold probes stay until finish_removal(). */
 static void begin_removal(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file,
 			  double rate)
@@ -90,7 +93,8 @@ static void begin_removal(struct guard *guard, struct guarded_jvm *jvm, struct g
 	if (hit_slots)
 		probes->hot_slots = hit_slots | (probes->is_armed ? 0 : probes->hot_slots);
 	probes_remove(probes, probes->hot_slots, &guard->prober.urgent_closers);
-	file->last_rate = rate;
+	governor_charge(&jvm->governor, -take_value(file->deposit_ns, 0));
+	file->last_rate = file->is_lingering ? MAX(file->last_rate, rate) : rate;
 	file->is_lingering = true;
 	jvm->lingering_rate = MAX(jvm->lingering_rate, rate);
 }
@@ -106,25 +110,21 @@ static void finish_removal(struct guard *guard, struct guarded_jvm *jvm)
 			return;
 	account(jvm);
 	jvm->lingering_rate = 0;
-	DL_FOREACH(jvm->files, file) {
-		file->is_lingering = false;
-		if (file->probes.is_armed)
-			continue;
-		probes_remove(&file->probes, ALL_SLOTS, &guard->prober.closers);
-		governor_charge(&jvm->governor, -take_value(file->deposit_ns, 0));
-	}
+	DL_FOREACH(jvm->files, file)
+		if (take_value(file->is_lingering, false))
+			probes_remove(&file->probes, ALL_SLOTS, &guard->prober.closers);
 }
 
 static struct guarded_file *find_heaviest(struct guarded_jvm *jvm)
 {
 	struct guarded_file *file, *heaviest = NULL;
-	int64_t most_ns = -1;
+	int64_t most_ns = 0;
 
 	DL_FOREACH(jvm->files, file) {
 		int64_t spent_ns = file->probes.entry->spent_ns;
 		int64_t lately_ns = spent_ns - take_value(file->seen_spent_ns, spent_ns);
 
-		if (has_probes(file) && lately_ns > most_ns) {
+		if (file->probes.groups.count && lately_ns > most_ns) {
 			most_ns = lately_ns;
 			heaviest = file;
 		}
@@ -132,13 +132,13 @@ static struct guarded_file *find_heaviest(struct guarded_jvm *jvm)
 	return heaviest;
 }
 
-static void shed(struct guard *guard, struct guarded_jvm *jvm, enum governor_verdict verdict)
+static void shed(struct guard *guard, struct guarded_jvm *jvm)
 {
 	struct guarded_file *heaviest = find_heaviest(jvm), *file;
 	double rate = (double)(jvm->governor.spent_ns - jvm->granted_spent_ns) /
 		      MAX(jvm->looked_ns - jvm->granted_ns, 1);
 
-	if (verdict == GOVERNOR_GO_ON || !heaviest)
+	if (governor_judge(&jvm->governor) == GOVERNOR_GO_ON || !heaviest)
 		return;
 
 	double latest_rate = glance(jvm);
@@ -147,8 +147,7 @@ static void shed(struct guard *guard, struct guarded_jvm *jvm, enum governor_ver
 	begin_removal(guard, jvm, heaviest, MAX(rate, latest_rate));
 	DL_DELETE(jvm->files, heaviest);
 	DL_APPEND(jvm->files, heaviest);
-	/* Its deposit comes back, which the others can live on. */
-	if (verdict != GOVERNOR_SHED_ALL || jvm->governor.balance_ns + heaviest->deposit_ns > 0)
+	if (governor_judge(&jvm->governor) != GOVERNOR_SHED_ALL)
 		return;
 	DL_FOREACH(jvm->files, file)
 		if (file->probes.is_armed)
@@ -182,14 +181,6 @@ static int64_t deposit_for(const struct guard *guard, const struct guarded_jvm *
 {
 	return MIN(file->last_rate, jvm->busy_cpus) *
 	       (guard->prober.program->multi ? MULTI_REMOVAL_NS : PERF_REMOVAL_NS);
-}
-
-static bool is_removing(const struct guarded_jvm *jvm)
-{
-	const struct guarded_file *file;
-
-	DL_SEARCH_SCALAR(jvm->files, file, is_lingering, true);
-	return file;
 }
 
 static bool is_bad_moment(struct guard *guard, struct guarded_jvm *jvm)
@@ -256,8 +247,8 @@ void throttle_tend(struct guard *guard, struct guarded_jvm *jvm)
 	if (is_removing(jvm))
 		finish_removal(guard, jvm);
 	account(jvm);
-	if (jvm->governor.spent_ns >= jvm->ledger->limit_ns && !is_removing(jvm))
-		shed(guard, jvm, governor_judge(&jvm->governor));
+	if (jvm->governor.spent_ns >= jvm->ledger->limit_ns)
+		shed(guard, jvm);
 
 	int64_t cpu_wait_ns = arm_affordable(guard, jvm);
 
