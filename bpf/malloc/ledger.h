@@ -57,8 +57,9 @@ enum {
 #define SITE_SLOTS 64
 #define SLOT_BIT(site_index) (1ULL << (site_index) % SITE_SLOTS)
 
-#define MALLOC_COOKIE(ledger, file, site_index, role) \
-	((__u64)(ledger) << 32 | (__u64)(site_index) % SITE_SLOTS << 24 | (__u64)(file) << 16 | (role))
+#define MALLOC_COOKIE(ledger, file, site_index, role)                                           \
+	((__u64)(ledger) << 32 | (__u64)(site_index) % SITE_SLOTS << 24 | (__u64)(file) << 16 | \
+	 (role))
 #define MALLOC_COOKIE_LEDGER(cookie) ((cookie) >> 32)
 #define MALLOC_COOKIE_SLOT(cookie) ((cookie) >> 24 & 0xff)
 #define MALLOC_COOKIE_FILE(cookie) ((cookie) >> 16 & 0xff)

@@ -29,7 +29,8 @@ static int64_t savings_ns(const struct governor *governor)
 void governor_account(struct governor *governor, int64_t cpu_ns, int64_t spent_ns)
 {
 	int64_t earned_ns = governor->share * MAX(cpu_ns - governor->cpu_ns, 0);
-	int64_t most_ns = savings_ns(governor) + GOVERNOR_RESERVE_NS + GOVERNOR_GRANT_NS + governor->goal_ns;
+	int64_t most_ns =
+		savings_ns(governor) + GOVERNOR_RESERVE_NS + GOVERNOR_GRANT_NS + governor->goal_ns;
 
 	governor->balance_ns =
 		MIN(governor->balance_ns + earned_ns - (spent_ns - governor->spent_ns), most_ns);

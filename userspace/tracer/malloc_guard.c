@@ -72,7 +72,8 @@ void guard_add(struct guard *guard, struct watchdog_order *order, struct malloc_
 	struct guarded_jvm *jvm = find_jvm(guard, target->ledger) ?: add_jvm(guard, target);
 	bool is_added = jvm && add_file(guard, jvm, order, sites);
 
-	guard->prober.program->ledgers[target->ledger].files[target->file].error = is_added ? 0 : -errno;
+	guard->prober.program->ledgers[target->ledger].files[target->file].error =
+		is_added ? 0 : -errno;
 	if (is_added)
 		tend(guard, jvm);
 }
@@ -161,7 +162,8 @@ static void remove_everywhere(struct guard *guard, bool only_hit)
 
 	DL_FOREACH(guard->jvms, jvm)
 		DL_FOREACH(jvm->files, file)
-			probes_remove(&file->probes, only_hit ? file->probes.entry->hit_slots : ALL_SLOTS,
+			probes_remove(&file->probes,
+				      only_hit ? file->probes.entry->hit_slots : ALL_SLOTS,
 				      &guard->prober.urgent_closers);
 }
 

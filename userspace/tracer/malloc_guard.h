@@ -10,7 +10,7 @@ struct guarded_file {
 	int64_t seen_spent_ns; /* at the last look for the heaviest */
 	double last_rate;      /* what it cost, per unit of time, when it last lost its probes */
 	int64_t deposit_ns;    /* held back while it has probes, to pay for their removal */
-	bool is_lingering; /* its hot links are closed, and their breakpoints may not be gone */
+	bool is_lingering;     /* its hot links are closed, and their breakpoints may not be gone */
 	struct guarded_file *prev, *next;
 };
 

@@ -6,7 +6,8 @@
 struct prober prober_start(const struct malloc_program *program)
 {
 	/* Perf events close in turn, so an urgent one would wait for all that had begun. */
-	return (struct prober){program, .closers = WORKERS(program->multi ? LINK_CLOSER_THREADS : 1),
+	return (struct prober){program,
+			       .closers = WORKERS(program->multi ? LINK_CLOSER_THREADS : 1),
 			       .urgent_closers = WORKERS(LINK_CLOSER_THREADS)};
 }
 
@@ -131,8 +132,9 @@ static int place(struct probes *probes, const struct malloc_program *program, ui
 	int error = array_push(&probes->groups, ((struct probe_group){slots}));
 
 	error = error
-			?: malloc_program_attach(program, &probes->order.target, &probes->sites, slots,
-						 &probes->groups.items[probes->groups.count - 1].links);
+			?: malloc_program_attach(
+				   program, &probes->order.target, &probes->sites, slots,
+				   &probes->groups.items[probes->groups.count - 1].links);
 	return error ?: slots & SLOT_BIT(0) ? check_breakpoint(probes, 0) : 0;
 }
 

@@ -24,7 +24,7 @@ struct probes {
 	struct watchdog_order order; /* owns the descriptor */
 	struct malloc_sites sites;
 	struct ledger_file *entry;
-	bool is_armed; /* all are in place, and the time counts as covered */
+	bool is_armed;	    /* all are in place, and the time counts as covered */
 	uint64_t hot_slots; /* those that were seen to be hit fast */
 	struct {
 		struct probe_group *items;

@@ -88,13 +88,14 @@ int malloc_program_attach(const struct malloc_program *program, const struct mal
 		if (!(slots & SLOT_BIT(i)))
 			continue;
 		offsets[count] = sites->items[i].file_offset;
-		cookies[count++] = MALLOC_COOKIE(target->ledger, target->file, i, sites->items[i].role);
+		cookies[count++] =
+			MALLOC_COOKIE(target->ledger, target->file, i, sites->items[i].role);
 	}
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", target->fd);
-	return links_open(links,
-			  &(struct uprobe_request){program->fd, path, target->pid, offsets, cookies,
-count},
-			  program->multi);
+	return links_open(
+		links,
+		&(struct uprobe_request){program->fd, path, target->pid, offsets, cookies, count},
+		program->multi);
 }
 
 void malloc_program_forget_blocks(const struct malloc_program *program, uint32_t serial)

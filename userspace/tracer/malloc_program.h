@@ -30,7 +30,8 @@ struct malloc_target {
 
 /* Probes the sites in these slots. Appends the links, some of them even on failure. */
 int malloc_program_attach(const struct malloc_program *program, const struct malloc_target *target,
-			  const struct malloc_sites *sites, uint64_t slots, struct link_list *links);
+			  const struct malloc_sites *sites, uint64_t slots,
+			  struct link_list *links);
 /* Drops the blocks of a JVM that has ended. */
 void malloc_program_forget_blocks(const struct malloc_program *program, uint32_t serial);
 /* Times the real program on a function of our own. */

@@ -214,7 +214,8 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 		governor->goal_ns = MAX(governor->goal_ns, deposit_ns);
 		/* It keeps its turn, but others need not wait while it saves up a deposit. */
 		if (wait_ns) {
-			next_ns = MIN(next_ns ?: wait_ns, governor_wait_ns(governor, arming_ns) ?: wait_ns);
+			next_ns = MIN(next_ns ?: wait_ns,
+				      governor_wait_ns(governor, arming_ns) ?: wait_ns);
 			if (governor_wait_ns(governor, arming_ns))
 				break;
 			continue;

@@ -111,12 +111,14 @@ static int prepare(struct child *child)
 	guard->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (guard->changes_fd < 0 || timer_create(CLOCK_MONOTONIC, &kill_us, &child->killer) < 0)
 		return -errno;
-	child->wakeups = ring_buffer__new(guard->prober.program->wakeups_fd, on_wakeup, guard, NULL);
+	child->wakeups =
+		ring_buffer__new(guard->prober.program->wakeups_fd, on_wakeup, guard, NULL);
 	if (!child->wakeups)
 		return -errno;
 	if (guard->options->mode != MALLOC_GOVERNED)
 		return 0;
-	guard->prober.error = malloc_program_calibrate(guard->prober.program, &guard->prober.closers, &guard->prices);
+	guard->prober.error = malloc_program_calibrate(guard->prober.program,
+						       &guard->prober.closers, &guard->prices);
 	/* Where this is refused, a late wake-up only leaves a larger debt. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 	return 0;
