@@ -100,9 +100,8 @@ static void append_remarks(struct buffer *out, const struct malloc_report *repor
 	if (report->price_ns)
 		buffer_printf(
 			out,
-			"  Counting cost the JVM %s%s of CPU time, at the calibrated %s a call.\n",
-			report->is_cost_a_bound ? "up to " : "", format_span(report->cost_ns).text,
-			format_span(report->price_ns).text);
+			"  Counting cost the JVM %s of CPU time, at the calibrated %s a call.\n",
+			format_span(report->cost_ns).text, format_span(report->price_ns).text);
 }
 
 void memory_table_append(struct buffer *out, pid_t pid, const struct malloc_report *report)

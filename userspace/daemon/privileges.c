@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "util/cleanup.h"
 #include "util/file.h"
@@ -39,6 +40,15 @@ static uint64_t permitted_in(cap_t set)
 	return bits;
 }
 
+/* All that the malloc watchdog needs of CAP_SYS_NICE. Where it is refused, debts are larger. */
+static void allow_lowest_real_time_priority(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_RTPRIO, &limit) == 0 && limit.rlim_cur == 0)
+		setrlimit(RLIMIT_RTPRIO, &(struct rlimit){1, limit.rlim_max ?: 1});
+}
+
 int privileges_drop(bool uses_perf_uprobes)
 {
 	_cleanup_(cap_freep) cap_t set = cap_get_proc();
@@ -51,6 +61,7 @@ int privileges_drop(bool uses_perf_uprobes)
 			   (held & PARTS_OF_ADMIN) != PARTS_OF_ADMIN;
 	uint64_t kept = held & (NEEDED | (needs_admin ? BIT(CAP_SYS_ADMIN) : 0));
 
+	allow_lowest_real_time_priority();
 	cap_clear(set);
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
 		if (kept & BIT(capability)) {

@@ -34,7 +34,6 @@ struct malloc_report {
 	int64_t resident_time_ns, resident_growth_bytes, unaccounted_bytes;
 	/* In governed mode: what the probes have cost the JVM, by the calibrated price; else 0. */
 	int64_t cost_ns, price_ns;
-	bool is_cost_a_bound; /* perf-event uprobes are charged for all the time that they linger */
 };
 
 /* An error from any of these ends the tracing. */

@@ -67,6 +67,11 @@ int64_t governor_wait_ns(const struct governor *governor, int64_t arming_ns)
 	return lacking_ns > 0 ? (int64_t)(lacking_ns / governor->share) + 1 : 0;
 }
 
+int64_t governor_lifetime_wait_ns(const struct governor *governor, int64_t total_ns)
+{
+	return MAX((int64_t)(total_ns / governor->share) - governor->cpu_ns, 0);
+}
+
 bool governor_can_ever_afford(const struct governor *governor, int64_t arming_ns)
 {
 	return arming_ns <= savings_ns(governor);

@@ -37,6 +37,8 @@ enum governor_verdict governor_judge(const struct governor *governor);
 int64_t governor_grant_ns(const struct governor *governor);
 /* The CPU time that must pass before probes that cost this much to arm can be; 0 for none. */
 int64_t governor_wait_ns(const struct governor *governor, int64_t arming_ns);
+/* The same, until the share of the JVM's whole life would cover this total. */
+int64_t governor_lifetime_wait_ns(const struct governor *governor, int64_t total_ns);
 bool governor_can_ever_afford(const struct governor *governor, int64_t arming_ns);
 
 /* A hit's price, when so many processes have a probe of ours on its instruction. */

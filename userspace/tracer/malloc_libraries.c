@@ -212,7 +212,7 @@ void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uin
 		else if (name && !take_value(jvm->told_left_out, true))
 			counter_gap(
 				counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
-				"with perf-event uprobes, only --malloc exact and live count the JDK's own libraries");
+				"with perf-event uprobes, only --malloc exact and live count a young JVM, and the JDK's own libraries");
 		consider(counter, jvm, &access, mapping, NULL, since_ns);
 	}
 }

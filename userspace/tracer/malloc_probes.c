@@ -3,11 +3,12 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-struct prober prober_start(const struct malloc_program *program)
+struct prober prober_start(const struct malloc_program *program, bool is_governed)
 {
 	/* Perf events close in turn, so an urgent one would wait for all that had begun. */
-	return (struct prober){program,
-			       .closers = WORKERS(program->multi ? LINK_CLOSER_THREADS : 1),
+	int threads = is_governed && !program->multi ? 1 : LINK_CLOSER_THREADS;
+
+	return (struct prober){program, .closers = WORKERS(threads),
 			       .urgent_closers = WORKERS(LINK_CLOSER_THREADS)};
 }
 

@@ -32,7 +32,7 @@ struct probes {
 	} groups;
 };
 
-struct prober prober_start(const struct malloc_program *program);
+struct prober prober_start(const struct malloc_program *program, bool is_governed);
 bool prober_is_closing(struct prober *prober);
 void prober_wait(struct prober *prober);
 

@@ -313,7 +313,6 @@ void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_
 	if (ledger) {
 		report.cost_ns = ledger->spent_ns + ledger->charged_ns;
 		report.price_ns = ledger->emulated_price_ns;
-		report.is_cost_a_bound = !counter->program.multi;
 	}
 	counter_check(counter,
 		      counter->listener->report(counter->listener, jvm->identity, &report));

@@ -15,12 +15,13 @@
 #define SLOTS_PER_LINK 8
 /* How long a breakpoint may outlast the closing of its link: a grace period, and a busy lock. */
 #define MULTI_REMOVAL_NS (30 * NS_PER_MS)
-#define PERF_REMOVAL_NS (150 * NS_PER_MS)
+#define PERF_REMOVAL_NS (100 * NS_PER_MS)
 
 void throttle_start(const struct guard *guard, struct guarded_jvm *jvm)
 {
 	jvm->sampled_ns = jvm->looked_ns = clock_monotonic_ns();
 	jvm->sampled_cpu_ns = cpu_time_ns(jvm->pid);
+	jvm->busy_cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	jvm->governor = governor_start(guard->options->budget, jvm->sampled_cpu_ns);
 	/* After an earlier watchdog, the past is spent. */
 	jvm->governor.spent_ns = jvm->ledger->spent_ns;
@@ -179,8 +180,24 @@ static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_fil
 static int64_t deposit_for(const struct guard *guard, const struct guarded_jvm *jvm,
 			   const struct guarded_file *file)
 {
+	bool is_multi = guard->prober.program->multi;
+
+	/* A first arming that was broken off has only shown which site to place last. */
+	if (is_multi && !file->probes.entry->armed_clock_ns)
+		return 0;
 	return MIN(file->last_rate, jvm->busy_cpus) *
-	       (guard->prober.program->multi ? MULTI_REMOVAL_NS : PERF_REMOVAL_NS);
+	       (is_multi ? MULTI_REMOVAL_NS : PERF_REMOVAL_NS);
+}
+
+/* Any file may turn out hot, and a perf event is so slow to go that a young JVM could not pay. */
+static int64_t youth_left_ns(const struct guard *guard, const struct guarded_jvm *jvm)
+{
+	int64_t worst_ns = MAX(jvm->busy_cpus, 1) * PERF_REMOVAL_NS;
+
+	if (guard->prober.program->multi)
+		return 0;
+	return governor_lifetime_wait_ns(
+		&jvm->governor, jvm->ledger->spent_ns + jvm->ledger->charged_ns + worst_ns);
 }
 
 static bool is_bad_moment(struct guard *guard, struct guarded_jvm *jvm)
@@ -211,6 +228,8 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 			file->probes.entry->error = -EDQUOT;
 			continue;
 		}
+		if (youth_left_ns(guard, jvm))
+			return youth_left_ns(guard, jvm);
 		governor->goal_ns = MAX(governor->goal_ns, deposit_ns);
 		/* It keeps its turn, but others need not wait while it saves up a deposit. */
 		if (wait_ns) {

@@ -130,7 +130,7 @@ void malloc_watchdog_serve(const struct malloc_program *program,
 {
 	const int kept[] = {channel, program->fd, program->wakeups_fd};
 	struct child child = {
-		.guard = {prober_start(program), options},
+		.guard = {prober_start(program, options->mode == MALLOC_GOVERNED), options},
 		.pulse = pulse,
 		.channel = channel,
 	};
