@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -21,10 +22,10 @@ def cpu_s(pid):
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def watchdog_of(trace):
+def watchdog_of(tracer):
     def find():
         names = {
-            pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(trace.process.pid)
+            pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(tracer.pid)
         }
         return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
 
@@ -42,7 +43,7 @@ def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
 
     def within_budget():
         tag = next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
-        return tag.allocations * price_s <= 0.005 * cpu_s(jvm.pid) and tag
+        return tag.coverage and tag.allocations * price_s <= 0.005 * cpu_s(jvm.pid) and tag
 
     # A busy kernel may have been slow to remove a probe, which leaves a debt for a while.
     tag = wait_until(within_budget, "the hits to be within the budget")
@@ -54,15 +55,25 @@ def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
 def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
     jvm.send("call Memory spin 1")
-    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", *OFTEN, live=True)
+    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", "--malloc-budget", "20%", *OFTEN, live=True)
     trace.wait_for("MallocTag", tag=unsafe_tag(any_jdk))
 
     def totals():
         return next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
 
     wait_until(lambda: totals().allocations == totals().allocations, "the count to stand still")
-    assert totals().coverage < 0.5 and "Counting cost the JVM up to" in trace.process.stderr
+    assert totals().coverage < 0.5
     assert "the JDK's own libraries" in trace.wait_for("Gap", reason="unsupported")[0].detail
+
+
+@pytest.mark.perf_uprobes
+def test_perf_event_uprobes_wait_until_the_jvm_could_pay_for_their_removal(lab, any_jdk):
+    jvm = lab.jvm(any_jdk)
+    jvm.send("call Memory spin 1")
+    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", "--malloc-budget", "4%", *OFTEN, live=True)
+    trace.wait_for("MallocTag", tag=unsafe_tag(any_jdk))
+
+    assert 0.04 * cpu_s(jvm.pid) > 0.1
 
 
 def test_the_collector_counts_with_the_privileges_that_it_keeps(lab, any_jdk, cgroup):
@@ -78,6 +89,19 @@ def test_the_collector_counts_with_the_privileges_that_it_keeps(lab, any_jdk, cg
     assert tag.allocations > 100 and tag.coverage < 0.2
     assert events.one("MallocTag", source="nmt", tag="Thread").liveBytes > 0
     assert breakpoints(jvm.pid, any_jdk.libjvm) == 0
+
+
+@pytest.mark.kernel_core
+def test_the_collectors_watchdog_runs_at_real_time_priority(lab, any_jdk, cgroup):
+    refused = subprocess.run("prlimit --rtprio=1:1 chrt --fifo 1 true".split(), check=False)
+    if refused.returncode:
+        pytest.skip("this host allows no real-time priority by a limit")
+    collector = Repository(lab).collect(cgroup, jdk=any_jdk)
+    lab.jvm(any_jdk, prefix=cgroup.enter()).send("call Memory spin 1")
+    watchdog = watchdog_of(collector)
+
+    wait_until(lambda: os.sched_getscheduler(watchdog) == os.SCHED_FIFO, "its priority to rise")
+    stop(collector)
 
 
 def test_a_quiet_jvm_stays_counted(lab, any_jdk):
@@ -143,7 +167,7 @@ def test_a_tracer_that_hangs_on_its_terminal_loses_its_probes(lab, any_jdk):
 
 def test_a_killed_tracer_leaves_no_probe_and_no_process(hot, any_jdk):
     trace, jvm, _ = hot
-    watchdog = watchdog_of(trace)
+    watchdog = watchdog_of(trace.process)
     trace.stop(signal.SIGKILL, -signal.SIGKILL)
 
     wait_until(lambda: breakpoints(jvm.pid, any_jdk.libjvm) == 0, "the probes to go")
@@ -153,12 +177,12 @@ def test_a_killed_tracer_leaves_no_probe_and_no_process(hot, any_jdk):
 
 def test_a_stopped_watchdog_ends_itself_and_is_replaced(hot, any_jdk):
     trace, _, is_armed = hot
-    watchdog = watchdog_of(trace)
+    watchdog = watchdog_of(trace.process)
     trace.process.suspend()
     os.kill(watchdog, signal.SIGSTOP)
     wait_until(lambda: not is_armed(), "the probes to go")
     trace.process.resume()
     wait_until(is_armed, "the probes to come back")
 
-    assert watchdog_of(trace) != watchdog
+    assert watchdog_of(trace.process) != watchdog
     assert last(trace.stop().lines(), "MallocTag", tag=unsafe_tag(any_jdk)).coverage < 0.9

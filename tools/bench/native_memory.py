@@ -1,8 +1,8 @@
 """What counting native memory costs a JVM, beside NMT and a bpftrace script that counts the same.
 
-Each ratio is of the JVM's CPU time to that of the
-untraced run of the same round. Noise hides 0.5% there, so the budget is judged by a computed
-figure: the probes' hits and armings times their calibrated cost, over the JVM's CPU time.
+Each ratio is of the JVM's CPU time to that of the untraced run of the same round. Noise hides 0.5%
+there, so the budget is judged by a computed figure: the probes' hits and armings times their
+calibrated cost, over the JVM's CPU time. The Stopwatch workload checks that figure from outside.
 """
 
 import contextlib
@@ -14,21 +14,33 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tools.bench.framework import Bench, Command, background, measure, read_events
+from tools.bench.framework import Bench, Command, Estimate, background, measure, read_events
 from tools.testbed import Missing
 
 H2 = Path("/usr/share/java/h2.jar")
-ROUNDS = 3
+ROUNDS = 6
+HELLO_ROUNDS = 40
+BUDGET_MILLIONTHS = 5000
 WORKLOADS = {
-    "Unsafe loop": ["Loop", "unsafe", "40000000", "1"],
-    "Unsafe loop, 8 threads": ["Loop", "unsafe", "40000000", "8"],
+    "hello world": ["Hello"],
+    "Unsafe loop": ["Loop", "unsafe", "20000000", "1"],
+    "Unsafe loop, 8 threads": ["Loop", "unsafe", "20000000", "8"],
     "direct buffers": ["Loop", "direct", "2000000", "1"],
     "Deflater loop": ["Loop", "deflater", "200000", "1"],
     "gzip server": ["Server", "1000"],
     "H2": ["Db", "30000"],
 }
+# Threads, rounds, quiet and hot milliseconds. With perf events, the first probes come after 30 s.
+STOPWATCH_RUNS = {
+    "multi": ["1 1 0 2000", "8 1 0 2000", "1 3 1500 200", "8 3 1500 200"],
+    "perf": ["1 1 0 36000", "8 1 0 36000"],
+}
 PER_CALL_OPERATIONS = 500_000
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+
+
+def into_file(path: Path, command: Command) -> Command:
+    return ["sh", "-c", 'exec "$@" > "$0"', path, *command]
 
 
 class Rig:
@@ -47,11 +59,11 @@ class Rig:
         with self.cgroup.joined():
             return measure(self.java(words)).cpu_s
 
-    def traced(self, words: list[str], mode: str) -> tuple[float, str]:
+    def traced(self, words: list[str], *flags: str) -> tuple[float, str]:
         """The JVM's CPU time, and what trace printed."""
         output = self.bench.folder / "trace.txt"
-        trace = [*self.bench.trace(self.cgroup, self.jdk), "--malloc", mode]
-        with background(["sh", "-c", 'exec "$@" > "$0"', output, *trace]):
+        trace = [*self.bench.trace(self.cgroup, self.jdk), *flags]
+        with background(into_file(output, trace)):
             cpu_s = self.cpu_s(words)
         return cpu_s, output.read_text()
 
@@ -79,11 +91,13 @@ def computed_cost_s(table: str) -> float:
 
 
 def compare_workload(rig: Rig, name: str, words: list[str]) -> None:
+    is_hello = words == ["Hello"]
     shares = []
 
     def governed() -> float:
-        cpu_s, table = rig.traced(words, "governed")
-        shares.append(100 * computed_cost_s(table) / cpu_s)
+        cpu_s, table = rig.traced(words)
+        is_too_young = is_hello and "Native memory" not in table
+        shares.append(0 if is_too_young else computed_cost_s(table) / cpu_s)
         return cpu_s
 
     sides: dict[str, Callable[[], float]] = {
@@ -91,21 +105,38 @@ def compare_workload(rig: Rig, name: str, words: list[str]) -> None:
         "governed": governed,
         "NMT summary": lambda: rig.cpu_s(["-XX:NativeMemoryTracking=summary", *words]),
         "NMT detail": lambda: rig.cpu_s(["-XX:NativeMemoryTracking=detail", *words]),
+        "bpftrace": lambda: rig.under_bpftrace(words),
     }
-    # That would take a minute a run; compare_per_call() has its cost.
-    if "unsafe" not in words:
-        sides["bpftrace"] = lambda: rig.under_bpftrace(words)
+    # So short a run shows the probes on agents, which are there in every mode.
+    if is_hello:
+        sides["--malloc off"] = lambda: rig.traced(words, "--malloc", "off")[0]
     times: dict[str, list[float]] = {side: [] for side in sides}
-    for number in range(1 if rig.bench.quick else ROUNDS):
+    for number in range(1 if rig.bench.quick else HELLO_ROUNDS if is_hello else ROUNDS):
         for side in reversed(sides) if number % 2 else sides:
             times[side].append(sides[side]())
 
     untraced = times.pop("untraced")
     for side, samples in times.items():
-        ratios = sorted(a / b for a, b in zip(samples, untraced, strict=True))
-        print(f"  {name}, {side}, A/B: ratios {', '.join(f'{r:.3f}' for r in ratios)}", flush=True)
-    label = f"{name}, governed, computed, worst run, in millionths of the JVM's CPU time"
-    rig.bench.report_count(label, round(max(shares) * 10_000), at_most=5000)
+        ratio = Estimate.of([a / b for a, b in zip(samples, untraced, strict=True)])
+        print(f"  {name}, {side}, A/B: ratio {ratio}", flush=True)
+    report_worst(rig, f"{name}, governed, computed", shares)
+
+
+def report_worst(rig: Rig, label: str, shares: list[float]) -> None:
+    label += f", worst of {len(shares)}, in millionths of the JVM's CPU time"
+    rig.bench.report_count(label, round(max(shares) * 1e6), at_most=BUDGET_MILLIONTHS)
+
+
+def time_from_inside(rig: Rig, uprobes: str, shape: str) -> None:
+    result = rig.bench.folder / "stopwatch.txt"
+    words = ["-XX:TieredStopAtLevel=1", "Stopwatch", *shape.split(), str(result)]
+    timed, computed = [], []
+    for _ in range(1 if rig.bench.quick else ROUNDS if uprobes == "multi" else 2):
+        cpu_s, table = rig.traced(words, "--uprobes", uprobes)
+        timed.append(int(result.read_text()) / 1e9 / cpu_s)
+        computed.append(computed_cost_s(table) / cpu_s)
+    report_worst(rig, f"Stopwatch {shape}, {uprobes}, timed by the JVM", timed)
+    report_worst(rig, f"Stopwatch {shape}, {uprobes}, computed", computed)
 
 
 def compare_per_call(rig: Rig) -> None:
@@ -116,7 +147,7 @@ def compare_per_call(rig: Rig) -> None:
         return (cpu_s - untraced_s) / PER_CALL_OPERATIONS * 1e6
 
     def exact() -> float:
-        cpu_s, table = rig.traced(words, "exact")
+        cpu_s, table = rig.traced(words, "--malloc", "exact")
         counts = [int(calls) for calls in re.findall(r"^  (?:Other|Internal) +(\d+)", table, re.M)]
         if max(counts, default=0) < PER_CALL_OPERATIONS:
             raise RuntimeError(f"exact missed calls: {table}")
@@ -148,3 +179,6 @@ def run(bench: Bench) -> None:
     compare_per_call(rig)
     for name, words in WORKLOADS.items():
         compare_workload(rig, name, words)
+    for uprobes, shapes in STOPWATCH_RUNS.items():
+        for shape in shapes:
+            time_from_inside(rig, uprobes, shape)

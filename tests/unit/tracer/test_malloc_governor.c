@@ -31,6 +31,29 @@ static void neither_the_past_nor_savings_are_without_bound(void **state)
 	assert_false(governor_can_ever_afford(&governor, 50 * NS_PER_MS));
 }
 
+static void a_deposit_can_be_saved_for(void **state)
+{
+	struct governor governor = governor_start(BUDGET, 0);
+
+	governor.goal_ns = NS_PER_S;
+	governor_account(&governor, governor_wait_ns(&governor, NS_PER_S + ARMING_NS) + NS_PER_MS,
+			 0);
+	assert_int_equal(governor_wait_ns(&governor, NS_PER_S + ARMING_NS), 0);
+	governor.goal_ns = 0;
+	governor_account(&governor, governor.cpu_ns, 0);
+	assert_in_range(governor.balance_ns, 30 * NS_PER_MS, 50 * NS_PER_MS);
+}
+
+static void a_whole_life_counts_its_unwatched_past(void **state)
+{
+	struct governor young = governor_start(BUDGET, 8 * NS_PER_S);
+	struct governor old = governor_start(BUDGET, 30 * NS_PER_S);
+
+	assert_in_range(governor_lifetime_wait_ns(&young, 100 * NS_PER_MS), 20 * NS_PER_S,
+			21 * NS_PER_S);
+	assert_int_equal(governor_lifetime_wait_ns(&old, 100 * NS_PER_MS), 0);
+}
+
 static void the_heaviest_file_goes_before_the_others(void **state)
 {
 	struct governor governor = governor_start(BUDGET, NS_PER_S);
@@ -96,6 +119,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_new_jvm_must_earn_its_probes),
 		cmocka_unit_test(neither_the_past_nor_savings_are_without_bound),
+		cmocka_unit_test(a_deposit_can_be_saved_for),
+		cmocka_unit_test(a_whole_life_counts_its_unwatched_past),
 		cmocka_unit_test(the_heaviest_file_goes_before_the_others),
 		cmocka_unit_test(a_clock_that_fails_earns_nothing),
 		cmocka_unit_test(any_overshoot_is_repaid),

@@ -1,11 +1,14 @@
 import java.lang.reflect.Field;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * An Unsafe loop that times each of its own operations, and so measures what probes cost it with no
- * figure of jvmsnoop's: Stopwatch THREADS ROUNDS QUIET_MS HOT_MS. In each round the threads first
- * compute, which lets a governor save up, and then allocate. It prints how many operations were
- * trapped, and the nanoseconds that they took.
+ * figure of jvmsnoop's: Stopwatch THREADS ROUNDS QUIET_MS HOT_MS FILE. In each round the threads
+ * first compute, which lets a governor save up, and then allocate. FILE gets the nanoseconds that
+ * the trapped operations took. Run it with -XX:TieredStopAtLevel=1: after C2's deoptimizations,
+ * free operations are as slow as trapped ones.
  */
 public class Stopwatch {
     /** A free operation takes under 100 ns, and a trap at least 500. */
@@ -15,7 +18,7 @@ public class Stopwatch {
     /** Beyond this the thread was off its CPU. */
     private static final long OFF_CPU_NS = 50_000;
 
-    private static final AtomicLong trapped = new AtomicLong(), trappedNs = new AtomicLong();
+    private static final AtomicLong trappedNs = new AtomicLong();
     private static sun.misc.Unsafe unsafe;
 
     public static void main(String[] args) throws Exception {
@@ -26,7 +29,6 @@ public class Stopwatch {
         for (int i = 0; i < 2000; i++) {
             allocateUntil(System.nanoTime() + 50_000);
         }
-        trapped.set(0);
         trappedNs.set(0);
 
         long start = System.nanoTime();
@@ -38,7 +40,7 @@ public class Stopwatch {
         for (Thread thread : threads) {
             thread.join();
         }
-        System.out.println(trapped + " " + trappedNs);
+        Files.write(Paths.get(args[4]), trappedNs.toString().getBytes());
     }
 
     private static void run(long end, String[] args) {
@@ -55,7 +57,7 @@ public class Stopwatch {
     }
 
     private static void allocateUntil(long end) {
-        long count = 0, sumNs = 0, run = 0, runNs = 0;
+        long sumNs = 0, run = 0, runNs = 0;
         for (long before = System.nanoTime(), now = before; now < end; before = now) {
             unsafe.freeMemory(unsafe.allocateMemory(64));
             now = System.nanoTime();
@@ -65,12 +67,10 @@ public class Stopwatch {
             }
             runNs += now - before < OFF_CPU_NS ? now - before : 0;
             if (++run >= RUN) {
-                count += run == RUN ? RUN : 1;
                 sumNs += runNs;
                 runNs = 0;
             }
         }
-        trapped.addAndGet(count);
         trappedNs.addAndGet(sumNs);
     }
 }
