@@ -29,10 +29,7 @@ static int read_link(int directory_fd, const char *name, struct link_text *ret)
 
 static int read_own_link(int fd, struct link_text *ret)
 {
-	char name[32];
-
-	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
-	return read_link(AT_FDCWD, name, ret);
+	return read_link(AT_FDCWD, file_path_of_fd(fd).text, ret);
 }
 
 bool held_file_is_unlinked(int fd)

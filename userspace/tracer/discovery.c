@@ -172,14 +172,14 @@ static void arm_held(struct tracer *tracer, const struct hold_request *request, 
 {
 	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
 	_cleanup_close_ int fd = file_reopen_regular(path_fd);
-	char link[32], path[PATH_MAX] = "";
+	char path[PATH_MAX] = "";
 	struct real_inode inode;
 
 	if (fd < 0 || programs_inode_of(tracer->programs, fd, &inode) != 0 ||
 	    libjvm_lookup(tracer, &inode))
 		return;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (readlink(link, path, sizeof(path) - 1) < 0 || !libjvm_is_hotspot(fd))
+	if (readlink(file_path_of_fd(fd).text, path, sizeof(path) - 1) < 0 ||
+	    !libjvm_is_hotspot(fd))
 		return;
 	libjvm_adopt(tracer, fd, path,
 		     process_open(request->thread, &process) == 0 ? &process : NULL);

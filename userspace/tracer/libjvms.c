@@ -139,11 +139,9 @@ static int plan(struct known_libjvm *known, const struct process *process)
 static void prepare(struct tracer *tracer, struct known_libjvm *libjvm,
 		    const struct process *process)
 {
-	char link[32];
-
 	/* First, so that a write during planning is seen too. */
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", libjvm->fd);
-	libjvm->change_watch = inotify_add_watch(tracer->changes_fd, link, IN_MODIFY);
+	libjvm->change_watch =
+		inotify_add_watch(tracer->changes_fd, file_path_of_fd(libjvm->fd).text, IN_MODIFY);
 	if (plan(libjvm, process) != 0)
 		return;
 	libjvm->problem.text[0] = '\0';

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "tracer/malloc_throttle.h"
+#include "util/file.h"
 
 static struct guarded_jvm *find_jvm(const struct guard *guard, uint32_t ledger)
 {
@@ -46,16 +47,15 @@ static struct guarded_file *add_file(struct guard *guard, struct guarded_jvm *jv
 				     struct watchdog_order *order, struct malloc_sites *sites)
 {
 	struct guarded_file *file;
-	char link[32];
 
 	DL_SEARCH_SCALAR(jvm->files, file, probes.order.target.file, order->target.file);
 	if (file) {
 		file->probes.order.first_site_address = order->first_site_address;
 		return file;
 	}
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", order->target.fd);
 
-	int watch = inotify_add_watch(guard->changes_fd, link, IN_MODIFY);
+	int watch = inotify_add_watch(guard->changes_fd, file_path_of_fd(order->target.fd).text,
+				      IN_MODIFY);
 
 	file = watch < 0 ? NULL : malloc(sizeof(*file));
 	if (!file)

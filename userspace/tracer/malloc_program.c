@@ -8,6 +8,7 @@
 #include "malloc.skel.h"
 #include "tracer/kernel.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 #define LEDGERS_SIZE (LEDGER_LIMIT * sizeof(struct ledger))
 /* One per thread that is inside an allocator. Only in live mode do more than a few wait. */
@@ -76,7 +77,7 @@ int malloc_program_attach(const struct malloc_program *program, const struct mal
 			  const struct malloc_sites *sites, uint64_t slots, struct link_list *links)
 {
 	_cleanup_free_ uint64_t *offsets = calloc(sites->count, 2 * sizeof(*offsets));
-	char path[32];
+	struct fd_path path = file_path_of_fd(target->fd);
 
 	if (!offsets)
 		return -ENOMEM;
@@ -91,11 +92,10 @@ int malloc_program_attach(const struct malloc_program *program, const struct mal
 		cookies[count++] =
 			MALLOC_COOKIE(target->ledger, target->file, i, sites->items[i].role);
 	}
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", target->fd);
-	return links_open(
-		links,
-		&(struct uprobe_request){program->fd, path, target->pid, offsets, cookies, count},
-		program->multi);
+	return links_open(links,
+			  &(struct uprobe_request){program->fd, path.text, target->pid, offsets,
+						   cookies, count},
+			  program->multi);
 }
 
 void malloc_program_forget_blocks(const struct malloc_program *program, uint32_t serial)

@@ -6,6 +6,7 @@
 
 #include "probes.skel.h"
 #include "tracer/kernel.h"
+#include "util/file.h"
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list arguments)
@@ -207,14 +208,13 @@ int programs_arm(struct programs *programs, const struct probe_plan *plan, int f
 		 void *owner, struct probe_set *set)
 {
 	int error = claim_id(programs, owner, &set->id);
-	char path[32];
+	struct fd_path path = file_path_of_fd(file_fd);
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
 	for (enum probe_program which = 0; !error && which < PROGRAM_COUNT; which++)
 		if (bpf_program__autoload(uprobe_program(programs, which)))
-			error = attach_program(programs, plan, which,
-					       (struct uprobe_request){.path = path, .pid = pid},
-					       set);
+			error = attach_program(
+				programs, plan, which,
+				(struct uprobe_request){.path = path.text, .pid = pid}, set);
 	/* The layout switches the set on: with half its probes, it could show calls that never end.
 	 */
 	error = error

@@ -6,6 +6,14 @@
 
 #include "util/cleanup.h"
 
+struct fd_path file_path_of_fd(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
 int file_write_all(int fd, const void *bytes, size_t size)
 {
 	for (const char *at = bytes; size > 0;) {
@@ -50,16 +58,14 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer
 int file_reopen_regular(int path_fd)
 {
 	struct stat status;
-	char link[32];
 
 	if (fstat(path_fd, &status) < 0)
 		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return -EMEDIUMTYPE;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 
 	/* O_NONBLOCK: the owner of a lease on the file could otherwise make us wait. */
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(file_path_of_fd(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? -errno : fd;
 }

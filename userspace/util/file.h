@@ -5,6 +5,12 @@
 
 #include "util/buffer.h"
 
+struct fd_path {
+	char text[32];
+};
+
+/* A name for an open file, for the calls that take no descriptor. */
+struct fd_path file_path_of_fd(int fd);
 int file_write_all(int fd, const void *bytes, size_t size);
 /* Appends the file to `content` and terminates it. -EFBIG if it is longer than `limit`. */
 int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *content);

@@ -200,10 +200,10 @@ int staged_file_append(struct staged_file *file, const void *bytes, size_t size)
 
 static int link_as(const struct staged_file *file, const char *name)
 {
-	char self[32];
+	struct fd_path self = file_path_of_fd(file->fd);
 
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
-	return linkat(AT_FDCWD, self, file->directory_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+	return linkat(AT_FDCWD, self.text, file->directory_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno
+											    : 0;
 }
 
 int staged_file_publish(struct staged_file *file)
