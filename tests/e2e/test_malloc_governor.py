@@ -70,7 +70,8 @@ def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
 def test_perf_event_uprobes_wait_until_the_jvm_could_pay_for_their_removal(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
     jvm.send("call Memory spin 1")
-    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", "--malloc-budget", "4%", *OFTEN, live=True)
+    flags = ["--uprobes", "perf", "--malloc-budget", "4%", *OFTEN]
+    trace = lab.trace("-p", jvm.pid, *flags, live=True)
     trace.wait_for("MallocTag", tag=unsafe_tag(any_jdk))
 
     assert 0.04 * cpu_s(jvm.pid) > 0.1
@@ -93,8 +94,7 @@ def test_the_collector_counts_with_the_privileges_that_it_keeps(lab, any_jdk, cg
 
 @pytest.mark.kernel_core
 def test_the_collectors_watchdog_runs_at_real_time_priority(lab, any_jdk, cgroup):
-    refused = subprocess.run("prlimit --rtprio=1:1 chrt --fifo 1 true".split(), check=False)
-    if refused.returncode:
+    if subprocess.call(["prlimit", "--rtprio=1:1", "chrt", "--fifo", "1", "true"]):
         pytest.skip("this host allows no real-time priority by a limit")
     collector = Repository(lab).collect(cgroup, jdk=any_jdk)
     lab.jvm(any_jdk, prefix=cgroup.enter()).send("call Memory spin 1")
@@ -115,6 +115,46 @@ def test_a_quiet_jvm_stays_counted(lab, any_jdk):
 
     tag = next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
     assert (tag.allocations, tag.allocatedBytes) == (200, 4800)
+
+
+def trace_busy_library(lab, jdk, *flags):
+    jvm = lab.jvm(jdk)
+    jvm.send("load", lab.fixtures.library("busy"))
+    rule = ["--allocator", "busy=libbusy.so"]
+    return lab.trace("-p", jvm.pid, *rule, *flags, *OFTEN, live=True), jvm
+
+
+@pytest.mark.parametrize(("mode", "probes"), [("exact", 40), ("governed", 1)])
+def test_many_calls_are_governed_at_their_one_stub(lab, fixtures, any_jdk, mode, probes):
+    trace, jvm = trace_busy_library(lab, any_jdk, "--malloc", mode, "--malloc-budget", "50%")
+    library = fixtures.library("busy")
+    wait_until(lambda: breakpoints(jvm.pid, library) == probes, "the library's probes")
+    jvm.send("call Memory forty")
+
+    busy = next_totals(trace).one("NamedAllocator", name="busy")
+    assert (busy.allocations, busy.allocatedBytes) == (40, 2000)
+
+
+def test_a_warm_library_does_not_starve_a_file_that_was_hot(lab, any_jdk):
+    trace, jvm = trace_busy_library(lab, any_jdk, "--malloc-budget", "5%")
+
+    def unsafe_calls():
+        tags = next_totals(trace).of("MallocTag", tag=unsafe_tag(any_jdk))
+        return tags[0].allocations if tags else 0
+
+    def is_counted():
+        before = unsafe_calls()
+        jvm.send("call Memory unsafe 1 24 false")
+        return unsafe_calls() > before
+
+    jvm.send("call Memory busy 1 1000000")
+    wait_until(is_counted, "libjvm's probes")
+    jvm.send("call Memory spin 1")
+    wait_until(lambda: 1000 < unsafe_calls() == unsafe_calls(), "the hot probes to go")
+    jvm.send("call Memory spin 0")
+
+    wait_until(is_counted, "libjvm's probes to come back")
+    assert next_totals(trace).one("NamedAllocator", name="busy").allocations > 0
 
 
 def test_a_young_jvm_is_never_probed(lab, fixtures, any_jdk):

@@ -135,6 +135,8 @@ def time_from_inside(rig: Rig, uprobes: str, shape: str) -> None:
         cpu_s, table = rig.traced(words, "--uprobes", uprobes)
         timed.append(int(result.read_text()) / 1e9 / cpu_s)
         computed.append(computed_cost_s(table) / cpu_s)
+    if not any(timed):
+        raise RuntimeError(f"Stopwatch {shape} never noticed a probe")
     report_worst(rig, f"Stopwatch {shape}, {uprobes}, timed by the JVM", timed)
     report_worst(rig, f"Stopwatch {shape}, {uprobes}, computed", computed)
 

@@ -115,19 +115,28 @@ bool function_transfers_out(const struct function *function, const struct instru
 	}
 }
 
-static const char *stub_import(struct elf_file *file, uint64_t address)
+static bool find_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret)
 {
 	_cleanup_(function_deinit) struct function stub = {0};
 	uint8_t bytes[STUB_SIZE];
 
 	if (elf_file_read(file, address, bytes, sizeof(bytes)) != 0)
-		return NULL;
+		return false;
 	/* The bytes may end inside the next stub, so a failure to decode them all is usual. */
 	instruction_decode(bytes, sizeof(bytes), address, &stub.instructions);
-	for (size_t i = 0; i < MIN(stub.instructions.count, 2); i++)
-		if (stub.instructions.items[i].kind == INSTRUCTION_JUMP_SLOT)
-			return elf_file_slot_symbol(file, stub.instructions.items[i].data);
-	return NULL;
+	for (size_t i = 0; i < MIN(stub.instructions.count, 2); i++) {
+		*ret = stub.instructions.items[i];
+		if (ret->kind == INSTRUCTION_JUMP_SLOT)
+			return true;
+	}
+	return false;
+}
+
+static const char *stub_import(struct elf_file *file, uint64_t address)
+{
+	struct instruction jump;
+
+	return find_stub_jump(file, address, &jump) ? elf_file_slot_symbol(file, jump.data) : NULL;
 }
 
 static bool is_stub(struct elf_file *file, uint64_t address)
@@ -139,6 +148,11 @@ static bool is_stub(struct elf_file *file, uint64_t address)
 		    address - section.address < section.size)
 			return true;
 	return false;
+}
+
+bool function_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret)
+{
+	return is_stub(file, address) && find_stub_jump(file, address, ret);
 }
 
 const char *function_import_of(struct elf_file *file, const struct instruction *instruction)

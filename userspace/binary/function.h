@@ -21,6 +21,8 @@ void function_deinit(struct function *function);
 
 /* Whether the instruction is a call, or a jump that leaves the function. */
 bool function_transfers_out(const struct function *function, const struct instruction *instruction);
+/* If a PLT stub starts at the address, its jump. */
+bool function_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret);
 /* The imported symbol that a call or jump reaches, through a PLT stub or a GOT slot, or NULL. */
 const char *function_import_of(struct elf_file *file, const struct instruction *instruction);
 /* Appends the GOT slots and the PLT stubs through which code reaches the imported `name`. */

@@ -5,6 +5,8 @@
 /* In no more code than this is every call through a pointer probed for a wrapper's result. */
 #define SMALL_CODE_SIZE (256 << 10)
 #define WRAPPER_LIMIT 64
+/* A call is emulated and a stub's jump is stepped, but each probe is slow to place and remove. */
+#define FEW_SITES 16
 
 static const struct import {
 	const char *name;
@@ -61,6 +63,7 @@ struct search {
 	ARRAY(struct way) ways;
 	struct address_list callers;
 	struct address_list wrappers; /* they end in a jump to an allocator */
+	bool at_stubs; /* one probe there stands for all the calls that go through it */
 	bool has_wrapper_pointer;
 };
 
@@ -88,6 +91,14 @@ static int find_callers(struct search *search, const struct import *import)
 	int error = function_ways_to_import(search->file, import->name, &ways);
 
 	array_for_each(way, &ways) {
+		struct instruction jump;
+
+		if (search->at_stubs && function_stub_jump(search->file, *way, &jump)) {
+			error = error
+					?: malloc_sites_add(search->sites, search->file, &jump,
+							    import->call);
+			continue;
+		}
 		error = error ?: array_push(&search->ways, ((struct way){*way, import->call}));
 		error = error
 				?: functions_near_uses(search->file, *way, &search->callers,
@@ -214,16 +225,30 @@ static int add_wrapper_results(struct search *search)
 	return add_computed_results(search);
 }
 
-int malloc_sites_add_library(struct malloc_sites *sites, struct elf_file *file)
+static int add_imports(struct malloc_sites *sites, struct elf_file *file, bool at_stubs)
 {
-	_cleanup_(search_deinit) struct search search = {.sites = sites, .file = file};
+	_cleanup_(search_deinit) struct search search = {sites, file, .at_stubs = at_stubs};
 	int error = 0;
 
-	if (defines(file, "malloc"))
-		return -EPERM;
 	for (size_t i = 0; !error && i < ARRAY_SIZE(imports); i++)
 		error = find_callers(&search, &imports[i]);
 	array_for_each(caller, &search.callers)
 		error = error ?: visit(&search, *caller, add_call);
 	return error ?: add_wrapper_results(&search);
+}
+
+int malloc_sites_add_library(struct malloc_sites *sites, struct elf_file *file)
+{
+	size_t count = sites->count, missed = sites->missed;
+
+	if (defines(file, "malloc"))
+		return -EPERM;
+
+	int error = add_imports(sites, file, false);
+
+	if (!sites->wants_few || sites->count - count <= FEW_SITES)
+		return error;
+	sites->count = count;
+	sites->missed = missed;
+	return add_imports(sites, file, true);
 }

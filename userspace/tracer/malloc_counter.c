@@ -425,7 +425,7 @@ int malloc_counter_new(const struct malloc_options *options, const struct progra
 					   *programs,
 					   listener,
 					   loop,
-					   .plans.is_live = options->mode == MALLOC_LIVE,
+					   .plans.mode = options->mode,
 					   .mmap_listener = {on_mapped, on_lost}};
 
 	int error = loop_add_timer(loop, &counter->on_timer, on_timer);

@@ -88,7 +88,9 @@ struct planned_file *planned_files_get(struct planned_files *files, int fd, enum
 	if (!file)
 		return NULL;
 	*file = (struct planned_file){status, use, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-				      .sites.is_live = files->is_live, .users = 1};
+				      .sites = {.is_live = files->mode == MALLOC_LIVE,
+						.wants_few = files->mode == MALLOC_GOVERNED},
+				      .users = 1};
 	DL_APPEND(files->all, file);
 	if ((use == USE_AS_LIBJVM ? plan_libjvm(file, jvm) : plan_library(file)) != 0)
 		array_deinit(&file->sites);

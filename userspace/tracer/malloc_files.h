@@ -5,6 +5,7 @@
 
 #include "hotspot/malloc_sites.h"
 #include "hotspot/nmt.h"
+#include "tracer/malloc_options.h"
 #include "tracer/tracer.h"
 
 enum file_use {
@@ -27,7 +28,7 @@ struct planned_file {
 
 struct planned_files {
 	struct planned_file *all; /* the one used last is last */
-	bool is_live;
+	enum malloc_mode mode;
 };
 
 /* NULL without memory. Give each back with planned_file_release(). */

@@ -29,11 +29,11 @@ static int64_t savings_ns(const struct governor *governor)
 void governor_account(struct governor *governor, int64_t cpu_ns, int64_t spent_ns)
 {
 	int64_t earned_ns = governor->share * MAX(cpu_ns - governor->cpu_ns, 0);
-	int64_t most_ns =
-		savings_ns(governor) + GOVERNOR_RESERVE_NS + GOVERNOR_GRANT_NS + governor->goal_ns;
+	int64_t most_ns = savings_ns(governor) + GOVERNOR_RESERVE_NS + GOVERNOR_GRANT_NS;
 
 	governor->balance_ns =
 		MIN(governor->balance_ns + earned_ns - (spent_ns - governor->spent_ns), most_ns);
+	governor->fresh_ns += earned_ns;
 	governor->cpu_ns = MAX(cpu_ns, governor->cpu_ns);
 	governor->spent_ns = spent_ns;
 }
@@ -41,6 +41,14 @@ void governor_account(struct governor *governor, int64_t cpu_ns, int64_t spent_n
 void governor_charge(struct governor *governor, int64_t cost_ns)
 {
 	governor->balance_ns -= cost_ns;
+}
+
+int64_t governor_take_offer_ns(struct governor *governor)
+{
+	int64_t offer_ns = MIN(governor->fresh_ns, MAX(governor->balance_ns, 0)) / 2;
+
+	governor->fresh_ns = 0;
+	return offer_ns;
 }
 
 enum governor_verdict governor_judge(const struct governor *governor)

@@ -16,7 +16,7 @@ struct governor {
 	double share;
 	int64_t cpu_ns, spent_ns; /* as last accounted */
 	int64_t balance_ns;	  /* negative in debt */
-	int64_t goal_ns;	  /* a deposit that is being saved for, beyond the usual savings */
+	int64_t fresh_ns;	  /* earned since governor_take_offer_ns() */
 };
 
 enum governor_verdict {
@@ -30,6 +30,8 @@ struct governor governor_start(double budget, int64_t cpu_ns);
 /* Both are totals. */
 void governor_account(struct governor *governor, int64_t cpu_ns, int64_t spent_ns);
 void governor_charge(struct governor *governor, int64_t cost_ns);
+/* How much of the latest earnings may go into deposits, before armed files spend it all. */
+int64_t governor_take_offer_ns(struct governor *governor);
 
 /* What to do once the last grant is used up. */
 enum governor_verdict governor_judge(const struct governor *governor);

@@ -6,6 +6,8 @@
 #include "tracer/malloc_throttle.h"
 #include "util/file.h"
 
+#define RETRY_NS (20 * NS_PER_MS)
+
 static struct guarded_jvm *find_jvm(const struct guard *guard, uint32_t ledger)
 {
 	struct guarded_jvm *jvm;
@@ -25,9 +27,14 @@ static void tend(struct guard *guard, struct guarded_jvm *jvm)
 		throttle_tend(guard, jvm);
 		return;
 	}
-	DL_FOREACH(jvm->files, file)
-		while (probes_are_wanted(&file->probes))
-			probes_place_next(&file->probes, &guard->prober, SITE_SLOTS);
+	DL_FOREACH(jvm->files, file) {
+		if (!probes_are_wanted(&file->probes))
+			continue;
+		if (probes_are_going(&file->probes, &guard->prober))
+			jvm->due_ns = clock_monotonic_ns() + RETRY_NS;
+		else
+			probes_place(&file->probes, &guard->prober, ALL_SLOTS);
+	}
 }
 
 static struct guarded_jvm *add_jvm(struct guard *guard, const struct malloc_target *target)

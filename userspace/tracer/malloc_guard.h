@@ -8,9 +8,12 @@ struct guarded_file {
 	struct probes probes;
 	int change_watch;
 	int64_t seen_spent_ns; /* at the last look for the heaviest */
-	double last_rate;      /* what it cost, per unit of time, when it last lost its probes */
-	int64_t deposit_ns;    /* held back while it has probes, to pay for their removal */
-	bool is_lingering;     /* its hot links are closed, and their breakpoints may not be gone */
+	int64_t glanced_spent_ns;
+	double glanced_rate;
+	double last_rate;   /* what it cost, per unit of time, when it last lost its probes */
+	int64_t deposit_ns; /* set aside, to pay for the removal of its probes */
+	bool is_lingering;  /* its hot links are closed, and their breakpoints may not be gone */
+	bool is_draining;   /* its hot links are gone, and the cold ones are to follow */
 	struct guarded_file *prev, *next;
 };
 

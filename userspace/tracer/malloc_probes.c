@@ -67,6 +67,15 @@ bool probes_are_wanted(const struct probes *probes)
 	return !probes->is_armed && !probes->entry->error;
 }
 
+size_t probes_hot_site_count(const struct probes *probes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < probes->sites.count; i++)
+		count += !!(probes->hot_slots & SLOT_BIT(i));
+	return count;
+}
+
 static uint64_t os_malloc_slots(const struct malloc_sites *sites)
 {
 	uint64_t slots = 0;
@@ -77,21 +86,12 @@ static uint64_t os_malloc_slots(const struct malloc_sites *sites)
 	return slots;
 }
 
-static uint64_t lowest_bits(uint64_t bits, int count)
-{
-	uint64_t rest = bits;
-
-	while (count-- > 0)
-		rest &= rest - 1;
-	return bits ^ rest;
-}
-
-uint64_t probes_next_slots(const struct probes *probes, int limit)
+uint64_t probes_next_slot(const struct probes *probes)
 {
 	uint64_t unplaced = unplaced_slots(probes), not_hot = unplaced & ~probes->hot_slots;
-	uint64_t cold = not_hot & ~os_malloc_slots(&probes->sites);
+	uint64_t slots = (not_hot & ~os_malloc_slots(&probes->sites)) ?: not_hot ?: unplaced;
 
-	return cold ? lowest_bits(cold, limit) : lowest_bits(not_hot ?: unplaced, 1);
+	return slots & -slots;
 }
 
 static bool is_unchanged(const struct watchdog_order *order)
@@ -125,6 +125,11 @@ bool probes_still_trap(const struct probes *probes, uint64_t slots)
 	return false;
 }
 
+bool probes_are_going(const struct probes *probes, struct prober *prober)
+{
+	return prober_is_closing(prober) && probes_still_trap(probes, unplaced_slots(probes));
+}
+
 static int place(struct probes *probes, const struct malloc_program *program, uint64_t slots)
 {
 	if (!is_unchanged(&probes->order))
@@ -139,12 +144,12 @@ static int place(struct probes *probes, const struct malloc_program *program, ui
 	return error ?: slots & SLOT_BIT(0) ? check_breakpoint(probes, 0) : 0;
 }
 
-void probes_place_next(struct probes *probes, struct prober *prober, int limit)
+void probes_place(struct probes *probes, struct prober *prober, uint64_t slots)
 {
 	struct ledger_file *entry = probes->entry;
-	uint64_t slots = probes_next_slots(probes, prober->program->multi ? limit : 1);
 
-	entry->error = prober->error ?: place(probes, prober->program, slots);
+	entry->error =
+		prober->error ?: place(probes, prober->program, slots & unplaced_slots(probes));
 	if (entry->error) {
 		close_groups(probes, ALL_SLOTS, &prober->urgent_closers);
 		return;

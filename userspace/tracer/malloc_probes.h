@@ -2,8 +2,8 @@
  * One file's probes in one JVM, placed and removed a few at a time.
  *
  * Each breakpoint that comes or goes takes the JVM's memory map for writing. With more runnable
- * threads than CPUs that takes milliseconds, through which the other breakpoints trap on. So the
- * hottest sites have links of their own, which are opened last and closed first.
+ * threads than CPUs that takes milliseconds, through which the other breakpoints trap on. So
+ * each slot can have a link of its own, and the hottest are opened last and closed first.
  */
 #pragma once
 
@@ -43,10 +43,13 @@ void probes_deinit(struct probes *probes, struct prober *prober);
 
 /* Not armed, and nothing has failed. */
 bool probes_are_wanted(const struct probes *probes);
-/* The slots to place next: cold ones, up to `limit` of them, before any that may be hot. */
-uint64_t probes_next_slots(const struct probes *probes, int limit);
-/* Places those. On failure it removes all, and the ledger's entry says why. */
-void probes_place_next(struct probes *probes, struct prober *prober, int limit);
+size_t probes_hot_site_count(const struct probes *probes);
+/* Whether an old link may still be on a site, where a second one would count each call twice. */
+bool probes_are_going(const struct probes *probes, struct prober *prober);
+/* The slot to place next: cold ones before any that may be hot. */
+uint64_t probes_next_slot(const struct probes *probes);
+/* Places those of the slots that are not. On failure it removes all; the entry says why. */
+void probes_place(struct probes *probes, struct prober *prober, uint64_t slots);
 /* Ends the coverage, and closes each link that has one of these slots. */
 void probes_remove(struct probes *probes, uint64_t slots, struct workers *closers);
 /* Whether the JVM's code has a breakpoint in one of these slots. */

@@ -11,10 +11,10 @@
 #define GLANCE_NS (100 * NS_PER_US)
 /* Hits that take this share of a CPU make it dear to place or remove any other probe. */
 #define STORM_RATE 0.25
-/* A site that turns hot may have to wait for the removal of the others in its link. */
-#define SLOTS_PER_LINK 8
 /* How long a breakpoint may outlast the closing of its link: a grace period, and a busy lock. */
 #define MULTI_REMOVAL_NS (30 * NS_PER_MS)
+/* Each further hot site waits for the lock twice, as it comes and as it goes. */
+#define MULTI_SITE_NS (15 * NS_PER_MS)
 #define PERF_REMOVAL_NS (100 * NS_PER_MS)
 
 void throttle_start(const struct guard *guard, struct guarded_jvm *jvm)
@@ -59,6 +59,22 @@ static bool is_removing(const struct guarded_jvm *jvm)
 	return file;
 }
 
+static bool has_links(const struct guarded_jvm *jvm)
+{
+	const struct guarded_file *file;
+
+	DL_FOREACH(jvm->files, file)
+		if (file->probes.groups.count)
+			return true;
+	return false;
+}
+
+static void set_deposit(struct guarded_jvm *jvm, struct guarded_file *file, int64_t deposit_ns)
+{
+	governor_charge(&jvm->governor, deposit_ns - file->deposit_ns);
+	file->deposit_ns = deposit_ns;
+}
+
 static void grant(const struct guard *guard, struct guarded_jvm *jvm)
 {
 	struct ledger *ledger = jvm->ledger;
@@ -68,22 +84,33 @@ static void grant(const struct guard *guard, struct guarded_jvm *jvm)
 	ledger->limit_ns = jvm->governor.spent_ns + governor_grant_ns(&jvm->governor);
 	jvm->granted_ns = jvm->looked_ns;
 	jvm->granted_spent_ns = jvm->governor.spent_ns;
-	__atomic_store_n(&ledger->wants_wakeup, !is_removing(jvm), __ATOMIC_SEQ_CST);
+	/* With nothing to remove, each hit of a closing link would wake us in vain. */
+	__atomic_store_n(&ledger->wants_wakeup, has_links(jvm) && !is_removing(jvm),
+			 __ATOMIC_SEQ_CST);
 }
 
-/* What hits cost just now, per unit of time. Each file's hit_slots then says where they fall. */
+/* What hits cost just now, per unit of time. Each file then has its rate and its hit_slots. */
 static double glance(struct guarded_jvm *jvm)
 {
-	int64_t start_ns = clock_monotonic_ns(), spent_ns = jvm->ledger->spent_ns;
+	int64_t start_ns = clock_monotonic_ns();
 	struct guarded_file *file;
+	double rate = 0;
 
-	DL_FOREACH(jvm->files, file)
+	DL_FOREACH(jvm->files, file) {
 		file->probes.entry->hit_slots = 0;
+		file->glanced_spent_ns = file->probes.entry->spent_ns;
+	}
 	nanosleep(&(struct timespec){.tv_nsec = GLANCE_NS}, NULL);
-	return (double)(jvm->ledger->spent_ns - spent_ns) / (clock_monotonic_ns() - start_ns);
+	DL_FOREACH(jvm->files, file) {
+		file->glanced_rate =
+			(double)(file->probes.entry->spent_ns - file->glanced_spent_ns) /
+			(clock_monotonic_ns() - start_ns);
+		rate += file->glanced_rate;
+	}
+	return rate;
 }
 
-/* The cold probes stay until finish_removal(). */
+/* The cold probes stay until these are gone. */
 static void begin_removal(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file,
 			  double rate)
 {
@@ -94,8 +121,9 @@ static void begin_removal(struct guard *guard, struct guarded_jvm *jvm, struct g
 	if (hit_slots)
 		probes->hot_slots = hit_slots | (probes->is_armed ? 0 : probes->hot_slots);
 	probes_remove(probes, probes->hot_slots, &guard->prober.urgent_closers);
-	governor_charge(&jvm->governor, -take_value(file->deposit_ns, 0));
-	file->last_rate = file->is_lingering ? MAX(file->last_rate, rate) : rate;
+	set_deposit(jvm, file, 0);
+	file->last_rate =
+		file->is_lingering || file->is_draining ? MAX(file->last_rate, rate) : rate;
 	file->is_lingering = true;
 	jvm->lingering_rate = MAX(jvm->lingering_rate, rate);
 }
@@ -112,8 +140,29 @@ static void finish_removal(struct guard *guard, struct guarded_jvm *jvm)
 	account(jvm);
 	jvm->lingering_rate = 0;
 	DL_FOREACH(jvm->files, file)
-		if (take_value(file->is_lingering, false))
-			probes_remove(&file->probes, ALL_SLOTS, &guard->prober.closers);
+		file->is_draining |= take_value(file->is_lingering, false);
+}
+
+/* Perf events close in turn. Those that wait stay ours, in case one turns hot. True if any do. */
+static bool drain(struct guard *guard, struct guarded_jvm *jvm)
+{
+	struct prober *prober = &guard->prober;
+	struct guarded_file *file;
+	bool any_wait = false;
+
+	DL_FOREACH(jvm->files, file) {
+		struct probes *probes = &file->probes;
+
+		if (!file->is_draining || file->is_lingering)
+			continue;
+		if (prober->program->multi)
+			probes_remove(probes, ALL_SLOTS, &prober->closers);
+		else if (probes->groups.count && !prober_is_closing(prober))
+			probes_remove(probes, probes->groups.items[0].slots, &prober->closers);
+		file->is_draining = probes->groups.count > 0;
+		any_wait |= file->is_draining;
+	}
+	return any_wait;
 }
 
 static struct guarded_file *find_heaviest(struct guarded_jvm *jvm)
@@ -152,25 +201,27 @@ static void shed(struct guard *guard, struct guarded_jvm *jvm)
 		return;
 	DL_FOREACH(jvm->files, file)
 		if (file->probes.is_armed)
-			begin_removal(guard, jvm, file, 0);
+			begin_removal(guard, jvm, file, file->glanced_rate);
 }
 
+/* One slot at a time, so that a storm is seen before the next placing has to wait in it. */
 static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file)
 {
+	int64_t most_ns = jvm->ledger->limit_ns + file->deposit_ns;
 	struct probes *probes = &file->probes;
 
 	for (;;) {
-		probes_place_next(probes, &guard->prober, SLOTS_PER_LINK);
+		probes_place(probes, &guard->prober, probes_next_slot(probes));
 		if (!probes_are_wanted(probes))
 			break;
-		if (probes_next_slots(probes, 1) & probes->hot_slots)
+
+		bool is_overspent = jvm->ledger->spent_ns > most_ns;
+
+		if (!is_overspent && probes_next_slot(probes) & probes->hot_slots)
 			continue;
-
-		double rate = glance(jvm);
-
-		if (rate > STORM_RATE) {
+		if (glance(jvm) > STORM_RATE || is_overspent) {
 			account(jvm);
-			begin_removal(guard, jvm, file, probes->entry->hit_slots ? rate : 0);
+			begin_removal(guard, jvm, file, file->glanced_rate);
 			break;
 		}
 	}
@@ -180,13 +231,39 @@ static void arm(struct guard *guard, struct guarded_jvm *jvm, struct guarded_fil
 static int64_t deposit_for(const struct guard *guard, const struct guarded_jvm *jvm,
 			   const struct guarded_file *file)
 {
-	bool is_multi = guard->prober.program->multi;
+	size_t sites = probes_hot_site_count(&file->probes), further = sites - !!sites;
+	double rate = MIN(file->last_rate, jvm->busy_cpus);
 
-	/* A first arming that was broken off has only shown which site to place last. */
-	if (is_multi && !file->probes.entry->armed_clock_ns)
+	if (!guard->prober.program->multi)
+		return rate * PERF_REMOVAL_NS * (1 + further);
+	/* A first arming that one site broke off will come to its end with that site last. */
+	if (sites == 1 && !file->probes.entry->armed_clock_ns)
 		return 0;
-	return MIN(file->last_rate, jvm->busy_cpus) *
-	       (is_multi ? MULTI_REMOVAL_NS : PERF_REMOVAL_NS);
+	return rate * (MULTI_REMOVAL_NS + further * MULTI_SITE_NS);
+}
+
+/* A file that is cheap to arm would otherwise spend all, before a dear one had its deposit. */
+static void save_for_deposits(const struct guard *guard, struct guarded_jvm *jvm)
+{
+	int64_t offer_ns = governor_take_offer_ns(&jvm->governor);
+	struct guarded_file *file;
+	int waiting = 0;
+
+	DL_FOREACH(jvm->files, file)
+		waiting += probes_are_wanted(&file->probes);
+	DL_FOREACH(jvm->files, file) {
+		if (file->probes.entry->error)
+			set_deposit(jvm, file, 0);
+		if (!probes_are_wanted(&file->probes))
+			continue;
+
+		int64_t lacking_ns = deposit_for(guard, jvm, file) - file->deposit_ns;
+		int64_t part_ns = MIN(lacking_ns, offer_ns / waiting);
+
+		set_deposit(jvm, file, file->deposit_ns + part_ns);
+		offer_ns -= MAX(part_ns, 0);
+		waiting--;
+	}
 }
 
 /* Any file may turn out hot, and a perf event is so slow to go that a young JVM could not pay. */
@@ -200,12 +277,12 @@ static int64_t youth_left_ns(const struct guard *guard, const struct guarded_jvm
 		&jvm->governor, jvm->ledger->spent_ns + jvm->ledger->charged_ns + worst_ns);
 }
 
-static bool is_bad_moment(struct guard *guard, struct guarded_jvm *jvm)
+static bool is_bad_moment(struct guard *guard, struct guarded_jvm *jvm, struct guarded_file *file)
 {
 	/* Opening a perf event would wait for those that close, and we must not. */
-	return is_removing(jvm) ||
+	return is_removing(jvm) || file->is_draining ||
 	       (!guard->prober.program->multi && prober_is_closing(&guard->prober)) ||
-	       glance(jvm) > STORM_RATE;
+	       probes_are_going(&file->probes, &guard->prober) || glance(jvm) > STORM_RATE;
 }
 
 /* Returns the CPU time that the JVM must use before the next file can be armed; 0 if none waits. */
@@ -215,12 +292,12 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 	struct guarded_file *file;
 	int64_t next_ns = 0;
 
-	governor->goal_ns = 0;
 	DL_FOREACH(jvm->files, file) {
 		/* Placing and removing a breakpoint holds the JVM up about as long as a step. */
 		int64_t arming_ns = file->probes.sites.count * guard->prices.stepped_ns;
 		int64_t deposit_ns = deposit_for(guard, jvm, file);
-		int64_t wait_ns = governor_wait_ns(governor, arming_ns + deposit_ns);
+		int64_t wait_ns =
+			governor_wait_ns(governor, arming_ns + deposit_ns - file->deposit_ns);
 
 		if (!probes_are_wanted(&file->probes))
 			continue;
@@ -230,7 +307,6 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 		}
 		if (youth_left_ns(guard, jvm))
 			return youth_left_ns(guard, jvm);
-		governor->goal_ns = MAX(governor->goal_ns, deposit_ns);
 		/* It keeps its turn, but others need not wait while it saves up a deposit. */
 		if (wait_ns) {
 			next_ns = MIN(next_ns ?: wait_ns,
@@ -239,10 +315,10 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 				break;
 			continue;
 		}
-		if (is_bad_moment(guard, jvm))
+		if (is_bad_moment(guard, jvm, file))
 			return 1;
 		charge(jvm, arming_ns);
-		governor_charge(governor, deposit_ns - take_value(file->deposit_ns, deposit_ns));
+		set_deposit(jvm, file, deposit_ns);
 		grant(guard, jvm);
 		arm(guard, jvm, file);
 	}
@@ -269,9 +345,11 @@ void throttle_tend(struct guard *guard, struct guarded_jvm *jvm)
 	account(jvm);
 	if (jvm->governor.spent_ns >= jvm->ledger->limit_ns)
 		shed(guard, jvm);
+	save_for_deposits(guard, jvm);
 
+	bool is_draining = drain(guard, jvm);
 	int64_t cpu_wait_ns = arm_affordable(guard, jvm);
 
 	grant(guard, jvm);
-	jvm->due_ns = next_look_ns(jvm, cpu_wait_ns);
+	jvm->due_ns = next_look_ns(jvm, is_draining ? 1 : cpu_wait_ns);
 }

@@ -31,17 +31,15 @@ static void neither_the_past_nor_savings_are_without_bound(void **state)
 	assert_false(governor_can_ever_afford(&governor, 50 * NS_PER_MS));
 }
 
-static void a_deposit_can_be_saved_for(void **state)
+static void half_of_what_is_earned_and_left_is_offered_once(void **state)
 {
 	struct governor governor = governor_start(BUDGET, 0);
 
-	governor.goal_ns = NS_PER_S;
-	governor_account(&governor, governor_wait_ns(&governor, NS_PER_S + ARMING_NS) + NS_PER_MS,
-			 0);
-	assert_int_equal(governor_wait_ns(&governor, NS_PER_S + ARMING_NS), 0);
-	governor.goal_ns = 0;
-	governor_account(&governor, governor.cpu_ns, 0);
-	assert_in_range(governor.balance_ns, 30 * NS_PER_MS, 50 * NS_PER_MS);
+	governor_account(&governor, NS_PER_S, 0);
+	assert_int_equal(governor_take_offer_ns(&governor), governor.balance_ns / 2);
+	assert_int_equal(governor_take_offer_ns(&governor), 0);
+	governor_account(&governor, 2 * NS_PER_S, NS_PER_S);
+	assert_int_equal(governor_take_offer_ns(&governor), 0);
 }
 
 static void a_whole_life_counts_its_unwatched_past(void **state)
@@ -119,7 +117,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_new_jvm_must_earn_its_probes),
 		cmocka_unit_test(neither_the_past_nor_savings_are_without_bound),
-		cmocka_unit_test(a_deposit_can_be_saved_for),
+		cmocka_unit_test(half_of_what_is_earned_and_left_is_offered_once),
 		cmocka_unit_test(a_whole_life_counts_its_unwatched_past),
 		cmocka_unit_test(the_heaviest_file_goes_before_the_others),
 		cmocka_unit_test(a_clock_that_fails_earns_nothing),

@@ -3,41 +3,49 @@
 
 static struct malloc_site sites[SITE_SLOTS + 6];
 
-/* The groups in which `count` sites are placed, of which the second and fourth are os::malloc. */
-static void assert_order(size_t count, uint64_t hot_slots, int limit, const uint64_t *expected)
+/* The order in which the slots are placed, as digits. Sites 1 and 3 are os::malloc. */
+static void assert_order(uint64_t hot_slots, const char *expected)
 {
-	struct probes probes = {.sites = {sites, count}, .hot_slots = hot_slots};
+	struct probes probes = {.sites = {sites, strlen(expected)}, .hot_slots = hot_slots};
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < probes.sites.count; i++)
 		sites[i].role = i == 1 || i == 3 ? CALL_OS_MALLOC : CALL_MALLOC;
-	do {
-		assert_int_equal(probes_next_slots(&probes, limit), *expected);
-		assert_int_equal(array_push(&probes.groups, ((struct probe_group){*expected})), 0);
-	} while (*expected++);
+	for (; *expected; expected++) {
+		struct probe_group group = {SLOT_BIT(*expected - '0')};
+
+		assert_int_equal(probes_next_slot(&probes), group.slots);
+		assert_int_equal(array_push(&probes.groups, group), 0);
+	}
+	assert_int_equal(probes_next_slot(&probes), 0);
 	array_deinit(&probes.groups);
 }
 
-static void os_malloc_comes_last_and_alone(void **state)
+static void os_malloc_comes_last(void **state)
 {
-	assert_order(7, 0, 3, (uint64_t[]){0x15, 0x60, 0x02, 0x08, 0});
+	assert_order(0, "0245613");
 }
 
 static void a_site_that_was_hot_comes_later_still(void **state)
 {
-	assert_order(7, 0x02, 8, (uint64_t[]){0x75, 0x08, 0x02, 0});
-	assert_order(7, 0x21, 8, (uint64_t[]){0x54, 0x02, 0x08, 0x01, 0x20, 0});
+	assert_order(SLOT_BIT(1), "0245631");
+	assert_order(SLOT_BIT(0) | SLOT_BIT(5), "2461305");
 }
 
 static void more_sites_than_slots_share_them(void **state)
 {
-	assert_order(SITE_SLOTS, 0, SITE_SLOTS, (uint64_t[]){~0x0aULL, 0x02, 0x08, 0});
-	assert_order(ARRAY_SIZE(sites), 0, SITE_SLOTS, (uint64_t[]){~0x0aULL, 0x02, 0x08, 0});
+	struct probe_group all_but_last = {~SLOT_BIT(SITE_SLOTS - 1)};
+	struct probes probes = {.sites = {sites, ARRAY_SIZE(sites)},
+				.hot_slots = SLOT_BIT(5) | SLOT_BIT(6),
+				.groups = {&all_but_last, 1}};
+
+	assert_int_equal(probes_next_slot(&probes), SLOT_BIT(SITE_SLOTS - 1));
+	assert_int_equal(probes_hot_site_count(&probes), 3);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(os_malloc_comes_last_and_alone),
+		cmocka_unit_test(os_malloc_comes_last),
 		cmocka_unit_test(a_site_that_was_hot_comes_later_still),
 		cmocka_unit_test(more_sites_than_slots_share_them),
 	};
