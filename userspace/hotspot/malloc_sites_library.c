@@ -6,7 +6,7 @@
 #define SMALL_CODE_SIZE (256 << 10)
 #define WRAPPER_LIMIT 64
 /* A call is emulated and a stub's jump is stepped, but each probe is slow to place and remove. */
-#define FEW_SITES 16
+#define FEW_SITES 8
 
 static const struct import {
 	const char *name;

@@ -8,7 +8,8 @@ import java.util.concurrent.atomic.AtomicLong;
  * figure of jvmsnoop's: Stopwatch THREADS ROUNDS QUIET_MS HOT_MS FILE. In each round the threads
  * first compute, which lets a governor save up, and then allocate. FILE gets the nanoseconds that
  * the trapped operations took. Run it with -XX:TieredStopAtLevel=1: after C2's deoptimizations,
- * free operations are as slow as trapped ones.
+ * free operations are as slow as trapped ones. The sum is a lower bound: it leaves out the warm-up,
+ * lone hits, and operations that lost their CPU.
  */
 public class Stopwatch {
     /** A free operation takes under 100 ns, and a trap at least 500. */
