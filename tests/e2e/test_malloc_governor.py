@@ -147,7 +147,7 @@ def test_a_warm_library_does_not_starve_a_file_that_was_hot(lab, any_jdk):
         jvm.send("call Memory unsafe 1 24 false")
         return unsafe_calls() > before
 
-    jvm.send("call Memory busy 1 1000000")
+    jvm.send("call Memory busy 1 60000")
     wait_until(is_counted, "libjvm's probes")
     jvm.send("call Memory spin 1")
     wait_until(lambda: 1000 < unsafe_calls() == unsafe_calls(), "the hot probes to go")
