@@ -48,12 +48,13 @@ class Rig:
         self.bench = bench
         self.jdk = bench.jdk()
         self.cgroup = bench.cgroup()
+        self.classes = f"{bench.folder}:{bench.fixtures.classes}:{H2}"
         sources = (Path(__file__).parent / "workloads").glob("*.java")
         javac: Command = [self.jdk.tool("javac"), "-d", bench.folder, *sources]
         subprocess.run(javac, check=True, stderr=subprocess.DEVNULL)
 
     def java(self, words: list[str]) -> Command:
-        return [self.jdk.java, "-Xmx256m", "-cp", f"{self.bench.folder}:{H2}", *words]
+        return [self.jdk.java, "-Xmx256m", "-cp", self.classes, *words]
 
     def cpu_s(self, words: list[str]) -> float:
         with self.cgroup.joined():
