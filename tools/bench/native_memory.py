@@ -36,6 +36,7 @@ STOPWATCH_RUNS = {
     "perf": ["1 1 0 36000", "8 1 0 36000"],
 }
 PER_CALL_OPERATIONS = 500_000
+PER_CALL_PAIRS = 30
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
@@ -156,7 +157,7 @@ def compare_per_call(rig: Rig) -> None:
             raise RuntimeError(f"exact missed calls: {table}")
         return per_call_us(cpu_s)
 
-    pairs = rig.bench.compare(exact, lambda: per_call_us(rig.under_bpftrace(words)), 9)
+    pairs = rig.bench.compare(exact, lambda: per_call_us(rig.under_bpftrace(words)), PER_CALL_PAIRS)
     rig.bench.report_ratio("exact against bpftrace, per call", pairs, "us", at_most=1)
 
 
