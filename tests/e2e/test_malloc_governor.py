@@ -24,9 +24,7 @@ def cpu_s(pid):
 
 def watchdog_of(tracer):
     def find():
-        names = {
-            pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(tracer.pid)
-        }
+        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(tracer.pid)}
         return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
 
     return wait_until(find, "the watchdog")[0]
@@ -55,7 +53,8 @@ def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
 def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
     jvm.send("call Memory spin 1")
-    trace = lab.trace("-p", jvm.pid, "--uprobes", "perf", "--malloc-budget", "20%", *OFTEN, live=True)
+    flags = ["--uprobes", "perf", "--malloc-budget", "20%", *OFTEN]
+    trace = lab.trace("-p", jvm.pid, *flags, live=True)
     trace.wait_for("MallocTag", tag=unsafe_tag(any_jdk))
 
     def totals():
