@@ -293,25 +293,32 @@ static int64_t arm_affordable(struct guard *guard, struct guarded_jvm *jvm)
 	int64_t next_ns = 0;
 
 	DL_FOREACH(jvm->files, file) {
-		/* Placing and removing a breakpoint holds the JVM up about as long as a step. */
-		int64_t arming_ns = file->probes.sites.count * guard->prices.stepped_ns;
-		int64_t deposit_ns = deposit_for(guard, jvm, file);
-		int64_t wait_ns =
-			governor_wait_ns(governor, arming_ns + deposit_ns - file->deposit_ns);
-
 		if (!probes_are_wanted(&file->probes))
 			continue;
+
+		/* Placing and removing a breakpoint holds the JVM up about as long as a step. */
+		int64_t arming_ns = file->probes.sites.count * guard->prices.stepped_ns;
+
 		if (!governor_can_ever_afford(governor, arming_ns)) {
 			file->probes.entry->error = -EDQUOT;
 			continue;
 		}
-		if (youth_left_ns(guard, jvm))
-			return youth_left_ns(guard, jvm);
+
+		int64_t youth_ns = youth_left_ns(guard, jvm);
+
+		if (youth_ns)
+			return youth_ns;
+
+		int64_t deposit_ns = deposit_for(guard, jvm, file);
+		int64_t wait_ns =
+			governor_wait_ns(governor, arming_ns + deposit_ns - file->deposit_ns);
+
 		/* It keeps its turn, but others need not wait while it saves up a deposit. */
 		if (wait_ns) {
-			next_ns = MIN(next_ns ?: wait_ns,
-				      governor_wait_ns(governor, arming_ns) ?: wait_ns);
-			if (governor_wait_ns(governor, arming_ns))
+			int64_t arming_wait_ns = governor_wait_ns(governor, arming_ns);
+
+			next_ns = MIN(next_ns ?: wait_ns, arming_wait_ns ?: wait_ns);
+			if (arming_wait_ns)
 				break;
 			continue;
 		}
