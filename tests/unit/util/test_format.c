@@ -20,7 +20,7 @@ static void spans_and_sizes_have_three_digits(void **state)
 
 static void times_are_local(void **state)
 {
-	setenv("TZ", "XXX-2", 1);
+	setenv("TZ", "EET-2", 1);
 	tzset();
 	assert_string_equal(format_time(-1).text, "1970-01-01 01:59:59.999");
 	assert_string_equal(format_time_of_day(1500 * NS_PER_MS).text, "02:00:01.500");
