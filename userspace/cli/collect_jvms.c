@@ -66,9 +66,9 @@ static int repeat_stored(struct collect_run *run, const struct stored_jvm *store
 	int error = store_resume(run->store, stored);
 
 	run->source.is_listing = true;
-	kept_for_each(event, &stored->standing) if (!error && (goes_on_standing(event) ||
-							       (all && event->id != EVENT_gap)))
-		error = emitter_send(emitter, event->id, event->values);
+	kept_for_each(event, &stored->standing)
+		if (!error && (goes_on_standing(event) || (all && event->id != EVENT_gap)))
+			error = emitter_send(emitter, event->id, event->values);
 	run->source.is_listing = false;
 	return error;
 }
@@ -92,10 +92,13 @@ static int take_up(struct watched_jvm *jvm)
 	const struct stored_jvm *stored = jvm->stored;
 	int error = 0;
 
-	kept_for_each(event, &stored->standing) if (!error && event->id == EVENT_agent_library)
-		error = model_take_up_library(jvm->model, (const void *)event->values);
-	kept_for_each(event, &stored->standing) if (!error && event->id == EVENT_env_create) error =
-		take_up_env(jvm->model, &stored->standing, (const void *)event->values);
+	kept_for_each(event, &stored->standing)
+		if (!error && event->id == EVENT_agent_library)
+			error = model_take_up_library(jvm->model, (const void *)event->values);
+	kept_for_each(event, &stored->standing)
+		if (!error && event->id == EVENT_env_create)
+			error = take_up_env(jvm->model, &stored->standing,
+					    (const void *)event->values);
 	model_take_up_end(jvm->model, stored->marks.agent_id, stored->marks.attach_id);
 	kept_deinit(&jvm->stored->standing);
 	return error;

@@ -12,7 +12,9 @@ struct kept_event *kept_find(const struct kept_events *kept, uint64_t key)
 
 const void *kept_first(const struct kept_events *kept, enum event_id id)
 {
-	kept_for_each(event, kept) if (event->id == id) return event->values;
+	kept_for_each(event, kept)
+		if (event->id == id)
+			return event->values;
 	return NULL;
 }
 

@@ -53,8 +53,9 @@ static int send_earlier_facts(struct replay *replay)
 
 	if (!take_value(replay->has_unsent_facts, false))
 		return 0;
-	kept_for_each(event, &replay->kept) if (!error && event->standing.role == ROLE_FACT &&
-						!event->is_sent) error = send_kept(replay, event);
+	kept_for_each(event, &replay->kept)
+		if (!error && event->standing.role == ROLE_FACT && !event->is_sent)
+			error = send_kept(replay, event);
 	return error;
 }
 
@@ -140,10 +141,11 @@ static int send_states(struct replay *replay, bool exit)
 {
 	int error = 0;
 
-	kept_for_each(event, &replay->kept) if (!error && event->standing.role == ROLE_STATE &&
-						(event->id == EVENT_jvm_exit) == exit &&
-						stood_in_window(event, replay->selection)) error =
-		send_kept(replay, event);
+	kept_for_each(event, &replay->kept)
+		if (!error && event->standing.role == ROLE_STATE &&
+		    (event->id == EVENT_jvm_exit) == exit &&
+		    stood_in_window(event, replay->selection))
+			error = send_kept(replay, event);
 	return error;
 }
 

@@ -113,7 +113,8 @@ static void report_state(struct store *store)
 	const char *path = store->disk.repository->path;
 	int error = 0;
 
-	for_each_track(track, store) error = error ?: track->loss.error;
+	for_each_track(track, store)
+		error = error ?: track->loss.error;
 	if (error && !store->error)
 		log_message("cannot write to %s: %s; events are counted and dropped until it works",
 			    path, strerror(-error));
@@ -141,8 +142,7 @@ static void conclude_writes(struct store *store)
 			store->finished_ns = now_ns;
 	}
 	array_deinit(&store->disk.writes);
-	for_each_track(track, store)
-	{
+	for_each_track(track, store) {
 		track_conclude(track, now_ns);
 		if (track->is_done)
 			remove_track(store, track);
@@ -158,15 +158,14 @@ static int start_writes(struct store *store)
 	struct disk *disk = &store->disk;
 	int error = 0;
 
-	for_each_track(track, store) if (!error && take_value(track->has_news, false) &&
-					 !track->is_closing) error =
-		store->source->complete(store->source, track->ref.jvm_id);
+	for_each_track(track, store)
+		if (!error && take_value(track->has_news, false) && !track->is_closing)
+			error = store->source->complete(store->source, track->ref.jvm_id);
 
 	int64_t now_ns = clock_wall_ns();
 
 	disk->heartbeat_ns = now_ns;
-	for_each_track(track, store)
-	{
+	for_each_track(track, store) {
 		struct chunk_write **slot = array_append(&disk->writes);
 
 		if (slot && !(*slot = track_prepare(track, now_ns)))
@@ -223,8 +222,7 @@ static int spread_gap(struct store *store, const struct jvmsnoop_value *values)
 
 	memcpy(gap.values, values, event_types[EVENT_gap].field_count * sizeof(*values));
 	gap.count = value_integer(UNKNOWN);
-	for_each_track(track, store)
-	{
+	for_each_track(track, store) {
 		gap.pid = value_integer(track->pid);
 		gap.jvmId = value_string(track->ref.jvm_id);
 		if (!error && !track->is_closing)
@@ -299,8 +297,7 @@ static int store_flush(struct jvmsnoop_stage *stage)
 	int error = 0;
 
 	await_writes(store);
-	for_each_track(track, store)
-	{
+	for_each_track(track, store) {
 		track->is_closing = true;
 		track->loss.retry_ns = 0;
 	}

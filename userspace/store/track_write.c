@@ -64,8 +64,7 @@ static void supersede(struct track *track, uint32_t offset)
 static void put_entries(struct track *track, bool is_new, size_t limit, struct buffer *out)
 {
 	track->has_unwritten_entries = false;
-	for_each_entry(entry, track)
-	{
+	for_each_entry(entry, track) {
 		if (is_new ? entry->batch == track->batch : !entry->is_unwritten)
 			continue;
 		if (out->size + entry->size > limit) {
@@ -206,8 +205,7 @@ static void conclude_success(struct track *track, const struct track_flight *fli
 {
 	bool is_new = flight->write.offset == JFR_WRITER_HEADER_SIZE;
 
-	for_each_entry(entry, track)
-	{
+	for_each_entry(entry, track) {
 		bool was_written = entry->flight_offset;
 
 		if (was_written || is_new)
@@ -241,8 +239,7 @@ static void conclude_failure(struct track *track, const struct track_flight *fli
 {
 	int64_t lost = flight->history_count;
 
-	for_each_entry(entry, track)
-	{
+	for_each_entry(entry, track) {
 		bool was_history = entry->batch && entry->batch == flight->batch;
 
 		lost -= was_history;

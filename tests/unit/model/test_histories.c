@@ -173,8 +173,7 @@ static int check_owner(struct run *run, struct jvmsnoop_value agent, struct jvms
 
 static void check_envs(struct run *run)
 {
-	for_each_event(run, env_create, event)
-	{
+	for_each_event(run, env_create, event) {
 		int step = oracle_step_at(&run->history, event->startTime.integer), owner;
 
 		if (text_equals(event->evidence.string, "recovered")) {
@@ -187,8 +186,7 @@ static void check_envs(struct run *run)
 				   (owner != NO_STEP &&
 				    oracle_identity_of(&run->history, owner) == step));
 	}
-	for_each_event(run, env_dispose, event)
-	{
+	for_each_event(run, env_dispose, event) {
 		int step = step_of(run, event->startTime, OBSERVED_ENV_DISPOSE);
 		int creation = check_owner(run, event->agentId, event->address, step);
 
@@ -271,8 +269,9 @@ static void check_library(struct run *run, const struct agent_library_event *eve
 	check(run, !event->lookupOrder.integer || truth.eligible_at < HISTORY_STEPS);
 	if (!run->exact)
 		return;
-	for_each_event(run, agent_library, other) order +=
-		true_library(&run->history, other->name.string).eligible_at <= truth.eligible_at;
+	for_each_event(run, agent_library, other)
+		order += true_library(&run->history, other->name.string).eligible_at <=
+			 truth.eligible_at;
 	check(run, event->lookupOrder.integer == (truth.eligible_at < HISTORY_STEPS ? order : 0));
 	check(run, event->startups.integer == truth.startups);
 	check(run, event->unloadCalls.integer == truth.unload_calls);
@@ -293,8 +292,8 @@ static void check_counts(struct run *run)
 {
 	size_t creations = 0;
 
-	for_each_event(run, env_create, event) creations +=
-		text_equals(event->evidence.string, "observed");
+	for_each_event(run, env_create, event)
+		creations += text_equals(event->evidence.string, "observed");
 	check(run, creations == count_delivered(run, OBSERVED_ENV_CREATE));
 	check(run,
 	      event_count(run->script, env_dispose) == count_delivered(run, OBSERVED_ENV_DISPOSE));
@@ -324,8 +323,10 @@ static void check_histories(struct damage damage)
 		check_counts(&run);
 		check_agents(&run);
 		check_envs(&run);
-		for_each_event(&run, agent_startup, event) check_startup(&run, event);
-		for_each_event(&run, agent_library, event) check_library(&run, event);
+		for_each_event(&run, agent_startup, event)
+			check_startup(&run, event);
+		for_each_event(&run, agent_library, event)
+			check_library(&run, event);
 		agents +=
 			event_count(run.script, java_agent) + event_count(run.script, native_agent);
 		script_free(run.script);
