@@ -43,7 +43,7 @@ SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_OPTIONS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -Wall $(if $(WERROR),-Werror)
 
-SOURCES := $(wildcard userspace/*/*.c)
+SOURCES := $(sort $(shell find userspace -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 # Only the files that name JVMSNOOP_STATIC are built twice, so no header may.
 STATIC_SOURCES := $(shell grep -l JVMSNOOP_STATIC $(SOURCES))
@@ -53,8 +53,9 @@ LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES))
 # The programs of one folder under bpf/ share maps, and are linked into one skeleton.
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 SKELETONS := $(patsubst bpf/%/,$(BUILD)/bpf/%.skel.h,$(sort $(dir $(BPF_SOURCES))))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
-UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:$(BUILD)/%=%.c),$(wildcard tests/unit/*/*.c))
+UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(foreach file,$(UNIT_SOURCES),$(if $(findstring /test_,$(file)),$(file))))
+UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:$(BUILD)/%=%.c),$(UNIT_SOURCES))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 MANUALS := $(patsubst docs/%.scd,$(BUILD)/%,$(wildcard docs/man/*.scd))
 C_FILES = $(shell find bpf vmlinux userspace tests tools -name '*.[ch]')

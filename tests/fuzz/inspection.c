@@ -2,7 +2,7 @@
  * The input as a JVM's memory. Its first byte chooses the release, and whether the heads of the
  * lists are known. libjvm's statics follow; inspection_seeds.py has the same layout.
  */
-#include "hotspot/inspect_private.h"
+#include "hotspot/inspect/private.h"
 
 #define BASE 0x10000
 #define STATICS_SIZE 128

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "event/forward.h"
-#include "event/redact.h"
+#include "event/redact/redact.h"
 #include "event/stack_depth.h"
-#include "jfr/reader.h"
+#include "jfr/read/reader.h"
 #include "output/json.h"
 #include "output/text.h"
 #include "util/cleanup.h"

@@ -1,7 +1,7 @@
 /* The input as an agent's options, and as each kind of value that a user types. */
 #include <stdint.h>
 
-#include "event/redact.h"
+#include "event/redact/redact.h"
 #include "host/cgroup.h"
 #include "util/cleanup.h"
 #include "util/parse.h"

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "hotspot/inspect.h"
-#include "hotspot/plan.h"
+#include "hotspot/inspect/inspect.h"
+#include "hotspot/plan/plan.h"
 #include "util/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

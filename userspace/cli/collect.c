@@ -2,12 +2,12 @@
 #include <malloc.h>
 #include <sys/signalfd.h>
 
-#include "cli/collect_listen.h"
-#include "cli/collect_run.h"
-#include "daemon/feed.h"
-#include "daemon/notify.h"
-#include "daemon/privileges.h"
-#include "daemon/upload.h"
+#include "collector/feed.h"
+#include "collector/listen.h"
+#include "collector/notify.h"
+#include "collector/privileges.h"
+#include "collector/run.h"
+#include "collector/upload/upload.h"
 #include "tracer/kernel.h"
 #include "util/text.h"
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "cli/targets.h"
-#include "daemon/config.h"
+#include "collector/config.h"
 #include "s3/bucket.h"
 #include "util/cleanup.h"
 #include "util/clock.h"

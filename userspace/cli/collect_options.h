@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/tracing.h"
-#include "daemon/listen_address.h"
-#include "event/redact.h"
+#include "collector/listen_address.h"
+#include "event/redact/redact.h"
 #include "store/retention.h"
 
 struct collect_options {

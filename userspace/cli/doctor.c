@@ -6,8 +6,8 @@
 #include "cli/doctor.h"
 #include "host/launch.h"
 #include "host/mmap_watch.h"
+#include "memory/count/program.h"
 #include "tracer/kernel.h"
-#include "tracer/malloc_program.h"
 #include "util/text.h"
 
 static const struct targets whole_host;

@@ -1,10 +1,10 @@
 #include "cli/export.h"
 
-#include "cli/core_source.h"
-#include "cli/merge_output.h"
 #include "cli/tracing.h"
 #include "host/user.h"
+#include "output/merge.h"
 #include "s3/bucket.h"
+#include "source/core.h"
 #include "store/repository.h"
 #include "util/clock.h"
 #include "util/parse.h"

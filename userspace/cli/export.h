@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/outputs.h"
+#include "output/outputs.h"
 #include "store/catalog.h"
 
 struct export_options {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "event/loader.h"
-#include "jfr/reader.h"
+#include "jfr/read/reader.h"
 #include "store/replay.h"
 #include "util/cleanup.h"
 #include "util/parse.h"

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "event/chain.h"
-#include "event/redact.h"
+#include "event/redact/redact.h"
 #include "util/array.h"
 
 /* Zeroed, it holds the defaults. */

@@ -1,7 +1,7 @@
 /* The options that say how native memory is counted. tracing.h lists them. */
 #pragma once
 
-#include "tracer/malloc_options.h"
+#include "memory/options.h"
 #include "util/clock.h"
 #include "util/log.h"
 

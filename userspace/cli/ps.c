@@ -1,5 +1,5 @@
 /* jvmsnoop ps: lists the running JVMs and their agents, from their memory. */
-#include "cli/ps_output.h"
+#include "output/ps.h"
 #include "cli/targets.h"
 #include "util/file.h"
 #include "util/heap.h"

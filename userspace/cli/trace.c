@@ -3,11 +3,11 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "cli/memory_table.h"
-#include "cli/recorder.h"
 #include "cli/trace_options.h"
 #include "host/launch.h"
 #include "model/model.h"
+#include "output/memory_table.h"
+#include "source/live.h"
 #include "util/clock.h"
 #include "util/file.h"
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/outputs.h"
 #include "cli/tracing.h"
 #include "host/user.h"
+#include "output/outputs.h"
 
 struct trace_options {
 	struct targets targets;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "jfr/chunk.h"
-#include "jfr/writer_chunk.h"
+#include "jfr/read/chunk.h"
+#include "jfr/write/chunk.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 

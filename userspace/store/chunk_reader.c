@@ -1,6 +1,6 @@
 #include "store/chunk_reader.h"
 
-#include "jfr/reader.h"
+#include "jfr/read/reader.h"
 
 struct reading {
 	struct jvmsnoop_stage stage;

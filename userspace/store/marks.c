@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "jfr/chunk.h"
-#include "jfr/writer_bytes.h"
+#include "jfr/read/chunk.h"
+#include "jfr/write/bytes.h"
 #include "store/role.h"
 #include "util/cleanup.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jfr/writer_chunk.h"
+#include "jfr/write/chunk.h"
 #include "store/chunk_file.h"
 #include "store/marks.h"
 #include "store/role.h"

@@ -3,8 +3,8 @@
 
 #include "host/mmap_watch.h"
 #include "hotspot/finder.h"
-#include "hotspot/inspect.h"
-#include "tracer/record_text.h"
+#include "hotspot/inspect/inspect.h"
+#include "tracer/records/text.h"
 #include "tracer/tracer.h"
 #include "util/table.h"
 

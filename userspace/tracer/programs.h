@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/targets.h"
-#include "hotspot/plan.h"
+#include "hotspot/plan/plan.h"
 #include "tracer/links.h"
 
 enum uprobe_kind {

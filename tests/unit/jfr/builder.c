@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "jfr/chunk.h"
+#include "jfr/read/chunk.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/file.h"

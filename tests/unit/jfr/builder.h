@@ -1,7 +1,7 @@
 /* Builds chunks byte by byte, also such as no writer would make, and reads them into a capture. */
 #pragma once
 
-#include "jfr/reader.h"
+#include "jfr/read/reader.h"
 #include "support/capture.h"
 #include "util/buffer.h"
 #include "util/cleanup.h"

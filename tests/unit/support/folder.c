@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <sys/mman.h>
 
-#include "jfr/reader.h"
+#include "jfr/read/reader.h"
 #include "output/json.h"
 #include "output/stream.h"
 #include "util/cleanup.h"

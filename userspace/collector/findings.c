@@ -1,0 +1,186 @@
+#include "collector/findings.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "collector/outlet.h"
+#include "event/forward.h"
+#include "event/schema.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/hash.h"
+#include "util/table.h"
+#include "util/text.h"
+
+#define QUEUE_LIMIT (256 << 10)
+
+struct worst {
+	uint64_t rule;
+	int severity;
+	int64_t count, logged_count;
+};
+
+struct judged_jvm {
+	UT_hash_handle hh;
+	ARRAY(struct worst) rules;
+	char id[];
+};
+
+struct findings {
+	struct jvmsnoop_stage stage;
+	const bool *is_known;
+	bool is_journal;
+	struct outlet *log;
+	struct judged_jvm *jvms;
+};
+
+static struct findings *findings_of(struct jvmsnoop_stage *stage)
+{
+	return container_of(stage, struct findings, stage);
+}
+
+static struct judged_jvm *obtain_jvm(struct findings *findings, const char *id)
+{
+	struct judged_jvm *jvm;
+
+	HASH_FIND_STR(findings->jvms, id, jvm);
+	if (jvm || !(jvm = calloc(1, sizeof(*jvm) + strlen(id) + 1)))
+		return jvm;
+	memcpy(jvm->id, id, strlen(id));
+	HASH_ADD_STR(findings->jvms, id, jvm);
+	if (!table_added(jvm))
+		free(take_ptr(jvm));
+	return jvm;
+}
+
+static struct worst *obtain_worst(struct findings *findings, const struct finding_event *event)
+{
+	struct judged_jvm *jvm = obtain_jvm(findings, value_as_string(event->jvmId) ?: "");
+	const char *name = value_as_string(event->rule) ?: "";
+	uint64_t rule = hash_bytes(HASH_SEED, name, strlen(name));
+
+	if (!jvm)
+		return NULL;
+	array_for_each(worst, &jvm->rules)
+		if (worst->rule == rule)
+			return worst;
+	return array_push(&jvm->rules, (struct worst){rule})
+		       ? NULL
+		       : &jvm->rules.items[jvm->rules.count - 1];
+}
+
+static void log_finding(struct findings *findings, const struct finding_event *event,
+			bool is_warning)
+{
+	_cleanup_(buffer_deinit) struct buffer line = {0};
+
+	/* The journal takes a line's priority from this. */
+	if (findings->is_journal)
+		buffer_append_string(&line, is_warning ? "<4>" : "<6>");
+	buffer_printf(&line, "jvmsnoop: %s: JVM %" PRId64 ": %s: %s\n", event->severity.string,
+		      value_as_integer(event->pid), value_as_string(event->rule) ?: "",
+		      value_as_string(event->summary) ?: "");
+	outlet_put(findings->log, &line);
+	outlet_push(findings->log);
+}
+
+static int findings_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *values)
+{
+	struct forward_sink *sink = container_of(base, struct forward_sink, sink);
+	struct findings *findings = findings_of(sink->stage);
+	const struct finding_event *event = (const void *)values;
+	const char *name = value_as_string(event->severity);
+	int severity = text_equals(name, "warning") ? 2 : text_equals(name, "info");
+	int64_t count = value_as_integer(event->count);
+	struct worst *worst = severity ? obtain_worst(findings, event) : NULL;
+
+	if (!worst)
+		return severity ? -ENOMEM : 0;
+	if (severity < worst->severity || (severity == worst->severity && count <= worst->count))
+		return 0;
+	/* One that keeps growing is logged each time that it has doubled. */
+	if (severity > worst->severity || count / 2 >= worst->logged_count) {
+		worst->logged_count = count;
+		if (!*findings->is_known)
+			log_finding(findings, event, severity == 2);
+	}
+	worst->severity = severity;
+	worst->count = count;
+	return jvmsnoop_accept(sink->next, values);
+}
+
+static int findings_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+			 struct jvmsnoop_sink **ret)
+{
+	if (event_id_by_name(type->name) != EVENT_finding)
+		return jvmsnoop_open(stage->next, type, ret);
+
+	int error = forward_sink_open(stage, type, NULL, sizeof(struct forward_sink), ret);
+
+	if (!error)
+		(*ret)->accept = findings_accept;
+	return error;
+}
+
+static void jvm_free(struct judged_jvm *jvm)
+{
+	array_deinit(&jvm->rules);
+	free(jvm);
+}
+
+static int findings_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
+{
+	struct findings *findings = findings_of(stage);
+	struct judged_jvm *jvm;
+
+	HASH_FIND_STR(findings->jvms, jvm_id, jvm);
+	if (jvm) {
+		HASH_DEL(findings->jvms, jvm);
+		jvm_free(jvm);
+	}
+	return 0;
+}
+
+static void findings_free(struct jvmsnoop_stage *stage)
+{
+	struct findings *findings = findings_of(stage);
+
+	table_free_all(findings->jvms, jvm_free);
+	outlet_free(findings->log);
+	free(findings);
+}
+
+static void describe_loss(struct buffer *out, int64_t count, int64_t since_ns)
+{
+	buffer_printf(out, "jvmsnoop: %" PRId64 " findings were stored but not logged\n", count);
+}
+
+static bool is_journal(int fd)
+{
+	struct stat status;
+	char identity[48];
+
+	if (fstat(fd, &status) < 0)
+		return false;
+	snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev,
+		 (uintmax_t)status.st_ino);
+	return text_equals(getenv("JOURNAL_STREAM"), identity);
+}
+
+int findings_stage_new(int log_fd, const bool *is_known, struct jvmsnoop_stage **ret)
+{
+	const struct outlet_options options = {"the log", QUEUE_LIMIT, describe_loss};
+	_cleanup_free_ struct findings *findings = calloc(1, sizeof(*findings));
+	int error = findings ? outlet_new(&options, log_fd, &findings->log) : -ENOMEM;
+
+	if (error)
+		return error;
+	findings->stage = (struct jvmsnoop_stage){.open = findings_open,
+						  .end_jvm = findings_end_jvm,
+						  .free = findings_free,
+						  .flags = JVMSNOOP_STAGE_ORDERED};
+	findings->is_known = is_known;
+	findings->is_journal = is_journal(log_fd);
+	*ret = &take_ptr(findings)->stage;
+	return 0;
+}

@@ -1,0 +1,291 @@
+/* What a collector does for each JVM: it takes it up after a restart, lists and judges it. */
+#include "collector/run.h"
+#include "model/take_up.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* The rules run at most once a second, and take at most a hundredth of the time. */
+#define JUDGING_PERIOD_NS NS_PER_S
+#define JUDGING_SHARE 100
+/* How many JVMs one process may have run, with an exec between. */
+#define IMAGES_TRIED 8
+
+struct watched_jvm {
+	UT_hash_handle hh;
+	char id[JVM_ID_SIZE];
+	struct collect_run *run;
+	struct model *model; /* NULL until the tracer has found it */
+	int64_t judging_due_ns;
+
+	/* Of one that an earlier collector has watched. */
+	struct stored_jvm *stored;
+	bool is_matched, was_read_whole;
+};
+
+_Static_assert(JVM_ID_SIZE == STORE_ID_SIZE, "the repository names chunks by this id");
+
+static struct watched_jvm *find_jvm(const struct collect_run *run, const char *id)
+{
+	struct watched_jvm *jvm;
+
+	HASH_FIND_STR(run->jvms, id, jvm);
+	return jvm;
+}
+
+static struct watched_jvm *add_jvm(struct collect_run *run, const char *id)
+{
+	_cleanup_free_ struct watched_jvm *jvm = malloc(sizeof(*jvm));
+
+	if (!jvm)
+		return NULL;
+	*jvm = (struct watched_jvm){.run = run};
+	memcpy(jvm->id, id, sizeof(jvm->id));
+	HASH_ADD_STR(run->jvms, id, jvm);
+	return table_added(jvm) ? take_ptr(jvm) : NULL;
+}
+
+/* The model lists agents and libraries itself, and totals start anew with the watching. */
+static bool goes_on_standing(const struct kept_event *event)
+{
+	switch (event->id) {
+	case EVENT_agent_file:
+	case EVENT_env_create:
+	case EVENT_finding:
+		return true;
+	case EVENT_gap:
+		return event->standing.role == ROLE_FACT;
+	default:
+		return event->standing.role == ROLE_IDENTITY;
+	}
+}
+
+/* So that the next chunk stands alone too. `all` is for a JVM that has no model. */
+static int repeat_stored(struct collect_run *run, const struct stored_jvm *stored, bool all,
+			 struct emitter *emitter)
+{
+	int error = store_resume(run->store, stored);
+
+	run->source.is_listing = true;
+	kept_for_each(event, &stored->standing)
+		if (!error && (goes_on_standing(event) || (all && event->id != EVENT_gap)))
+			error = emitter_send(emitter, event->id, event->values);
+	run->source.is_listing = false;
+	return error;
+}
+
+static int take_up_env(struct model *model, const struct kept_events *standing,
+		       const struct env_create_event *env)
+{
+	const struct java_agent_event java = {.agentId = env->agentId};
+	const struct native_agent_event native = {.agentId = env->agentId};
+	const struct kept_event *agent =
+		kept_find(standing, standing_of(EVENT_java_agent, java.values).key)
+			?: kept_find(standing, standing_of(EVENT_native_agent, native.values).key);
+
+	if (!agent || !value_is_true(env->identity))
+		return model_take_up_env(model, env, EVENT_native_agent, NULL);
+	return model_take_up_env(model, env, agent->id, agent->values);
+}
+
+static int take_up(struct watched_jvm *jvm)
+{
+	const struct stored_jvm *stored = jvm->stored;
+	int error = 0;
+
+	kept_for_each(event, &stored->standing)
+		if (!error && event->id == EVENT_agent_library)
+			error = model_take_up_library(jvm->model, (const void *)event->values);
+	kept_for_each(event, &stored->standing)
+		if (!error && event->id == EVENT_env_create)
+			error = take_up_env(jvm->model, &stored->standing,
+					    (const void *)event->values);
+	model_take_up_end(jvm->model, stored->marks.agent_id, stored->marks.attach_id);
+	kept_deinit(&jvm->stored->standing);
+	return error;
+}
+
+/* `end_ns` may be UNKNOWN. The last moments before a crash may not have been stored. */
+static int emit_downtime(struct emitter *emitter, const struct stored_jvm *stored, int64_t end_ns,
+			 const char *detail, bool is_recovered)
+{
+	int64_t start_ns = MAX(stored->seen_ns - STORE_LAG_NS, stored->start_ns);
+
+	return emit(emitter, gap, .startTime = value_time(start_ns),
+		    .duration = value_span(end_ns >= start_ns ? end_ns - start_ns : UNKNOWN),
+		    .pid = value_integer(stored->pid), .jvmId = value_string(stored->id),
+		    .reason = value_string("collector-down"), .detail = value_string(detail),
+		    .evidence = value_string(is_recovered ? "recovered" : NULL));
+}
+
+static int observe_stored(struct watched_jvm *jvm, struct jvm_identity *identity,
+			  const struct observation *observation)
+{
+	struct recorder *recorder = &jvm->run->recorder;
+	bool is_first = !jvm->model;
+	int error = 0;
+
+	if (is_first)
+		error = repeat_stored(jvm->run, jvm->stored, false, &recorder->emitter);
+	if (!is_first && observation->kind == OBSERVED_GAP &&
+	    observation->gap.reason == GAP_LATE_START) {
+		jvm->was_read_whole = observation->gap.is_recovered;
+		return emit_downtime(&recorder->emitter, jvm->stored,
+				     observation->time_ns + observation->gap.duration_ns,
+				     "no collector was watching", jvm->was_read_whole);
+	}
+	if (!is_first && observation->kind == OBSERVED_RECOVERY &&
+	    !take_value(jvm->is_matched, true))
+		error = model_take_up_match(jvm->model, observation, jvm->was_read_whole,
+					    jvm->stored->seen_ns);
+	error = error ?: recorder->listener.observe(&recorder->listener, identity, observation);
+	jvm->model = identity->context;
+	return error ?: is_first ? take_up(jvm) : 0;
+}
+
+static int observe(struct tracer_listener *listener, struct jvm_identity *identity,
+		   const struct observation *observation)
+{
+	struct collect_run *run = container_of(listener, struct collect_run, listener);
+	struct tracer_listener *next = &run->recorder.listener;
+
+	if (!identity) {
+		log_message("%s", observation->gap.detail ?: "events were lost");
+		return next->observe(next, NULL, observation);
+	}
+
+	struct watched_jvm *jvm = find_jvm(run, identity->id) ?: add_jvm(run, identity->id);
+
+	if (!jvm)
+		return -ENOMEM;
+
+	int error = jvm->stored ? observe_stored(jvm, identity, observation)
+				: next->observe(next, identity, observation);
+
+	jvm->model = identity->context;
+	store_touch(run->store, jvm->id);
+	return error;
+}
+
+static int release(struct tracer_listener *listener, struct jvm_identity *identity, bool has_ended)
+{
+	struct collect_run *run = container_of(listener, struct collect_run, listener);
+	struct tracer_listener *next = &run->recorder.listener;
+	struct watched_jvm *jvm = find_jvm(run, identity->id);
+
+	if (run->jvms && jvm) {
+		HASH_DEL(run->jvms, jvm);
+		free(jvm);
+	}
+	return next->release(next, identity, has_ended);
+}
+
+static int idle(struct tracer_listener *listener)
+{
+	struct tracer_listener *next =
+		&container_of(listener, struct collect_run, listener)->recorder.listener;
+
+	return next->idle(next);
+}
+
+static int judge_if_due(struct collect_run *run, struct watched_jvm *jvm)
+{
+	int64_t start_ns = clock_monotonic_ns(), used_ns = -clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (start_ns < jvm->judging_due_ns) {
+		store_touch(run->store, jvm->id);
+		return 0;
+	}
+
+	int error = summary_preview(run->summary, jvm->id, run->rules);
+
+	used_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	jvm->judging_due_ns = start_ns + MAX(JUDGING_PERIOD_NS, used_ns * JUDGING_SHARE);
+	return error ?: chain_idle(&run->chain);
+}
+
+static int complete(struct store_source *source, const char *jvm_id)
+{
+	struct collect_run *run = container_of(source, struct collect_run, source);
+	struct watched_jvm *jvm = find_jvm(run, jvm_id);
+
+	if (!jvm || !jvm->model)
+		return 0;
+	source->is_listing = true;
+
+	int error = model_list_changes(jvm->model, clock_wall_ns());
+
+	source->is_listing = false;
+	return error ?: judge_if_due(run, jvm);
+}
+
+void collect_jvms_init(struct collect_run *run)
+{
+	run->listener = (struct tracer_listener){observe, release, idle};
+	run->source = (struct store_source){complete};
+}
+
+static bool still_runs(const struct stored_jvm *stored)
+{
+	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+	char id[JVM_ID_SIZE];
+
+	if (stored->pid <= 0 || stored->pid > INT32_MAX || process_open(stored->pid, &process))
+		return false;
+	for (uint32_t image = 0; image < IMAGES_TRIED; image++) {
+		process_jvm_id(process.pid, process.start_ticks, image, id);
+		if (text_equals(id, stored->id))
+			return true;
+	}
+	return false;
+}
+
+/* Past the rules, which have nothing new to judge. */
+static int close_stored(struct collect_run *run, struct stored_jvm *stored)
+{
+	struct jvmsnoop_stage *store = store_stage(run->store);
+	_cleanup_(emitter_deinit) struct emitter emitter;
+
+	emitter_init(&emitter, run->feed);
+
+	int error = repeat_stored(run, stored, true, &emitter);
+
+	if (!error && stored->fate != FATE_EXITED)
+		error = emit_downtime(&emitter, stored, UNKNOWN,
+				      "it ended while no collector was watching", false);
+	kept_deinit(&stored->standing);
+	return error ?: store->end_jvm(store, stored->id);
+}
+
+static int recall(struct collect_run *run, struct archive *archive, struct stored_jvm *stored)
+{
+	int error = stored_jvm_load(stored, archive);
+
+	if (error)
+		return error;
+	if (stored->pid != UNKNOWN && (stored->fate == FATE_EXITED || !still_runs(stored)))
+		return close_stored(run, stored);
+
+	struct watched_jvm *jvm = add_jvm(run, stored->id);
+
+	if (!jvm)
+		return log_error(-ENOMEM, "out of memory");
+	jvm->stored = stored;
+	return 0;
+}
+
+int collect_jvms_recall(struct collect_run *run)
+{
+	_cleanup_(archive_freep) struct archive *archive = NULL;
+	int error = archive_open_directory(run->repository.path, &archive)
+			    ?: catalog_init_unended(&run->earlier, archive);
+
+	array_for_each(stored, &run->earlier.jvms)
+		error = error ?: recall(run, archive, stored);
+	return error;
+}
+
+void collect_jvms_deinit(struct collect_run *run)
+{
+	table_free_all(run->jvms, free);
+	catalog_deinit(&run->earlier);
+}

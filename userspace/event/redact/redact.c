@@ -1,0 +1,244 @@
+#include "event/redact/redact.h"
+
+#include "event/redact/secret.h"
+#include "event/redact/text.h"
+#include "event/schema.h"
+#include "event/value.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/text.h"
+
+struct redact_stage {
+	struct jvmsnoop_stage stage;
+	enum redact_mode mode;
+};
+
+struct redacted_field {
+	uint32_t index;
+	int name_index;	   /* of the field that names this one's value, as in a property; or -1 */
+	int outcome_index; /* if this field repeats the name that a startup asked for; or -1 */
+	bool is_command_line;
+	struct buffer text;
+};
+
+struct redact_sink {
+	struct jvmsnoop_sink sink, *next;
+	enum redact_mode mode;
+	ARRAY(struct redacted_field) fields;
+	uint32_t value_count;
+	struct jvmsnoop_value values[];
+};
+
+/* A JVM's own recording does not flag these. */
+static const struct jdk_field {
+	const char *event, *field, *named_by;
+} jdk_fields[] = {
+	{"jdk.JVMInformation", "jvmArguments"},
+	{"jdk.JVMInformation", "jvmFlags"},
+	{"jdk.JVMInformation", "javaArguments"},
+	{"jdk.JavaAgent", "options"},
+	{"jdk.NativeAgent", "options"},
+	{"jdk.SystemProcess", "commandLine"},
+	{"jdk.ProcessStart", "command"},
+	{"jdk.InitialEnvironmentVariable", "value", "key"},
+	{"jdk.InitialSystemProperty", "value", "key"},
+	{"jdk.InitialSecurityProperty", "value", "key"},
+	{"jdk.SecurityPropertyModification", "value", "key"},
+	{"jdk.StringFlag", "value", "name"},
+	{"jdk.StringFlagChanged", "oldValue", "name"},
+	{"jdk.StringFlagChanged", "newValue", "name"},
+};
+
+int redact_mode_parse(const char *text, enum redact_mode *ret)
+{
+	static const char *const names[] = {
+		[REDACT_SECRETS] = "secrets", [REDACT_ALL] = "all", [REDACT_NONE] = "none"};
+
+	for (size_t mode = 0; mode < ARRAY_SIZE(names); mode++) {
+		if (text_equals(text, names[mode])) {
+			*ret = mode;
+			return 0;
+		}
+	}
+	return -EINVAL;
+}
+
+static void append(struct buffer *buffer, enum redact_mode mode, const char *text, size_t size,
+		   bool is_command_line)
+{
+	if (mode == REDACT_SECRETS)
+		redact_text_append(buffer, text, size, is_command_line);
+	else if (mode == REDACT_NONE)
+		buffer_append(buffer, text, size);
+	else if (size > 0)
+		buffer_append_string(buffer, REDACTED);
+}
+
+void redact_append(struct buffer *buffer, enum redact_mode mode, const char *text)
+{
+	append(buffer, mode, text, strlen(text), false);
+}
+
+/* An attach of "lib.so=options" fails, as the JVM takes it all for the name. */
+static size_t size_before_stray_options(const struct jvmsnoop_value *name,
+					struct jvmsnoop_value outcome)
+{
+	const char *equals =
+		name->kind == JVMSNOOP_STRING ? memchr(name->string, '=', name->size) : NULL;
+	bool was_not_loaded = text_equals(value_as_string(outcome), "library-not-loaded") ||
+			      text_equals(value_as_string(outcome), "refused");
+
+	return equals && was_not_loaded ? (size_t)(equals + 1 - name->string) : 0;
+}
+
+static int redact_field(struct redact_sink *sink, struct redacted_field *field)
+{
+	struct jvmsnoop_value *value = &sink->values[field->index];
+	enum redact_mode mode = sink->mode;
+	size_t kept = 0;
+
+	if (field->outcome_index >= 0) {
+		kept = size_before_stray_options(value, sink->values[field->outcome_index]);
+		if (kept == 0)
+			return 0;
+	}
+	/* What cannot be searched is not let through. */
+	if (value->kind != JVMSNOOP_STRING) {
+		*value = (struct jvmsnoop_value){0};
+		return 0;
+	}
+	if (field->name_index >= 0) {
+		const struct jvmsnoop_value *name = &sink->values[field->name_index];
+
+		if (name->kind == JVMSNOOP_STRING && secret_is_name(name->string, name->size))
+			mode = REDACT_ALL;
+	}
+	field->text.size = 0;
+	buffer_append(&field->text, value->string, kept);
+	append(&field->text, mode, value->string + kept, value->size - kept,
+	       field->is_command_line);
+	value->string = buffer_string(&field->text);
+	value->size = field->text.size;
+	return value->string ? 0 : -ENOMEM;
+}
+
+static int redact_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *values)
+{
+	struct redact_sink *sink = container_of(base, struct redact_sink, sink);
+
+	memcpy(sink->values, values, sink->value_count * sizeof(*values));
+	array_for_each(field, &sink->fields) {
+		int error = redact_field(sink, field);
+
+		if (error)
+			return error;
+	}
+	return jvmsnoop_accept(sink->next, sink->values);
+}
+
+static void redact_close(struct jvmsnoop_sink *base)
+{
+	struct redact_sink *sink = container_of(base, struct redact_sink, sink);
+
+	jvmsnoop_close(sink->next);
+	array_for_each(field, &sink->fields)
+		buffer_deinit(&field->text);
+	array_deinit(&sink->fields);
+	free(sink);
+}
+
+static const struct jdk_field *find_jdk_field(const char *event, const char *field)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(jdk_fields); i++)
+		if (text_equals(event, jdk_fields[i].event) &&
+		    text_equals(field, jdk_fields[i].field))
+			return &jdk_fields[i];
+	return NULL;
+}
+
+static int find_outcome(const struct jvmsnoop_type *type, const char *field)
+{
+	bool repeats_name = text_equals(field, "name") || text_equals(field, "path") ||
+			    text_equals(field, "error");
+
+	return repeats_name && text_equals(type->name, "jvmsnoop.AgentStartup")
+		       ? event_field_index(type, "outcome")
+		       : -1;
+}
+
+static int find_fields(struct redact_sink *sink, const struct jvmsnoop_type *type)
+{
+	for (uint32_t i = 0; i < type->field_count; i++) {
+		const char *name = type->fields[i].name;
+		const struct jdk_field *known = find_jdk_field(type->name, name);
+		int outcome_index = find_outcome(type, name);
+
+		if (!known && outcome_index < 0 &&
+		    !(type->fields[i].flags & JVMSNOOP_FIELD_OPTIONS))
+			continue;
+
+		struct redacted_field *field = array_append(&sink->fields);
+
+		if (!field)
+			return -ENOMEM;
+		field->index = i;
+		field->outcome_index = outcome_index;
+		field->name_index =
+			known && known->named_by ? event_field_index(type, known->named_by) : -1;
+		field->is_command_line =
+			strcasestr(name, "command") || text_equals(name, "javaArguments");
+	}
+	return 0;
+}
+
+static int redact_open(struct jvmsnoop_stage *base, const struct jvmsnoop_type *type,
+		       struct jvmsnoop_sink **ret)
+{
+	struct redact_stage *stage = container_of(base, struct redact_stage, stage);
+	struct jvmsnoop_sink *next;
+	int error = jvmsnoop_open(base->next, type, &next);
+
+	if (error)
+		return error;
+	if (!next || stage->mode == REDACT_NONE) {
+		*ret = next;
+		return 0;
+	}
+
+	struct redact_sink *sink =
+		calloc(1, sizeof(*sink) + type->field_count * sizeof(*sink->values));
+
+	if (!sink) {
+		jvmsnoop_close(next);
+		return -ENOMEM;
+	}
+	*sink = (struct redact_sink){.sink = {redact_accept, redact_close},
+				     .next = next,
+				     .mode = stage->mode,
+				     .value_count = type->field_count};
+	error = find_fields(sink, type);
+	if (!error && sink->fields.count > 0) {
+		*ret = &sink->sink;
+		return 0;
+	}
+	if (!error)
+		*ret = take_ptr(sink->next);
+	redact_close(&sink->sink);
+	return error;
+}
+
+static void redact_free(struct jvmsnoop_stage *base)
+{
+	free(container_of(base, struct redact_stage, stage));
+}
+
+int redact_stage_new(enum redact_mode mode, struct jvmsnoop_stage **ret)
+{
+	struct redact_stage *stage = malloc(sizeof(*stage));
+
+	if (!stage)
+		return -ENOMEM;
+	*stage = (struct redact_stage){{.open = redact_open, .free = redact_free}, mode};
+	*ret = &stage->stage;
+	return 0;
+}

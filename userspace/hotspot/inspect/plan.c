@@ -1,0 +1,189 @@
+/* Finds the heads of a libjvm's lists in its file: by symbol, or else by the code that uses them.
+ */
+#include "binary/function.h"
+#include "hotspot/inspect/private.h"
+#include "hotspot/locate.h"
+
+#define ENV_LIST_SYMBOL "_ZN12JvmtiEnvBase17_head_environmentE"
+#define JFR_ENV_SYMBOL "_ZL13jfr_jvmti_env"
+#define CLOCK_ORIGIN_SYMBOL "_ZL18initial_time_count"
+
+/* From the env's constructor to JvmtiEnvBase::initialize. */
+#define INITIALIZE_DEPTH 3
+/* These bound the work on a crafted file. */
+#define FUNCTION_LIMIT 256
+#define STATIC_LIMIT 256
+#define PAIR_SIZE 16
+/* Statics of one class lie this close. */
+#define NEARBY 64
+
+#define _cleanup_addresses_ _cleanup_(address_list_deinit)
+
+struct search {
+	struct locator locator;
+	struct elf_file *file;
+	const struct inspection_plan *plan;
+};
+
+static uint64_t symbol_address(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return name && elf_file_symbol(file, name, &symbol) == 0 ? symbol.address : 0;
+}
+
+/* Appends the addresses in .bss that a function names. */
+static void add_statics(const struct search *search, uint64_t start, struct address_list *list)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+
+	function_decode(search->file, start, &function);
+	array_for_each(instruction, &function.instructions)
+		if (instruction->data - search->plan->bss < search->plan->bss_size &&
+		    list->count < STATIC_LIMIT)
+			address_list_add(list, instruction->data);
+}
+
+static void add_statics_of_all(const struct search *search, const struct address_list *functions,
+			       struct address_list *list)
+{
+	for (size_t i = 0; i < MIN(functions->count, FUNCTION_LIMIT); i++)
+		add_statics(search, functions->items[i], list);
+}
+
+static void add_statics_of_callers(struct search *search, enum landmark landmark,
+				   struct address_list *list)
+{
+	_cleanup_addresses_ struct address_list callers = {0};
+	uint64_t function = locate_one(&search->locator, landmark);
+
+	if (function && functions_naming(search->file, function, &callers) == 0)
+		add_statics_of_all(search, &callers, list);
+}
+
+static uint64_t only_address(const struct address_list *list)
+{
+	return list->count == 1 && list->items[0] % 8 == 0 ? list->items[0] : 0;
+}
+
+static void add_reachable(struct elf_file *file, int depth, struct address_list *functions)
+{
+	for (size_t next = 0; depth-- > 0;)
+		for (size_t end = MIN(functions->count, FUNCTION_LIMIT); next < end; next++)
+			function_callees(file, functions->items[next], functions);
+}
+
+static bool has_neighbour(const struct address_list *list, uint64_t address)
+{
+	array_for_each(other, list)
+		if (*other != address && MAX(*other, address) - MIN(*other, address) <= NEARBY)
+			return true;
+	return false;
+}
+
+/*
+ * JvmtiEnvBase::initialize appends a new env to the list. It names three statics: the count of
+ * threads, which VMStructs gives, and two of its own class, the head and _globally_initialized.
+ * Of those two, the function that posts VMInit names only the head.
+ */
+static uint64_t search_env_head(struct search *search)
+{
+	_cleanup_addresses_ struct address_list posting = {0}, functions = {0}, heads = {0};
+	uint64_t threads = vmstructs_address(&search->locator.libjvm->vmstructs, search->file,
+					     "Threads", "_number_of_threads");
+
+	add_statics(search, locate_one(&search->locator, LANDMARK_POST_VM_INIT), &posting);
+	address_list_add(&functions, locate_one(&search->locator, LANDMARK_ENV_CONSTRUCTOR));
+	add_reachable(search->file, INITIALIZE_DEPTH, &functions);
+	for (size_t i = 0; i < MIN(functions.count, FUNCTION_LIMIT); i++) {
+		_cleanup_addresses_ struct address_list named = {0};
+
+		add_statics(search, functions.items[i], &named);
+		if (named.count != 3 || !address_list_has(&named, threads))
+			continue;
+		array_for_each(head, &named)
+			if (*head != threads && address_list_has(&posting, *head) &&
+			    has_neighbour(&named, *head))
+				address_list_add(&heads, *head);
+	}
+	return only_address(&heads);
+}
+
+/* Unloading names the agents' pair alone, and loading also the -Xrun pair that follows it. */
+static uint64_t search_paired_head(struct search *search)
+{
+	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
+
+	add_statics(search, locate_one(&search->locator, LANDMARK_UNLOAD_AGENTS), &unloading);
+	add_statics_of_all(search, locate_all(&search->locator, LANDMARK_LOAD_AGENTS), &loading);
+	array_for_each(head, &unloading)
+		if (address_list_has(&loading, *head) &&
+		    address_list_has(&loading, *head + PAIR_SIZE) &&
+		    !address_list_has(&unloading, *head + PAIR_SIZE))
+			address_list_add(&heads, *head);
+	return only_address(&heads);
+}
+
+/* JvmtiAgentList's loops over the agents, to load and to unload each, share one static. */
+static uint64_t search_single_head(struct search *search)
+{
+	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
+
+	add_statics_of_callers(search, LANDMARK_UNLOAD_AGENTS, &unloading);
+	add_statics_of_callers(search, LANDMARK_ATTACH_AGENT, &loading);
+	array_for_each(head, &unloading)
+		if (address_list_has(&loading, *head))
+			address_list_add(&heads, *head);
+	return only_address(&heads);
+}
+
+static struct list_heads find_heads(struct search *search)
+{
+	const struct agent_layout *layout = &search->plan->facts.release->agent;
+	bool paired = layout->lists == AGENT_LISTS_PAIRED;
+	struct list_heads heads = {
+		.agents = symbol_address(search->file, layout->list_symbol),
+		.xrun = symbol_address(search->file, layout->xrun_symbol),
+		.envs = symbol_address(search->file, ENV_LIST_SYMBOL),
+	};
+
+	/* With the symbols of data at hand, a missing one means a list that we do not know. */
+	if (heads.envs)
+		return heads;
+	/* MiniDebugInfo has the symbols of functions alone. The rules are made for none. */
+	search->locator.ignore_symbols = true;
+	heads.envs = search_env_head(search);
+	heads.agents = paired ? search_paired_head(search) : search_single_head(search);
+	heads.xrun = paired && heads.agents ? heads.agents + PAIR_SIZE : 0;
+	return heads;
+}
+
+int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret)
+{
+	struct inspection_plan *plan = calloc(1, sizeof(*plan));
+	struct search search = {{.libjvm = libjvm}, libjvm->elf, plan};
+	struct elf_section bss = {0};
+
+	if (!plan)
+		return -ENOMEM;
+	elf_file_section(libjvm->elf, ".bss", &bss);
+	plan->facts = libjvm->facts;
+	plan->bss = bss.address;
+	plan->bss_size = bss.size;
+	plan->extent = elf_file_extent(libjvm->elf);
+	plan->heads = find_heads(&search);
+	if (libjvm->facts.release->agent.time != NO_FIELD)
+		plan->clock_origin = symbol_address(libjvm->elf, CLOCK_ORIGIN_SYMBOL);
+	plan->jfr_env = symbol_address(libjvm->elf, JFR_ENV_SYMBOL);
+	locator_deinit(&search.locator);
+	log_debug("JDK %s keeps agents at %#lx, -Xrun libraries at %#lx and envs at %#lx",
+		  plan->facts.short_version, plan->heads.agents, plan->heads.xrun,
+		  plan->heads.envs);
+	*ret = plan;
+	return 0;
+}
+
+void inspection_plan_free(struct inspection_plan *plan)
+{
+	free(plan);
+}

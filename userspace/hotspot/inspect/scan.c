@@ -1,0 +1,109 @@
+/* The last resort for a stripped libjvm: tries each word of .bss as the head of a list. */
+#include "hotspot/inspect/private.h"
+
+/* No process has memory below this. */
+#define LOWEST_POINTER 0x10000
+#define HIGHEST_POINTER (1ULL << 47)
+/* Bounds the nodes that all the tries may read. */
+#define NODE_BUDGET (2 * AGENT_RECORD_LIMIT)
+
+struct scan {
+	const struct inspection_plan *plan;
+	const struct inspection_target *target;
+	uint64_t *words;
+	size_t count;
+	long budget;
+};
+
+static uint64_t address_of(const struct scan *scan, size_t index)
+{
+	return roundup(scan->plan->bss, 8) + index * 8;
+}
+
+static bool is_candidate(const struct scan *scan, size_t index)
+{
+	uint64_t word = scan->words[index];
+
+	return scan->budget > 0 && word >= LOWEST_POINTER && word < HIGHEST_POINTER &&
+	       word % 8 == 0;
+}
+
+/* Other statics point into the list too, as JFR's to its own env: the head's run is the longest. */
+static uint64_t scan_for_envs(struct scan *scan)
+{
+	uint64_t head = 0;
+	size_t longest = 0;
+
+	for (size_t i = 0; i < scan->count; i++) {
+		_cleanup_(walk_deinit) struct walk walk = {scan->plan, scan->target};
+
+		if (!is_candidate(scan, i))
+			continue;
+		if (walk_envs(&walk, scan->words[i]) == 0 && walk.env_nodes > longest) {
+			longest = walk.env_nodes;
+			head = address_of(scan, i);
+		}
+		scan->budget -= walk.env_nodes;
+	}
+	return scan->budget > 0 ? head : 0;
+}
+
+static bool heads_agents(struct scan *scan, size_t index, bool paired)
+{
+	_cleanup_(walk_deinit) struct walk walk = {scan->plan, scan->target};
+
+	if (!is_candidate(scan, index))
+		return false;
+
+	int error = walk_agents(&walk, scan->words[index]);
+
+	scan->budget -= walk.agent_nodes;
+	if (error)
+		return false;
+	/* Without a library, too little is left to tell a record from other memory. */
+	array_for_each(record, &walk.agents)
+		if (!record->library)
+			return false;
+	return !paired ||
+	       (index + 1 < scan->count &&
+		scan->words[index + 1] == walk.agents.items[walk.agents.count - 1].address);
+}
+
+static void scan_for_agents(struct scan *scan, bool has_xrun, struct list_heads *heads)
+{
+	bool paired = scan->plan->facts.release->agent.lists == AGENT_LISTS_PAIRED;
+	uint64_t found[3];
+	size_t count = 0;
+
+	for (size_t i = 0; i < scan->count && count < ARRAY_SIZE(found); i++)
+		if (heads_agents(scan, i, paired))
+			found[count++] = address_of(scan, i);
+	if (scan->budget <= 0)
+		return;
+	/* A lone pair could be either list, unless no -Xrun was given. */
+	if (count == 1 && !(paired && has_xrun))
+		heads->agents = found[0];
+	if (count == 2 && paired && found[1] == found[0] + 16) {
+		heads->agents = found[0];
+		heads->xrun = found[1];
+	}
+}
+
+void scan_for_heads(const struct inspection_plan *plan, const struct inspection_target *target,
+		    bool has_xrun, struct list_heads *heads)
+{
+	if (plan->bss_size < 16 || plan->bss_size > SCAN_SIZE_LIMIT)
+		return;
+
+	size_t count = (plan->bss_size - (roundup(plan->bss, 8) - plan->bss)) / 8;
+	_cleanup_free_ uint64_t *words = malloc(count * 8);
+	struct scan scan = {plan, target, words, count, NODE_BUDGET};
+
+	if (!words || memory_read(target->memory, target->load_bias + address_of(&scan, 0), words,
+				  count * 8) != 0)
+		return;
+	if (!heads->envs)
+		heads->envs = scan_for_envs(&scan);
+	if (!heads->agents)
+		scan_for_agents(&scan, has_xrun, heads);
+}

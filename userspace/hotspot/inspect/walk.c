@@ -1,0 +1,250 @@
+/* Walks the list of agent records and the list of envs, and validates each node. */
+#include "host/loader.h"
+#include "hotspot/agent_option.h"
+#include "hotspot/inspect/private.h"
+#include "util/cursor.h"
+#include "util/hash.h"
+#include "util/text.h"
+
+#define ENV_MAGIC_LIVE 0x71ee
+#define ENV_MAGIC_DISPOSED 0xdefc
+/* JVMTI_VERSION_INTERFACE_JVMTI, in the top four bits of every version. */
+#define ENV_INTERFACE 3
+#define ENV_SIZE_LIMIT 1024
+
+/* Brent's way to see a cycle: a mark that moves up to the walker after 1, 2, 4... steps. */
+struct cycle_guard {
+	uint64_t mark;
+	size_t steps;
+};
+
+static bool closes_cycle(struct cycle_guard *guard, uint64_t node)
+{
+	if (node == guard->mark)
+		return true;
+	guard->steps++;
+	if (powerof2(guard->steps))
+		guard->mark = node;
+	return false;
+}
+
+static uint64_t field(struct cursor *node, int offset, size_t size)
+{
+	if (offset == NO_FIELD)
+		return 0;
+	cursor_seek(node, offset);
+	return cursor_little_endian(node, size);
+}
+
+static int read_node(const struct walk *walk, uint64_t address, void *bytes, size_t size)
+{
+	return address % 8 ? -EFAULT : memory_read(walk->target->memory, address, bytes, size);
+}
+
+static const char *flaw_of(int error)
+{
+	switch (error) {
+	case 0:
+		return NULL;
+	case -ELOOP:
+		return "is cyclic";
+	case -E2BIG:
+		return "is too long";
+	case -EFAULT:
+		return "points to no memory";
+	case -ENOENT:
+		return "names a library that is not mapped";
+	default:
+		return "is not laid out as in this JDK release";
+	}
+}
+
+static int read_text(struct walk *walk, uint64_t address, char **ret)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+	int error = memory_read_string(walk->target->memory, address, OPTION_TEXT_LIMIT, &text);
+
+	if (error)
+		return error;
+	walk->text_size += text.size;
+	if (walk->text_size > WALK_TEXT_LIMIT)
+		return -E2BIG;
+	walk->fingerprint = hash_bytes(walk->fingerprint, text.data, text.size + 1);
+	*ret = strdup(text.data);
+	return *ret ? 0 : -ENOMEM;
+}
+
+static void agent_record_deinit(struct agent_record *record)
+{
+	free(record->name);
+	free(record->options);
+}
+
+/* Padding holds garbage, so each flag is read as one byte. */
+static bool flags_are_sound(const struct agent_layout *layout, struct cursor *node)
+{
+	const int flags[] = {layout->loaded, layout->absolute, layout->is_static, layout->dynamic,
+			     layout->xrun};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (field(node, flags[i], 1) > 1)
+			return false;
+	return true;
+}
+
+/* The handle is NULL until the JVM, as it starts, gets to that agent. */
+static int find_library(const struct walk *walk, struct agent_record *record)
+{
+	const struct agent_record *previous =
+		walk->agents.count ? &walk->agents.items[walk->agents.count - 1] : NULL;
+
+	if (!record->handle)
+		return 0;
+	if (previous && previous->handle == record->handle) {
+		record->library = previous->library;
+		return 0;
+	}
+	return loader_find_mapping(walk->target->memory, walk->target->maps, record->handle,
+				   &record->library);
+}
+
+static struct agent_record decode_agent(const struct agent_layout *layout, uint64_t address,
+					struct cursor *node)
+{
+	return (struct agent_record){
+		.address = address,
+		.handle = field(node, layout->handle, 8),
+		.jplis = field(node, layout->jplis, 8),
+		.is_static = field(node, layout->is_static, 1),
+		.entry = field(node, layout->dynamic, 1) ? ENTRY_ON_ATTACH
+			 : field(node, layout->xrun, 1)	 ? ENTRY_JVM_ON_LOAD
+							 : ENTRY_ON_LOAD,
+		.time_ns = field(node, layout->time, 8),
+		.duration_ns = field(node, layout->duration, 8),
+	};
+}
+
+/* Appends the record at `*address`, and moves that on to the next. */
+static int read_agent(struct walk *walk, uint64_t *address)
+{
+	const struct agent_layout *layout = &walk->plan->facts.release->agent;
+	uint8_t bytes[AGENT_SIZE_LIMIT] = {0};
+	struct cursor node = cursor_over(bytes, MIN((size_t)layout->size, sizeof(bytes)));
+	int error = read_node(walk, *address, bytes, node.size);
+
+	if (error)
+		return error;
+
+	_cleanup_(agent_record_deinit) struct agent_record record =
+		decode_agent(layout, *address, &node);
+	uint64_t name = field(&node, layout->name, 8), options = field(&node, layout->options, 8);
+
+	*address = field(&node, layout->next, 8);
+	if (!flags_are_sound(layout, &node) || !name || node.failed)
+		return -EBADMSG;
+	error = find_library(walk, &record) ?: read_text(walk, name, &record.name);
+	if (!error && options)
+		error = read_text(walk, options, &record.options);
+	if (error || !*record.name)
+		return error ?: -EBADMSG;
+	record.is_java =
+		record.jplis ||
+		agent_is_instrument(record.name, record.library ? record.library->path : NULL);
+
+	const uint64_t parts[] = {record.address, record.handle, record.jplis, record.entry};
+
+	walk->fingerprint = hash_bytes(walk->fingerprint, parts, sizeof(parts));
+	walk->agent_nodes++;
+	error = array_push(&walk->agents, record);
+	if (!error)
+		record = (struct agent_record){0};
+	return error;
+}
+
+static void drop_agents_from(struct walk *walk, size_t count)
+{
+	while (walk->agents.count > count)
+		agent_record_deinit(&walk->agents.items[--walk->agents.count]);
+}
+
+int walk_agents(struct walk *walk, uint64_t node)
+{
+	struct cycle_guard guard = {0};
+	size_t before = walk->agents.count;
+	int error = 0;
+
+	while (!error && node) {
+		if (closes_cycle(&guard, node))
+			error = -ELOOP;
+		else if (walk->agent_nodes >= AGENT_RECORD_LIMIT)
+			error = -E2BIG;
+		else
+			error = read_agent(walk, &node);
+	}
+	/* Some of a cycle's nodes were taken more than once. */
+	if (error == -ELOOP)
+		drop_agents_from(walk, before);
+	walk->agent_error = walk->agent_error ?: error;
+	walk->agent_flaw = flaw_of(walk->agent_error);
+	return error;
+}
+
+static int read_env(struct walk *walk, uint64_t *address)
+{
+	const struct env_layout *layout = &walk->plan->facts.release->env;
+	int slots = MIN(layout->callback_slots, CALLBACK_SLOT_LIMIT);
+	uint8_t bytes[ENV_SIZE_LIMIT] = {0};
+	struct cursor node = cursor_over(bytes, MIN(layout->callbacks + slots * 8, ENV_SIZE_LIMIT));
+	int error = read_node(walk, *address, bytes, node.size);
+
+	if (error)
+		return error;
+
+	uint64_t table = field(&node, 0, 8), magic = field(&node, layout->magic, 4);
+	struct env_record env = {
+		.address = *address,
+		.storage = field(&node, layout->storage, 8),
+		.version = field(&node, layout->version, 4),
+	};
+
+	for (int slot = 0; slot < slots; slot++)
+		env.callbacks[slot] = field(&node, layout->callbacks + slot * 8, 8);
+	*address = field(&node, layout->next, 8);
+	if (node.failed || table - walk->target->load_bias >= walk->plan->extent ||
+	    env.version >> 28 != ENV_INTERFACE ||
+	    (magic != ENV_MAGIC_LIVE && magic != ENV_MAGIC_DISPOSED))
+		return -EBADMSG;
+	walk->env_nodes++;
+	/* A disposed env stays listed until a safepoint frees it. */
+	if (magic == ENV_MAGIC_DISPOSED)
+		return 0;
+	walk->fingerprint = hash_bytes(walk->fingerprint, &env.address, sizeof(env.address));
+	return array_push(&walk->envs, env);
+}
+
+int walk_envs(struct walk *walk, uint64_t node)
+{
+	struct cycle_guard guard = {0};
+	int error = 0;
+
+	while (!error && node) {
+		if (closes_cycle(&guard, node))
+			error = -ELOOP;
+		else if (walk->env_nodes == ENV_LIMIT)
+			error = -E2BIG;
+		else
+			error = read_env(walk, &node);
+	}
+	if (error == -ELOOP)
+		walk->envs.count = 0;
+	walk->env_error = error;
+	walk->env_flaw = flaw_of(error);
+	return error;
+}
+
+void walk_deinit(struct walk *walk)
+{
+	drop_agents_from(walk, 0);
+	array_deinit(&walk->agents);
+	array_deinit(&walk->envs);
+}

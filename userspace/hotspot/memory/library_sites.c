@@ -1,0 +1,254 @@
+/* A library's own calls of the C and C++ allocators. */
+#include "hotspot/memory/sites.h"
+#include "util/text.h"
+
+/* In no more code than this is every call through a pointer probed for a wrapper's result. */
+#define SMALL_CODE_SIZE (256 << 10)
+#define WRAPPER_LIMIT 64
+/* A call is emulated and a stub's jump is stepped, but each probe is slow to place and remove. */
+#define FEW_SITES 8
+
+static const struct import {
+	const char *name;
+	enum malloc_call call;
+} imports[] = {
+	{"malloc", CALL_MALLOC},
+	{"valloc", CALL_MALLOC},
+	{"pvalloc", CALL_MALLOC},
+	{"calloc", CALL_CALLOC},
+	{"realloc", CALL_REALLOC},
+	{"reallocarray", CALL_REALLOCARRAY},
+	{"memalign", CALL_MEMALIGN},
+	{"aligned_alloc", CALL_MEMALIGN},
+	{"posix_memalign", CALL_POSIX_MEMALIGN},
+	{"strdup", CALL_STRDUP},
+	{"__strdup", CALL_STRDUP},
+	{"strndup", CALL_STRNDUP},
+	{"__strndup", CALL_STRNDUP},
+	{"free", CALL_FREE},
+	{"free_sized", CALL_FREE},
+	{"free_aligned_sized", CALL_FREE},
+/* The forms of operator new and operator delete, for one object and for an array. */
+#define NEW(parameters)                         \
+	{"_Znwm" parameters, CALL_MALLOC},      \
+	{                                       \
+		"_Znam" parameters, CALL_MALLOC \
+	}
+#define DELETE(parameters)                     \
+	{"_ZdlPv" parameters, CALL_FREE},      \
+	{                                      \
+		"_ZdaPv" parameters, CALL_FREE \
+	}
+	NEW(""),
+	NEW("RKSt9nothrow_t"),
+	NEW("St11align_val_t"),
+	NEW("St11align_val_tRKSt9nothrow_t"),
+	DELETE(""),
+	DELETE("m"),
+	DELETE("RKSt9nothrow_t"),
+	DELETE("St11align_val_t"),
+	DELETE("mSt11align_val_t"),
+	DELETE("St11align_val_tRKSt9nothrow_t"),
+};
+
+/* A GOT slot or a PLT stub, and what it leads to. */
+struct way {
+	uint64_t address;
+	enum malloc_call call;
+};
+
+struct search {
+	struct malloc_sites *sites;
+	struct elf_file *file;
+	ARRAY(struct way) ways;
+	struct address_list callers;
+	struct address_list wrappers; /* they end in a jump to an allocator */
+	bool at_stubs; /* one probe there stands for all the calls that go through it */
+	bool has_wrapper_pointer;
+};
+
+static void search_deinit(struct search *search)
+{
+	array_deinit(&search->ways);
+	address_list_deinit(&search->callers);
+	address_list_deinit(&search->wrappers);
+}
+
+static bool defines(struct elf_file *file, const char *name)
+{
+	return elf_file_export(file, name, &(struct elf_symbol){0}) == 0;
+}
+
+static int find_callers(struct search *search, const struct import *import)
+{
+	_cleanup_(address_list_deinit) struct address_list ways = {0};
+
+	/* An operator new that is linked in calls malloc, where it is counted. */
+	if ((import->call == CALL_FREE && !search->sites->is_live) ||
+	    defines(search->file, import->name))
+		return 0;
+
+	int error = function_ways_to_import(search->file, import->name, &ways);
+
+	array_for_each(way, &ways) {
+		struct instruction jump;
+
+		if (search->at_stubs && function_stub_jump(search->file, *way, &jump)) {
+			error = error
+					?: malloc_sites_add(search->sites, search->file, &jump,
+							    import->call);
+			continue;
+		}
+		error = error ?: array_push(&search->ways, ((struct way){*way, import->call}));
+		error = error
+				?: functions_near_uses(search->file, *way, &search->callers,
+						       &search->sites->missed);
+	}
+	return error;
+}
+
+static bool is_call(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_CALL ||
+	       instruction->kind == INSTRUCTION_CALL_SLOT ||
+	       instruction->kind == INSTRUCTION_CALL_COMPUTED;
+}
+
+static enum malloc_call call_at(const struct search *search, const struct instruction *instruction)
+{
+	bool by_slot = instruction->kind == INSTRUCTION_CALL_SLOT ||
+		       instruction->kind == INSTRUCTION_JUMP_SLOT;
+	uint64_t address = by_slot ? instruction->data : instruction->target;
+
+	array_for_each(way, &search->ways)
+		if (way->address == address)
+			return way->call;
+	return CALL_NONE;
+}
+
+static int add_result(struct search *search, const struct function *function,
+		      const struct instruction *call)
+{
+	if (call->address + call->size == function->end)
+		return 0;
+	return malloc_sites_add(search->sites, search->file, call + 1, AT_RESULT);
+}
+
+static int add_call(struct search *search, const struct function *function,
+		    const struct instruction *instruction)
+{
+	enum malloc_call call = call_at(search, instruction);
+	bool is_tail = !is_call(instruction);
+
+	/* A probe on a conditional jump fires whether or not it is taken. */
+	if (call == CALL_NONE || instruction->kind == INSTRUCTION_BRANCH) {
+		search->sites->missed += call != CALL_NONE;
+		return 0;
+	}
+
+	int error = malloc_sites_add(search->sites, search->file, instruction,
+				     call | (is_tail ? AT_TAIL_CALL : 0));
+
+	if (error || call == CALL_FREE || !search->sites->is_live)
+		return error;
+	return is_tail ? address_list_add(&search->wrappers, function->start)
+		       : add_result(search, function, instruction);
+}
+
+static int add_direct_result(struct search *search, const struct function *function,
+			     const struct instruction *instruction)
+{
+	search->has_wrapper_pointer |= address_list_has(&search->wrappers, instruction->data);
+	if (is_call(instruction) && address_list_has(&search->wrappers, instruction->target))
+		return add_result(search, function, instruction);
+	return 0;
+}
+
+static int add_computed_result(struct search *search, const struct function *function,
+			       const struct instruction *instruction)
+{
+	if (instruction->kind == INSTRUCTION_CALL_COMPUTED ||
+	    (instruction->kind == INSTRUCTION_CALL_SLOT &&
+	     !function_import_of(search->file, instruction)))
+		return add_result(search, function, instruction);
+	return 0;
+}
+
+static int visit(struct search *search, uint64_t start,
+		 int (*add)(struct search *, const struct function *, const struct instruction *))
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int error = function_decode(search->file, start, &function);
+
+	if (error && error != -ENOMEM) {
+		search->sites->missed += add == add_call;
+		return 0;
+	}
+	array_for_each(instruction, &function.instructions)
+		error = error ?: add(search, &function, instruction);
+	return error;
+}
+
+static int add_computed_results(struct search *search)
+{
+	struct elf_section text;
+	struct function bounds;
+	int error = 0;
+
+	if (elf_file_section(search->file, ".text", &text) != 0 || text.size > SMALL_CODE_SIZE)
+		return 0;
+	for (uint64_t at = 0; !error && at < text.size; at++) {
+		if (function_bounds(search->file, text.address + at, &bounds) != 0)
+			continue;
+		error = visit(search, bounds.start, add_computed_result);
+		at = MAX(at, bounds.end - text.address - 1);
+	}
+	return error;
+}
+
+/* A wrapper's result is seen in its callers. zlib's, zcalloc, is called through a pointer. */
+static int add_wrapper_results(struct search *search)
+{
+	_cleanup_(address_list_deinit) struct address_list users = {0}, pointers = {0};
+	size_t unbounded = 0;
+	int error = 0;
+
+	search->wrappers.count = MIN(search->wrappers.count, WRAPPER_LIMIT);
+	array_for_each(wrapper, &search->wrappers) {
+		error = error ?: functions_near_uses(search->file, *wrapper, &users, &unbounded);
+		error = error ?: elf_file_pointers_to(search->file, *wrapper, &pointers);
+	}
+	array_for_each(user, &users)
+		error = error ?: visit(search, *user, add_direct_result);
+	if (error || (!search->has_wrapper_pointer && !pointers.count))
+		return error;
+	return add_computed_results(search);
+}
+
+static int add_imports(struct malloc_sites *sites, struct elf_file *file, bool at_stubs)
+{
+	_cleanup_(search_deinit) struct search search = {sites, file, .at_stubs = at_stubs};
+	int error = 0;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(imports); i++)
+		error = find_callers(&search, &imports[i]);
+	array_for_each(caller, &search.callers)
+		error = error ?: visit(&search, *caller, add_call);
+	return error ?: add_wrapper_results(&search);
+}
+
+int malloc_sites_add_library(struct malloc_sites *sites, struct elf_file *file)
+{
+	size_t count = sites->count, missed = sites->missed;
+
+	if (defines(file, "malloc"))
+		return -EPERM;
+
+	int error = add_imports(sites, file, false);
+
+	if (!sites->wants_few || sites->count - count <= FEW_SITES)
+		return error;
+	sites->count = count;
+	sites->missed = missed;
+	return add_imports(sites, file, true);
+}

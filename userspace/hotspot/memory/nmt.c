@@ -1,0 +1,88 @@
+#include "hotspot/memory/nmt.h"
+
+#include "util/text.h"
+
+#define POINTER_SIZE sizeof(uint64_t)
+/* A count and a size; from JDK 17 their peaks too. */
+#define COUNTER_SIZE_LIMIT (4 * sizeof(uint64_t))
+
+static const char *string_at(struct elf_file *file, uint64_t pointer)
+{
+	return elf_file_string(file, elf_file_pointer(file, pointer));
+}
+
+/* From JDK 21 each name follows that of its enum constant. The last is always "Unknown". */
+static bool read_names(struct nmt_layout *layout, struct elf_file *file, uint64_t first)
+{
+	bool has_constants = text_equals(string_at(file, first - POINTER_SIZE), "mtJavaHeap");
+	size_t stride = POINTER_SIZE * (has_constants ? 2 : 1);
+
+	for (size_t tag = 0; tag < LEDGER_TAGS; tag++) {
+		const char *name = string_at(file, first + tag * stride);
+
+		if (!name)
+			break;
+		snprintf(layout->names[tag], sizeof(layout->names[tag]), "%s", name);
+		if (text_equals(name, "Unknown")) {
+			layout->tag_count = tag + 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Each tag has a malloc counter and an arena counter, and one more counter follows them all. */
+static void locate_snapshot(struct nmt_layout *layout, struct elf_file *file)
+{
+	size_t counters = 2 * layout->tag_count + 1;
+	struct elf_symbol symbol;
+
+	if (elf_file_symbol(file, "_ZN19MallocMemorySummary9_snapshotE", &symbol) != 0 ||
+	    (symbol.size != counters * COUNTER_SIZE_LIMIT &&
+	     symbol.size != counters * sizeof(struct nmt_counter)))
+		return;
+	layout->snapshot = symbol.address;
+	layout->counter_size = symbol.size / counters;
+}
+
+int nmt_layout_init(struct nmt_layout *layout, struct elf_file *libjvm)
+{
+	_cleanup_(address_list_deinit) struct address_list tables = {0};
+	int error = elf_file_pointers_to_string(libjvm, "Java Heap", &tables);
+
+	*layout = (struct nmt_layout){0};
+	array_for_each(table, &tables) {
+		if (read_names(layout, libjvm, *table)) {
+			locate_snapshot(layout, libjvm);
+			return 0;
+		}
+	}
+	return error ?: -ENOENT;
+}
+
+int nmt_read(const struct nmt_layout *layout, const struct memory *memory, uint64_t load_bias,
+	     struct nmt_counter ret[LEDGER_TAGS])
+{
+	char snapshot[COUNTER_SIZE_LIMIT * 2 * LEDGER_TAGS];
+	struct nmt_counter counters[LEDGER_TAGS] = {0};
+	size_t stride = 2 * layout->counter_size;
+	bool is_on = false;
+
+	if (!layout->snapshot)
+		return -ENODATA;
+
+	int error = memory_read(memory, load_bias + layout->snapshot, snapshot,
+				stride * layout->tag_count);
+
+	if (error)
+		return error;
+	for (size_t tag = 0; tag < layout->tag_count; tag++) {
+		memcpy(&counters[tag], snapshot + tag * stride, sizeof(counters[tag]));
+		if (counters[tag].count < 0 || counters[tag].bytes < 0)
+			return -EBADMSG;
+		is_on |= counters[tag].bytes > 0;
+	}
+	if (is_on)
+		memcpy(ret, counters, sizeof(counters));
+	return is_on ? 0 : -ENODATA;
+}

@@ -1,0 +1,135 @@
+/*
+ * The sites that show agents. An agent is called microseconds after its library is opened, too
+ * soon to probe the library, so all of them are in libjvm: on its calls, and just after them.
+ */
+#include "hotspot/plan/planner.h"
+
+/* Agent_OnLoad, JVM_OnLoad, Agent_OnAttach and Agent_OnUnload. */
+#define ENTRY_POINT_COUNT 4
+
+static int add_calls_in(struct planner *planner, enum landmark landmark, uint64_t callee,
+			uint32_t call_kind, uint32_t return_kind)
+{
+	int found = 0;
+
+	array_for_each(function, locate_all(&planner->locator, landmark))
+		found += planner_add_calls(planner, *function, callee, call_kind, return_kind);
+	return found;
+}
+
+static int add_returns_in(struct planner *planner, enum landmark landmark, uint32_t kind)
+{
+	int found = 0;
+
+	array_for_each(function, locate_all(&planner->locator, landmark))
+		found += planner_add_returns(planner, *function, kind);
+	return found;
+}
+
+static bool add_entry_of(struct planner *planner, enum landmark landmark, uint32_t kind)
+{
+	return planner_add_entry(planner, locate_one(&planner->locator, landmark), kind);
+}
+
+static int missing(struct reason *reason, enum landmark landmark)
+{
+	return reason_set(reason, -ENOENT, "%s was not found in it", landmark_name(landmark));
+}
+
+static int plan_entry_points(struct planner *planner, struct reason *reason)
+{
+	static const enum landmark callers[] = {LANDMARK_LOAD_AGENTS, LANDMARK_ATTACH_AGENT,
+						LANDMARK_UNLOAD_AGENTS};
+	uint64_t lookup = locate_one(&planner->locator, LANDMARK_DLL_LOOKUP);
+	int calls = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		if (!add_calls_in(planner, callers[i], 0, SITE_ENTRY_CALL, SITE_AGENT_RETURN))
+			return missing(reason, callers[i]);
+	array_for_each(site, &planner->plan->sites)
+		calls += site->program == PROGRAM_AGENTS && site->kinds & SITE_ENTRY_CALL;
+	if (calls < ENTRY_POINT_COUNT)
+		planner_note_blind_spot(planner, "the calls of some entry points");
+	if (!add_entry_of(planner, LANDMARK_FIND_FUNCTION, SITE_FIND_FUNCTION))
+		return missing(reason, LANDMARK_FIND_FUNCTION);
+	if (!lookup ||
+	    !add_calls_in(planner, LANDMARK_FIND_FUNCTION, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
+		return missing(reason, LANDMARK_DLL_LOOKUP);
+	/* Compilers copy find_agent_function into this one. Where not, the sites above serve. */
+	if (add_calls_in(planner, LANDMARK_FIND_BUILTIN, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
+		add_entry_of(planner, LANDMARK_FIND_BUILTIN, SITE_FIND_BUILTIN);
+	if (!add_calls_in(planner, LANDMARK_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
+		planner_note_blind_spot(planner, "VMInit callbacks and premain");
+	return 0;
+}
+
+static void plan_libraries(struct planner *planner)
+{
+	struct locator *locator = &planner->locator;
+	uint64_t unload = locate_one(locator, LANDMARK_DLL_UNLOAD);
+
+	if (!add_returns_in(planner, LANDMARK_ATTACH_AGENT, SITE_ATTACH_END))
+		planner_note_blind_spot(planner, "when a failed attach ends");
+	if (!add_returns_in(planner, LANDMARK_DLL_LOAD, SITE_LOAD_RETURN) ||
+	    !add_entry_of(planner, LANDMARK_DLL_LOAD, SITE_LOAD))
+		planner_note_blind_spot(planner, "why a library was not loaded");
+
+	bool closes = unload && add_calls_in(planner, LANDMARK_ATTACH_AGENT, unload, SITE_CLOSE,
+					     SITE_CLOSE_RETURN);
+
+	/* Older JDKs never close an agent's library. */
+	if (!closes && locator->libjvm->facts.major >= 17)
+		planner_note_blind_spot(planner, "libraries being closed");
+}
+
+static int plan_envs(struct planner *planner, struct reason *reason)
+{
+	struct locator *locator = &planner->locator;
+	struct function get_env;
+
+	/* JNI's GetEnv is too hot to probe; its bounds let us skip its frame. */
+	if (function_bounds(locator->libjvm->elf, locate_one(locator, LANDMARK_JNI_GET_ENV),
+			    &get_env) != 0)
+		return missing(reason, LANDMARK_JNI_GET_ENV);
+	planner->plan->layout.get_env_start = get_env.start;
+	planner->plan->layout.get_env_end = get_env.end;
+	/* Without its caller, the JVM's own env could be taken for an agent's. */
+	if (!add_entry_of(planner, LANDMARK_GET_JVMTI, SITE_GET_JVMTI))
+		return missing(reason, LANDMARK_GET_JVMTI);
+	if (!add_entry_of(planner, LANDMARK_ENV_CONSTRUCTOR, SITE_ENV_CREATE))
+		return missing(reason, LANDMARK_ENV_CONSTRUCTOR);
+	if (!add_entry_of(planner, LANDMARK_ENV_DISPOSE, SITE_ENV_DISPOSE))
+		return missing(reason, LANDMARK_ENV_DISPOSE);
+	return 0;
+}
+
+/* Where JvmtiAgent::name() exists, the field that it loads checks our row for this release. */
+static int plan_agent_record(struct planner *planner, struct reason *reason)
+{
+	_cleanup_(function_deinit) struct function getter = {0};
+	struct libjvm *libjvm = planner->locator.libjvm;
+	const struct agent_layout *record = &libjvm->facts.release->agent;
+	struct elf_symbol symbol;
+
+	planner->plan->layout.agent_name = record->name;
+	planner->plan->layout.agent_options = record->options;
+	if (elf_file_symbol(libjvm->elf, "_ZNK10JvmtiAgent4nameEv", &symbol) != 0 ||
+	    function_decode(libjvm->elf, symbol.address, &getter) != 0)
+		return 0;
+	array_for_each(instruction, &getter.instructions)
+		if (instruction->kind == INSTRUCTION_LOAD &&
+		    instruction->displacement == record->name)
+			return 0;
+	return reason_set(reason, -EPROTO, "JDK %d keeps its agents in a layout that is not known",
+			  libjvm->facts.major);
+}
+
+int plan_agents(struct planner *planner, struct reason *reason)
+{
+	planner->plan->layout.main_vm = locate_main_vm(&planner->locator);
+	if (!planner->plan->layout.main_vm)
+		return reason_set(reason, -ENOENT, "its JavaVM was not found");
+	plan_libraries(planner);
+	return plan_agent_record(planner, reason)
+		       ?: plan_entry_points(planner, reason) ?: plan_envs(planner, reason);
+}

@@ -1,0 +1,50 @@
+/* The sites that show what the Attach Listener is asked, and by whom. */
+#include "hotspot/plan/planner.h"
+
+/* This release brought the second version of the protocol, with any number of arguments. */
+#define FIRST_WITH_ARGUMENT_ARRAY 24
+#define FIRST_WITH_LOADING_FLAG 9
+/* Before it, the listener itself refuses a `load`, and nothing refuses JVMTI.agent_load. */
+#define FIRST_WITH_LOAD_REQUEST 21
+
+static bool plan_operations(struct planner *planner)
+{
+	struct locator *locator = &planner->locator;
+	uint64_t read = locate_one(locator, LANDMARK_READ_OPERATION);
+
+	/* Without the function that has the result, one ends as the listener asks for the next. */
+	return (planner_add_entry(planner, locate_one(locator, LANDMARK_COMPLETE_OPERATION),
+				  SITE_OPERATION_RESULT) ||
+		planner_add_entry(planner, locate_one(locator, LANDMARK_NEXT_OPERATION),
+				  SITE_NEXT_OPERATION)) &&
+	       planner_add_returns(planner, read, SITE_OPERATION) &&
+	       planner_add_import_calls(planner, read, "getsockopt", SITE_PEER_CHECK) &&
+	       planner_add_entry(planner, locate_one(locator, LANDMARK_LISTENER), SITE_LISTENER);
+}
+
+static bool plan_refusals(struct planner *planner)
+{
+	struct locator *locator = &planner->locator;
+	int major = locator->libjvm->facts.major;
+
+	planner->plan->layout.dynamic_loading =
+		locate_data(locator, "EnableDynamicAgentLoading").address;
+	if (!planner->plan->layout.dynamic_loading)
+		return major < FIRST_WITH_LOADING_FLAG;
+	return major < FIRST_WITH_LOAD_REQUEST ||
+	       planner_add_entry(planner, locate_one(locator, LANDMARK_LOAD_REQUEST),
+				 SITE_LOAD_REQUEST);
+}
+
+int plan_attach(struct planner *planner, struct reason *reason)
+{
+	int major = planner->locator.libjvm->facts.major;
+
+	planner->plan->layout.has_inline_operations = major < FIRST_WITH_ARGUMENT_ARRAY;
+	planner->plan->listener_refuses_loads = major < FIRST_WITH_LOAD_REQUEST;
+	if (!plan_operations(planner))
+		planner_note_blind_spot(planner, "attach operations and their clients");
+	if (!plan_refusals(planner))
+		planner_note_missing_symbol(planner, "refused loads");
+	return 0;
+}

@@ -1,0 +1,33 @@
+/* For the files that each plan the sites of one program. Every site is a decoded instruction. */
+#pragma once
+
+#include "hotspot/plan/plan.h"
+
+struct planner {
+	struct probe_plan *plan;
+	struct locator locator;
+	enum probe_program program; /* gets the sites that are added */
+	bool misses_symbols;	    /* something was left out for lack of them */
+	int error;		    /* the first that must fail the whole plan */
+};
+
+/* Each returns how many it found, and 0 if the function could not be decoded. */
+int planner_add_entry(struct planner *planner, uint64_t function, uint32_t kind);
+int planner_add_returns(struct planner *planner, uint64_t function, uint32_t kind);
+/* Also the returns of the functions that it ends by jumping to. */
+int planner_add_exits(struct planner *planner, uint64_t function, uint32_t kind);
+int planner_add_import_calls(struct planner *planner, uint64_t function, const char *import,
+			     uint32_t kind);
+/* The calls of `callee`, or with 0 the computed calls, and the instruction after each. */
+int planner_add_calls(struct planner *planner, uint64_t function, uint64_t callee,
+		      uint32_t call_kind, uint32_t return_kind);
+void planner_note_blind_spot(struct planner *planner, const char *what);
+/* For what only symbols can find. A libjvm without them has one blind spot for all of it. */
+void planner_note_missing_symbol(struct planner *planner, const char *what);
+
+int plan_actions(struct planner *planner, struct reason *reason);
+int plan_attach(struct planner *planner, struct reason *reason);
+int plan_gc(struct planner *planner, struct reason *reason);
+int plan_transforms(struct planner *planner, struct reason *reason);
+int plan_agents(struct planner *planner, struct reason *reason);
+int plan_process(struct planner *planner, struct reason *reason);

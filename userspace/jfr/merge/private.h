@@ -1,0 +1,91 @@
+/* The state behind merge.h, shared by the files that implement it. */
+#pragma once
+
+#include "event/schema.h"
+#include "jfr/merge/merge.h"
+#include "jfr/read/events.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+
+struct listed_collection {
+	int64_t gc_id, start_ns, end_ns;
+	enum event_id id;
+};
+
+/* What the JVM's recording holds, as far as the merge depends on it. */
+struct recording {
+	const struct jfr_merge_options *options;
+	/* The first chunk's header. JDK 25 reads a whole file by this clock. */
+	struct jfr_header clock;
+	int64_t begin_ns, end_ns;
+	struct jfr_metadata *metadata; /* the last chunk's, as a JVM only adds types */
+	int64_t pid, jvm_start_ns;     /* UNKNOWN without jdk.JVMInformation */
+	char *version, *java_arguments;
+	bool has_several_jvms;
+	bool has_event[EVENT_COUNT];
+	ARRAY(struct listed_collection) collections; /* by type and gcId */
+};
+
+int recording_survey(struct recording *recording, const struct jfr_merge_options *options);
+void recording_deinit(struct recording *recording);
+/* Calls `visit` with each chunk, whole in memory. `fault` tells why any rest was not read. */
+int recording_each_chunk(const struct recording *recording,
+			 int (*visit)(struct jfr_chunk *chunk, void *context), void *context,
+			 struct reason *fault);
+/* Whether the recording has its own event for this one of ours. */
+bool recording_holds(const struct recording *recording, enum event_id id,
+		     const struct jvmsnoop_value *values);
+
+/* Which of the JVM's agent events are news. Zeroed, it knows of no agent. */
+struct agent_roll {
+	ARRAY(struct rolled_agent) agents;
+	struct rolled_key *keys;
+	struct arena arena;
+};
+
+void agent_roll_deinit(struct agent_roll *roll);
+/* Takes each of our events, before any of the JVM's. */
+int agent_roll_note(struct agent_roll *roll, enum event_id id, const struct jvmsnoop_value *values);
+/* 1 if the JVM's event is the first word of an agent, 0 if it is to be left out, or -ENOMEM. */
+int agent_roll_admit(struct agent_roll *roll, bool is_java, const struct native_agent_event *event);
+
+/* Appends the recording's chunks to the output, redacted and less the agents that are no news. */
+int recording_copy(const struct recording *recording, struct agent_roll *roll);
+
+/* The recording's types under their own ids, and those of ours that it lacks. */
+struct joint_schema {
+	struct buffer record; /* the metadata record */
+	struct jfr_metadata *metadata;
+};
+
+int joint_schema_init(struct joint_schema *schema, const struct recording *recording);
+void joint_schema_deinit(struct joint_schema *schema);
+/* The class for our own fields of an agent whose type is the recording's; otherwise NULL. */
+const struct jfr_class *joint_schema_detail(const struct joint_schema *schema, enum event_id id);
+/* NULL if there is no such class. */
+const struct jfr_class *metadata_find(const struct jfr_metadata *metadata, const char *name);
+
+struct pooled_text {
+	uint64_t class_id, key;
+	char *text;
+};
+
+/* Events of ours, encoded in the joint schema and the recording's clock. Zeroed, it is empty. */
+struct addition {
+	struct buffer events;
+	ARRAY(struct pooled_text) constants;
+	int64_t last_ns;
+};
+
+void addition_deinit(struct addition *addition);
+/* Fields are matched by name. -EPROTO if the class has one that cannot be written. */
+int addition_add(struct addition *addition, const struct recording *recording,
+		 const struct jfr_class *class, const struct jvmsnoop_type *type,
+		 const struct jvmsnoop_value *values);
+/* Starts the output with a chunk of no events: `jfr view` knows only the first chunk's types. */
+int addition_announce(const struct recording *recording, const struct joint_schema *schema);
+/* Appends it to the output, as chunks that follow the recording's. */
+int addition_write(const struct addition *addition, const struct recording *recording,
+		   const struct joint_schema *schema);
+/* Fills in the first JFR_HEADER_SIZE bytes of a finished chunk, which are reserved in `chunk`. */
+void merge_put_header(struct buffer *chunk, const struct jfr_header *header);

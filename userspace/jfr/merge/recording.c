@@ -1,0 +1,233 @@
+/* The first reading of the JVM's recording: whose it is, and what it holds already. */
+#include <inttypes.h>
+
+#include "jfr/merge/private.h"
+#include "jfr/read/source.h"
+#include "util/text.h"
+
+DEFINE_CLEANUP(struct jfr_stream *, jfr_stream_free)
+
+struct survey {
+	struct jvmsnoop_stage stage;
+	struct recording *recording;
+};
+
+struct survey_sink {
+	struct jvmsnoop_sink sink;
+	struct recording *recording;
+	enum event_id id;
+	struct event_binding binding;
+};
+
+int recording_each_chunk(const struct recording *recording,
+			 int (*visit)(struct jfr_chunk *chunk, void *context), void *context,
+			 struct reason *fault)
+{
+	_cleanup_(jfr_stream_freep) struct jfr_stream *stream = NULL;
+	_cleanup_(jfr_chunk_deinit) struct jfr_chunk chunk = {0};
+	struct reason reason;
+
+	fault->text[0] = '\0';
+	if (lseek(recording->options->fd, 0, SEEK_SET) < 0)
+		return reason_set(fault, 0, "cannot read: %m");
+
+	int found = jfr_stream_new(recording->options->fd, &stream, &reason);
+
+	while (stream && (found = jfr_stream_next_member(stream, &reason)) > 0) {
+		struct jfr_source source = {.stream = stream};
+
+		while ((found = jfr_source_next(&source, &chunk, &reason)) > 0) {
+			int error = visit(&chunk, context);
+
+			if (error)
+				return error;
+		}
+		/* An archive may hold other files too. */
+		if (found < 0 && !(found == -EMEDIUMTYPE && jfr_stream_member_name(stream)))
+			break;
+	}
+	if (found < 0)
+		*fault = reason;
+	return found == -ENOMEM ? found : 0;
+}
+
+static bool is_collection(enum event_id id)
+{
+	return id == EVENT_garbage_collection || id == EVENT_old_garbage_collection;
+}
+
+/* Both types of collection start with the same fields. */
+static struct listed_collection collection_of(enum event_id id, const struct jvmsnoop_value *values)
+{
+	const struct old_garbage_collection_event *event = (const void *)values;
+	struct listed_collection collection = {value_as_integer(event->gcId),
+					       value_as_integer(event->startTime), .id = id};
+
+	if (__builtin_add_overflow(collection.start_ns, MAX(value_as_integer(event->duration), 0),
+				   &collection.end_ns))
+		collection.end_ns = INT64_MAX;
+	return collection;
+}
+
+static int note_information(struct recording *recording, const struct jvm_information_event *event)
+{
+	int64_t pid = value_as_integer(event->pid),
+		start_ns = value_as_integer(event->jvmStartTime);
+
+	/* A JVM that is still starting gives no start time. */
+	start_ns = start_ns > 0 ? start_ns : recording->jvm_start_ns;
+	recording->has_several_jvms |=
+		(recording->pid != UNKNOWN && recording->pid != pid) ||
+		(recording->jvm_start_ns != UNKNOWN && recording->jvm_start_ns != start_ns);
+	recording->pid = pid;
+	recording->jvm_start_ns = start_ns;
+	return text_replace(&recording->version, value_as_string(event->jvmVersion))
+		       ?: text_replace(&recording->java_arguments,
+				       value_as_string(event->javaArguments));
+}
+
+static int survey_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
+{
+	struct survey_sink *sink = container_of(base, struct survey_sink, sink);
+	struct recording *recording = sink->recording;
+	struct jvm_information_event event;
+
+	event_binding_apply(&sink->binding, source, event.values);
+	recording->has_event[sink->id] = true;
+	if (is_collection(sink->id))
+		return array_push(&recording->collections, collection_of(sink->id, event.values));
+	return sink->id == EVENT_jvm_information ? note_information(recording, &event) : 0;
+}
+
+static void survey_close(struct jvmsnoop_sink *base)
+{
+	free(container_of(base, struct survey_sink, sink));
+}
+
+static int survey_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+		       struct jvmsnoop_sink **ret)
+{
+	struct recording *recording = container_of(stage, struct survey, stage)->recording;
+	int id = event_id_by_name(type->name);
+
+	if (id == EVENT_jvm_process)
+		return log_error(
+			-EINVAL,
+			"%s was written or merged by jvmsnoop; --merge takes the JVM's own "
+			"recording",
+			recording->options->name);
+	if (id < 0)
+		return 0;
+
+	struct survey_sink *sink = malloc(sizeof(*sink));
+
+	if (!sink)
+		return -ENOMEM;
+	*sink = (struct survey_sink){{survey_accept, survey_close}, recording, id};
+	event_binding_init(&sink->binding, id, type);
+	*ret = &sink->sink;
+	return 0;
+}
+
+static void note_span(struct recording *recording, const struct jfr_header *header)
+{
+	if (!recording->metadata) {
+		recording->clock = *header;
+		recording->begin_ns = header->start_ns;
+	}
+	recording->begin_ns = MIN(recording->begin_ns, header->start_ns);
+	/* Mission Control drops the second of two chunks with one start. */
+	recording->end_ns = MAX(recording->end_ns, header->start_ns + MAX(header->duration_ns, 1));
+}
+
+static int survey_chunk(struct jfr_chunk *chunk, void *context)
+{
+	_cleanup_(jfr_events_deinit) struct jfr_events events = {0};
+	struct survey *survey = context;
+	struct recording *recording = survey->recording;
+	const struct jfr_header *header = &chunk->header;
+	struct reason reason;
+
+	if (header->fixed_width || header->major < 2)
+		return log_error(-ENOTSUP, "%s cannot be merged: no JDK's jfr reads its %s",
+				 recording->options->name,
+				 header->fixed_width ? "fixed-width integers"
+						     : "types by today's names");
+	if ((uint64_t)header->start_ns >> 62 || header->duration_ns >= 1LL << 61)
+		return log_error(-EBADMSG,
+				 "%s: the clock of the chunk at byte %" PRIu64 " is damaged",
+				 recording->options->name, chunk->offset);
+
+	int error = jfr_events_init(&events, chunk, &survey->stage) ?: jfr_events_read(&events);
+
+	if (error || !events.metadata)
+		return error;
+	note_span(recording, header);
+	jfr_metadata_free(take_ptr(recording->metadata));
+	return jfr_chunk_metadata(chunk, &recording->metadata, &reason);
+}
+
+static int compare_collections(const void *a, const void *b)
+{
+	const struct listed_collection *left = a, *right = b;
+
+	if (left->id != right->id)
+		return left->id < right->id ? -1 : 1;
+	return (left->gc_id > right->gc_id) - (left->gc_id < right->gc_id);
+}
+
+int recording_survey(struct recording *recording, const struct jfr_merge_options *options)
+{
+	struct survey survey = {{.open = survey_open}, recording};
+	struct reason fault;
+
+	*recording = (struct recording){options, .pid = UNKNOWN, .jvm_start_ns = UNKNOWN};
+
+	int error = recording_each_chunk(recording, survey_chunk, &survey, &fault);
+
+	if (error)
+		return error;
+	if (!recording->metadata)
+		return log_error(-EBADMSG, "%s: %s", options->name,
+				 fault.text[0]
+					 ? fault.text
+					 : "none of its chunks can be read; it may be cut short");
+	if (recording->has_several_jvms)
+		return log_error(-EINVAL,
+				 "%s holds recordings of several JVMs; merge one at a time",
+				 options->name);
+	if (recording->collections.count)
+		qsort(recording->collections.items, recording->collections.count,
+		      sizeof(struct listed_collection), compare_collections);
+	return 0;
+}
+
+void recording_deinit(struct recording *recording)
+{
+	jfr_metadata_free(recording->metadata);
+	free(recording->version);
+	free(recording->java_arguments);
+	array_deinit(&recording->collections);
+}
+
+static bool holds_collection(const struct recording *recording, struct listed_collection ours)
+{
+	if (ours.gc_id != UNKNOWN)
+		return bsearch(&ours, recording->collections.items, recording->collections.count,
+			       sizeof(ours), compare_collections);
+	array_for_each(theirs, &recording->collections)
+		if (theirs->id == ours.id && theirs->start_ns <= ours.end_ns &&
+		    ours.start_ns <= theirs->end_ns)
+			return true;
+	return false;
+}
+
+bool recording_holds(const struct recording *recording, enum event_id id,
+		     const struct jvmsnoop_value *values)
+{
+	if (!recording->has_event[id])
+		return false;
+	if (is_collection(id))
+		return holds_collection(recording, collection_of(id, values));
+	return id == EVENT_jvm_information || id == EVENT_gc_configuration;
+}

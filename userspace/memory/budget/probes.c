@@ -1,0 +1,170 @@
+#include "memory/budget/probes.h"
+
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+struct prober prober_start(const struct malloc_program *program, bool is_governed)
+{
+	/* Perf events close in turn, so an urgent one would wait for all that had begun. */
+	int threads = is_governed && !program->multi ? 1 : LINK_CLOSER_THREADS;
+
+	return (struct prober){program, .closers = WORKERS(threads),
+			       .urgent_closers = WORKERS(LINK_CLOSER_THREADS)};
+}
+
+bool prober_is_closing(struct prober *prober)
+{
+	return workers_are_busy(&prober->urgent_closers) || workers_are_busy(&prober->closers);
+}
+
+void prober_wait(struct prober *prober)
+{
+	workers_wait(&prober->urgent_closers);
+	workers_wait(&prober->closers);
+}
+
+void probes_init(struct probes *probes, struct ledger_file *entry, struct watchdog_order *order,
+		 struct malloc_sites *sites)
+{
+	*probes = (struct probes){*order, take_value(*sites, (struct malloc_sites){0}), entry};
+	take_fd(order->target.fd);
+}
+
+static void close_groups(struct probes *probes, uint64_t slots, struct workers *closers)
+{
+	size_t kept = 0;
+
+	array_for_each(group, &probes->groups) {
+		if (group->slots & slots)
+			links_close(&group->links, closers);
+		else
+			probes->groups.items[kept++] = *group;
+	}
+	probes->groups.count = kept;
+}
+
+/* The ledger may be another JVM's by now. */
+void probes_deinit(struct probes *probes, struct prober *prober)
+{
+	close_groups(probes, ALL_SLOTS, &prober->closers);
+	array_deinit(&probes->groups);
+	array_deinit(&probes->sites);
+	closep(&probes->order.target.fd);
+}
+
+static uint64_t unplaced_slots(const struct probes *probes)
+{
+	size_t count = probes->sites.count;
+	uint64_t slots = count < SITE_SLOTS ? SLOT_BIT(count) - 1 : ALL_SLOTS;
+
+	array_for_each(group, &probes->groups)
+		slots &= ~group->slots;
+	return slots;
+}
+
+bool probes_are_wanted(const struct probes *probes)
+{
+	return !probes->is_armed && !probes->entry->error;
+}
+
+size_t probes_hot_site_count(const struct probes *probes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < probes->sites.count; i++)
+		count += !!(probes->hot_slots & SLOT_BIT(i));
+	return count;
+}
+
+static uint64_t os_malloc_slots(const struct malloc_sites *sites)
+{
+	uint64_t slots = 0;
+
+	for (size_t i = 0; i < sites->count; i++)
+		if ((sites->items[i].role & AT_CALL_MASK) == CALL_OS_MALLOC)
+			slots |= SLOT_BIT(i);
+	return slots;
+}
+
+uint64_t probes_next_slot(const struct probes *probes)
+{
+	uint64_t unplaced = unplaced_slots(probes), not_hot = unplaced & ~probes->hot_slots;
+	uint64_t slots = (not_hot & ~os_malloc_slots(&probes->sites)) ?: not_hot ?: unplaced;
+
+	return slots & -slots;
+}
+
+static bool is_unchanged(const struct watchdog_order *order)
+{
+	struct stat status;
+
+	return fstat(order->target.fd, &status) == 0 &&
+	       status.st_mtim.tv_sec == order->modified.tv_sec &&
+	       status.st_mtim.tv_nsec == order->modified.tv_nsec;
+}
+
+/* -ESTALE if the library was closed; -EXDEV if other code is there, as an overlay's lower copy. */
+static int check_breakpoint(const struct probes *probes, size_t index)
+{
+	const struct malloc_site *sites = probes->sites.items;
+	uint64_t address =
+		probes->order.first_site_address + sites[index].file_offset - sites[0].file_offset;
+	uint8_t byte = 0;
+	struct iovec ours = {&byte, 1}, theirs = {(void *)address, 1};
+
+	if (process_vm_readv(probes->order.target.pid, &ours, 1, &theirs, 1, 0) < 0)
+		return errno == EFAULT ? -ESTALE : -errno;
+	return byte == INSTRUCTION_BREAKPOINT ? 0 : -EXDEV;
+}
+
+bool probes_still_trap(const struct probes *probes, uint64_t slots)
+{
+	for (size_t i = 0; i < probes->sites.count; i++)
+		if (slots & SLOT_BIT(i) && check_breakpoint(probes, i) == 0)
+			return true;
+	return false;
+}
+
+bool probes_are_going(const struct probes *probes, struct prober *prober)
+{
+	return prober_is_closing(prober) && probes_still_trap(probes, unplaced_slots(probes));
+}
+
+static int place(struct probes *probes, const struct malloc_program *program, uint64_t slots)
+{
+	if (!is_unchanged(&probes->order))
+		return -ETXTBSY;
+
+	int error = array_push(&probes->groups, ((struct probe_group){slots}));
+
+	error = error
+			?: malloc_program_attach(
+				   program, &probes->order.target, &probes->sites, slots,
+				   &probes->groups.items[probes->groups.count - 1].links);
+	return error ?: slots & SLOT_BIT(0) ? check_breakpoint(probes, 0) : 0;
+}
+
+void probes_place(struct probes *probes, struct prober *prober, uint64_t slots)
+{
+	struct ledger_file *entry = probes->entry;
+
+	entry->error =
+		prober->error ?: place(probes, prober->program, slots & unplaced_slots(probes));
+	if (entry->error) {
+		close_groups(probes, ALL_SLOTS, &prober->urgent_closers);
+		return;
+	}
+	probes->is_armed = !unplaced_slots(probes);
+	if (probes->is_armed)
+		__atomic_store_n(&entry->armed_clock_ns,
+				 entry->armed_clock_ns - clock_monotonic_ns(), __ATOMIC_RELAXED);
+}
+
+void probes_remove(struct probes *probes, uint64_t slots, struct workers *closers)
+{
+	if (take_value(probes->is_armed, false))
+		__atomic_store_n(&probes->entry->armed_clock_ns,
+				 ledger_armed_ns(probes->entry, clock_monotonic_ns()),
+				 __ATOMIC_RELAXED);
+	close_groups(probes, slots, closers);
+}

@@ -1,0 +1,56 @@
+/*
+ * One file's probes in one JVM, placed and removed a few at a time.
+ *
+ * Each breakpoint that comes or goes takes the JVM's memory map for writing. With more runnable
+ * threads than CPUs that takes milliseconds, through which the other breakpoints trap on. So
+ * each slot can have a link of its own, and the hottest are opened last and closed first.
+ */
+#pragma once
+
+#include "memory/budget/watchdog.h"
+
+struct prober {
+	const struct malloc_program *program;
+	int error; /* why nothing may be placed */
+	struct workers closers, urgent_closers;
+};
+
+struct probe_group {
+	uint64_t slots;
+	struct link_list links;
+};
+
+struct probes {
+	struct watchdog_order order; /* owns the descriptor */
+	struct malloc_sites sites;
+	struct ledger_file *entry;
+	bool is_armed;	    /* all are in place, and the time counts as covered */
+	uint64_t hot_slots; /* those that were seen to be hit fast */
+	struct {
+		struct probe_group *items;
+		size_t count, capacity;
+	} groups;
+};
+
+struct prober prober_start(const struct malloc_program *program, bool is_governed);
+bool prober_is_closing(struct prober *prober);
+void prober_wait(struct prober *prober);
+
+/* Takes over the order's descriptor and the sites. */
+void probes_init(struct probes *probes, struct ledger_file *entry, struct watchdog_order *order,
+		 struct malloc_sites *sites);
+void probes_deinit(struct probes *probes, struct prober *prober);
+
+/* Not armed, and nothing has failed. */
+bool probes_are_wanted(const struct probes *probes);
+size_t probes_hot_site_count(const struct probes *probes);
+/* Whether an old link may still be on a site, where a second one would count each call twice. */
+bool probes_are_going(const struct probes *probes, struct prober *prober);
+/* The slot to place next: cold ones before any that may be hot. */
+uint64_t probes_next_slot(const struct probes *probes);
+/* Places those of the slots that are not. On failure it removes all; the entry says why. */
+void probes_place(struct probes *probes, struct prober *prober, uint64_t slots);
+/* Ends the coverage, and closes each link that has one of these slots. */
+void probes_remove(struct probes *probes, uint64_t slots, struct workers *closers);
+/* Whether the JVM's code has a breakpoint in one of these slots. */
+bool probes_still_trap(const struct probes *probes, uint64_t slots);

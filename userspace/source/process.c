@@ -1,0 +1,233 @@
+#include "source/process.h"
+
+#include "hotspot/flags.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+void ps_reader_deinit(struct ps_reader *reader)
+{
+	finder_deinit(&reader->finder);
+	ps_libjvms_deinit(&reader->libjvms);
+}
+
+static void init_identity(struct ps_jvm *jvm, const struct process *process)
+{
+	_cleanup_(cgroup_deinit) struct cgroup cgroup = {0};
+
+	cgroup_read(process, &cgroup);
+	*jvm = (struct ps_jvm){
+		.pid = process->pid,
+		.ns_pid = process->ns_pid,
+		.uid = process->uid,
+		.container = cgroup.container,
+		.live_envs = UNKNOWN,
+	};
+	process_jvm_id(process->pid, process->start_ticks, 0, jvm->jvm_id);
+}
+
+static void set_unreadable(struct ps_jvm *jvm, int error)
+{
+	bool denied = error == -EACCES || error == -EPERM;
+
+	jvm->status = INSPECTION_UNREADABLE;
+	reason_format(&jvm->reason, "its memory cannot be read: %s%s", strerror(-error),
+		      denied && geteuid() != 0 ? "; run as root" : "");
+}
+
+void ps_jvm_init_unreadable(struct ps_jvm *jvm, const struct process *process, int error)
+{
+	init_identity(jvm, process);
+	set_unreadable(jvm, error);
+}
+
+static bool is_same_library(const struct recovered_startup *a, const struct recovered_startup *b)
+{
+	return !a->jar && !b->jar && a->library.handle == b->library.handle &&
+	       (!a->library.statically_linked || text_equals(a->library.name, b->library.name));
+}
+
+static int add_startup(struct ps_jvm *jvm, const struct agent_file_target *target, size_t index)
+{
+	const struct recovered_state *state = &jvm->inspection->state;
+	const struct recovered_startup *startup = &state->startups[index];
+	struct ps_agent added = {startup, startup, .startups = 1};
+
+	array_for_each(agent, &jvm->agents) {
+		if (is_same_library(agent->first, startup)) {
+			agent->last = startup;
+			agent->startups++;
+			return 0;
+		}
+	}
+	if (jvm->agents.count == PS_AGENT_LIMIT) {
+		jvm->status = INSPECTION_PARTIAL;
+		reason_format(&jvm->reason, "only its first %d agents are listed", PS_AGENT_LIMIT);
+		return 0;
+	}
+
+	int error = agent_file_open_recovered(target, state, index, &added.file)
+			    ?: array_push(&jvm->agents, added);
+
+	if (error)
+		agent_file_free(added.file);
+	return error;
+}
+
+static int add_env(struct ps_jvm *jvm, const struct recovered_env *env)
+{
+	array_for_each(agent, &jvm->agents) {
+		if (agent->first->record == env->owner) {
+			agent->live_envs++;
+			return 0;
+		}
+	}
+	array_for_each(holder, &jvm->holders) {
+		if (text_equals(holder->path, env->library_path)) {
+			holder->live_envs++;
+			return 0;
+		}
+	}
+	return array_push(&jvm->holders, ((struct ps_env_holder){env->library_path, 1}));
+}
+
+static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target, bool read_files)
+{
+	const struct recovered_state *state = &jvm->inspection->state;
+	int64_t deadline_ns = clock_monotonic_ns() + PS_FILES_TIME_LIMIT_S * NS_PER_S;
+	int error = 0;
+
+	for (size_t i = 0; !error && i < state->startup_count; i++) {
+		if (clock_monotonic_ns() > deadline_ns) {
+			jvm->status = INSPECTION_PARTIAL;
+			reason_format(&jvm->reason, "only the agents read within %d s are listed",
+				      PS_FILES_TIME_LIMIT_S);
+			break;
+		}
+		error = add_startup(jvm, target, i);
+		if (error)
+			break;
+
+		/* Either way its descriptor is closed now, as a JVM may have very many agents. */
+		struct agent_file *newest = jvm->agents.items[jvm->agents.count - 1].file;
+
+		if (read_files)
+			agent_file_read(newest);
+		closep(&newest->fd);
+	}
+	for (size_t i = 0; !error && i < state->env_count; i++)
+		error = add_env(jvm, &state->envs[i]);
+	return error;
+}
+
+static const char *describe_checkpoint(const struct libjvm_facts *facts,
+				       const struct memory *memory, uint64_t load_bias)
+{
+	static const char *const names[] = {
+		[CHECKPOINT_RULED_OUT] = "ruled-out",
+		[CHECKPOINT_POSSIBLE] = "possible",
+		[CHECKPOINT_UNDECIDED] = NULL,
+	};
+
+	return facts->supports_checkpoint
+		       ? names[flags_checkpoint_verdict(facts, memory, load_bias)]
+		       : NULL;
+}
+
+static int read_memory(struct ps_jvm *jvm, const struct process *process, struct maps *maps,
+		       const struct ps_libjvm *libjvm, uint64_t load_bias, bool read_files)
+{
+	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
+	const struct agent_file_target target = {process, &memory, maps, libjvm->facts.major};
+	int error = memory_open(process, &memory);
+
+	if (error) {
+		set_unreadable(jvm, error);
+		return 0;
+	}
+	error = inspect_process(libjvm->plan, process, &memory, load_bias, maps, &jvm->inspection);
+	if (error)
+		return error;
+
+	const struct inspection *inspection = jvm->inspection;
+	const char *command = inspection->description.java_command;
+
+	jvm->status =
+		inspection->status == INSPECTION_STARTING ? INSPECTION_PARTIAL : inspection->status;
+	jvm->reason = inspection->reason;
+	jvm->checkpoint = describe_checkpoint(&libjvm->facts, &memory, load_bias);
+	if (inspection->envs_complete)
+		jvm->live_envs = inspection->state.env_count;
+	if (command && !(jvm->main_class = strndup(command, strcspn(command, " "))))
+		return -ENOMEM;
+	return add_agents(jvm, &target, read_files);
+}
+
+static int read_mapped(struct ps_reader *reader, const struct process *process, struct maps *maps,
+		       const struct mapping *code, struct ps_jvm *jvm)
+{
+	const struct ps_libjvm *libjvm = ps_libjvms_get(&reader->libjvms, process, code);
+
+	init_identity(jvm, process);
+	if (!libjvm || text_replace(&jvm->libjvm, code->path) != 0)
+		return -ENOMEM;
+	if (libjvm->error) {
+		jvm->status =
+			libjvm->error == -ENOEXEC ? INSPECTION_UNSUPPORTED : INSPECTION_UNREADABLE;
+		reason_format(&jvm->reason, "%s: %s", text_basename(code->path),
+			      libjvm->reason.text);
+		return 0;
+	}
+	return text_replace(&jvm->version, libjvm->facts.short_version)
+		       ?: read_memory(jvm, process, maps, libjvm,
+				      code->start - libjvm->code_address, reader->read_files);
+}
+
+/* After an exit or an exec, the JVM's code is no longer where it was. */
+static bool has_ended(const struct process *process, uint64_t code_start, uint64_t inode)
+{
+	_cleanup_(maps_deinit) struct maps maps = {0};
+	const struct mapping *code =
+		maps_read(process, &maps) ? NULL : maps_find(&maps, code_start);
+
+	return !code || code->inode != inode;
+}
+
+/* A JVM's end in mid-read can also pass for an agent file of unknown state or source. */
+static bool has_doubts(const struct ps_jvm *jvm)
+{
+	array_for_each(agent, &jvm->agents)
+		if (!agent->file->source || !text_equals(agent->file->state, "present"))
+			return true;
+	return jvm->status != INSPECTION_OK;
+}
+
+int ps_jvm_read(struct ps_reader *reader, const struct process *process, struct ps_jvm *jvm)
+{
+	_cleanup_(maps_deinit) struct maps maps = {0};
+	int error = maps_read(process, &maps);
+
+	if (error)
+		return error;
+
+	const struct mapping *code = finder_find(&reader->finder, process, &maps);
+
+	if (!code)
+		return -ENOENT;
+
+	uint64_t start = code->start, inode = code->inode;
+
+	error = read_mapped(reader, process, &maps, code, jvm);
+	return error ?: has_doubts(jvm) && has_ended(process, start, inode) ? -ESRCH : 0;
+}
+
+void ps_jvm_deinit(struct ps_jvm *jvm)
+{
+	array_for_each(agent, &jvm->agents)
+		agent_file_free(agent->file);
+	array_deinit(&jvm->agents);
+	array_deinit(&jvm->holders);
+	inspection_free(jvm->inspection);
+	free(jvm->libjvm);
+	free(jvm->version);
+	free(jvm->main_class);
+}
