@@ -1,222 +1,326 @@
-/* `jvmsnoop collect`: the daemon around the tracer, with its signals and its reloads. */
-#include <malloc.h>
-#include <sys/signalfd.h>
+#include "cli/collect.h"
 
-#include "collector/feed.h"
-#include "collector/listen.h"
-#include "collector/notify.h"
-#include "collector/privileges.h"
-#include "collector/run.h"
-#include "collector/upload/upload.h"
-#include "tracer/kernel.h"
+#include <ctype.h>
+
+#include "cli/targets.h"
+#include "cli/tracing.h"
+#include "collector/collector.h"
+#include "collector/config.h"
+#include "s3/bucket.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/parse.h"
 #include "util/text.h"
 
-/* glibc would raise this after a burst, and then keep what later bursts free. */
-#define MMAP_THRESHOLD (128 << 10)
+#define TOTALS_INTERVAL_NS (60 * NS_PER_S)
+#define DEFAULT_MAX_SIZE (1LL << 30)
+#define SMALLEST_MAX_SIZE (1 << 20)
+#define DEFAULT_MAX_AGE_NS (7 * 86400 * NS_PER_S)
 
-struct collector {
+enum {
+	OPTION_CONFIG = 0x100,
+	OPTION_LISTEN,
+	OPTION_MAX_AGE,
+	OPTION_MAX_SIZE,
+	OPTION_REDACT,
+	OPTION_REPOSITORY,
+	OPTION_UPLOAD,
+};
+
+static const struct option known_options[] = {
+	TARGET_OPTIONS,
+	TRACING_OPTIONS,
+	{"repository", required_argument, NULL, OPTION_REPOSITORY},
+	{"upload", required_argument, NULL, OPTION_UPLOAD},
+	{"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+	{"max-age", required_argument, NULL, OPTION_MAX_AGE},
+	{"output", required_argument, NULL, 'o'},
+	{"redact", required_argument, NULL, OPTION_REDACT},
+	{"listen", required_argument, NULL, OPTION_LISTEN},
+	{"config", required_argument, NULL, OPTION_CONFIG},
+	{"help", no_argument, NULL, OPTION_HELP},
+	{0},
+};
+
+/* How the file may spell them. Any other value is taken as it is, and may be set once. */
+static const char *const keyword_settings[] = {"redact", "uprobes", "malloc", "listen", NULL};
+static const char *const amount_settings[] = {"max-size",    "max-age",	      "ring-size",
+					      "live-blocks", "malloc-budget", NULL};
+static const char *const repeatable_settings[] = {"pid", "cgroup",    "exclude-cgroup",
+						  "jdk", "allocator", NULL};
+
+static const char help[] =
+	"Usage: jvmsnoop collect [OPTION]...\n"
+	"Watch every JVM on the host, or the chosen ones, and keep their events in a repository\n"
+	"that outlives them. 'jvmsnoop export' gets them out. Needs root.\n"
+	"\n" TARGET_OPTIONS_HELP
+	"      --repository DIR  where to keep them (default " REPOSITORY_DEFAULT_PATH ")\n"
+	"      --max-size SIZE   of the repository (default 1G)\n"
+	"      --max-age TIME    of what it holds (default 7d)\n"
+	"      --upload s3://BUCKET/PREFIX\n"
+	"                        copy finished chunks there, as the AWS_* variables say\n"
+	"  -o, --output FILE     also append JSON lines to FILE.jsonl, or with - to standard output\n"
+	"      --listen [ADDRESS:]PORT\n"
+	"                        serve /metrics and /healthz; on loopback without ADDRESS\n"
+	"      --redact MODE     secrets (the default), all or none\n" TRACING_OPTIONS_HELP
+	"      --config FILE     read 'name = value' for the options above; SIGHUP reads it again\n"
+	"  -h, --help            show this help\n";
+
+enum origin {
+	NOT_GIVEN,
+	FROM_FLAG,
+	FROM_FILE,
+};
+
+struct parser {
+	struct config_reader reader;
+	struct collector_settings *options;
+	enum origin origins[ARRAY_SIZE(known_options)];
+};
+
+static int take_limit(struct store_limits *limits, int option, const char *value,
+		      struct reason *reason)
+{
+	if (option == OPTION_MAX_SIZE &&
+	    (parse_size(value, &limits->max_size) || limits->max_size < SMALLEST_MAX_SIZE))
+		return option_wrong_value(reason, "--max-size", value,
+					  "a size of at least 1M, such as 500M or 2G");
+	if (option == OPTION_MAX_AGE &&
+	    (parse_duration(value, &limits->max_age_ns) || limits->max_age_ns < NS_PER_S))
+		return option_wrong_value(reason, "--max-age", value,
+					  "a duration of at least 1s, such as 12h or 7d");
+	return 0;
+}
+
+static int take_option(struct collector_settings *options, int option, const char *value,
+		       struct reason *reason)
+{
+	if (option == OPTION_MAX_SIZE || option == OPTION_MAX_AGE)
+		return take_limit(&options->limits, option, value, reason);
+	if (option == OPTION_LISTEN && listen_address_parse(value, &options->listen))
+		return option_wrong_value(
+			reason, "--listen", value,
+			"a port, or an IP address and a port: 9743, 0.0.0.0:9743, [::]:9743");
+	if (option == OPTION_LISTEN)
+		return 0;
+	buffer_printf(&options->fingerprint, "%d=%s\n", option, value);
+	switch (option) {
+	case OPTION_TARGET_PID:
+		return targets_add_pids(&options->targets, value, reason);
+	case OPTION_TARGET_CGROUP:
+	case OPTION_TARGET_EXCLUDE_CGROUP:
+		return targets_add_cgroup(&options->targets, value, option != OPTION_TARGET_CGROUP,
+					  reason);
+	case OPTION_REPOSITORY:
+		options->repository = value;
+		return *value ? 0
+			      : option_wrong_value(reason, "--repository", value, "a directory");
+	case OPTION_UPLOAD:
+		options->upload = value;
+		return s3_url_check(value, reason);
+	case OPTION_CONFIG:
+		options->config = value;
+		return 0;
+	case OPTION_REDACT:
+		if (redact_mode_parse(value, &options->redact))
+			return option_wrong_value(reason, "--redact", value,
+						  "secrets, all or none");
+		return 0;
+	case 'o':
+		if (options->output)
+			return reason_set(reason, -EINVAL, "collect takes one -o");
+		options->output = value;
+		if (!text_equals(value, "-") && !text_ends_with(value, ".jsonl"))
+			return option_wrong_value(reason, "-o", value,
+						  "FILE.jsonl or - here (export writes JFR files)");
+		return 0;
+	default:
+		return tracing_options_take(&options->tracing, option, value, reason);
+	}
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && !text_equals(*names, name))
+		names++;
+	return *names;
+}
+
+/* Whether at most `edits` letters must be added, dropped or changed to make one of the other. */
+static bool is_near(const char *a, const char *b, int edits)
+{
+	while (*a && *a == *b)
+		a++, b++;
+	if (!*a || !*b)
+		return strlen(a) + strlen(b) <= (size_t)edits;
+	return edits > 0 && (is_near(a + 1, b, edits - 1) || is_near(a, b + 1, edits - 1) ||
+			     is_near(a + 1, b + 1, edits - 1));
+}
+
+static bool is_setting(const struct option *option)
+{
+	return option->val != OPTION_CONFIG && option->val != OPTION_HELP;
+}
+
+/* One may be a later version's. But to go on past a misspelt cgroup or redact would do harm. */
+static int take_unknown(const struct config_reader *reader, const char *name, struct reason *reason)
+{
+	for (const struct option *option = known_options; option->name; option++)
+		if (is_setting(option) && is_near(name, option->name, strlen(name) > 4 ? 2 : 1))
+			return reason_set(reason, -EINVAL,
+					  "unknown setting '%s'; did you mean '%s'?", name,
+					  option->name);
+	log_message("%s:%d: unknown setting '%s' is ignored; see 'jvmsnoop collect --help'",
+		    reader->path, reader->line, name);
+	return 0;
+}
+
+/* "2 GiB" is 2g, and "Secrets" is secrets. A list of pids may have spaces too. */
+static void normalize_value(const char *name, const char *value, struct buffer *out)
+{
+	bool is_amount = is_among(name, amount_settings);
+	bool is_loose = is_amount || is_among(name, keyword_settings) ||
+			(text_equals(name, "jdk") && strcasecmp(value, "none") == 0);
+	bool is_list = text_equals(name, "pid");
+
+	for (const char *at = value; *at; at++) {
+		bool is_inside_number = at > value && isdigit((unsigned char)at[-1]) &&
+					isdigit((unsigned char)at[strspn(at, " \t")]);
+
+		if (!isblank((unsigned char)*at) || is_inside_number || !(is_loose || is_list))
+			buffer_append_char(out, is_loose ? tolower((unsigned char)*at) : *at);
+	}
+	if (buffer_string(out) && is_amount && text_ends_with(out->data, "b"))
+		out->size -= text_ends_with(out->data, "ib") ? 2 : 1;
+}
+
+static const char *keep_text(struct path_list *texts, const char *text)
+{
+	if (!text || path_list_add(texts, text))
+		return NULL;
+	array_for_each(kept, texts)
+		if (text_equals(*kept, text))
+			return *kept;
+	return NULL;
+}
+
+static int take_value_of(struct collector_settings *options, const struct option *option,
+			 const char *value, struct reason *reason)
+{
+	_cleanup_(buffer_deinit) struct buffer normal = {0};
+	bool is_on;
+
+	if (!option->has_arg) {
+		if (config_parse_boolean(value, &is_on))
+			return option_wrong_value(reason, option->name, value, "yes or no");
+		return is_on ? take_option(options, option->val, "", reason) : 0;
+	}
+	if (!*value)
+		return reason_set(reason, -EINVAL, "%s has no value", option->name);
+	normalize_value(option->name, value, &normal);
+	value = keep_text(&options->texts, buffer_string(&normal));
+	return value ? take_option(options, option->val, value, reason)
+		     : reason_set(reason, -ENOMEM, "out of memory");
+}
+
+static int take_setting(struct config_reader *reader, const char *name, const char *value,
+			struct reason *reason)
+{
+	struct parser *parser = container_of(reader, struct parser, reader);
+	const struct option *option = known_options;
+
+	while (option->name && !(is_setting(option) && text_equals(option->name, name)))
+		option++;
+	if (!option->name)
+		return take_unknown(reader, name, reason);
+
+	enum origin *origin = &parser->origins[option - known_options];
+
+	if (*origin == FROM_FLAG)
+		return 0;
+	if (*origin == FROM_FILE && !is_among(name, repeatable_settings))
+		return reason_set(reason, -EINVAL, "%s is set twice", name);
+	*origin = FROM_FILE;
+	return take_value_of(parser->options, option, value, reason);
+}
+
+static int take_flag(struct parser *parser, const struct command *command, int option)
+{
+	struct reason reason;
+	int error = take_option(parser->options, option, optarg ?: "", &reason);
+
+	for (size_t i = 0; known_options[i].name; i++)
+		if (known_options[i].val == option)
+			parser->origins[i] = FROM_FLAG;
+	if (error == -EINVAL)
+		return command_usage_error(command, "%s", reason.text);
+	return error ? log_error(EXIT_FAILED, "%s", reason.text) : EXIT_DONE;
+}
+
+int collect_options_parse(struct collector_settings *options, const struct command *command,
+			  int argc, char **argv)
+{
+	struct parser parser = {{take_setting}, options};
+	int option;
+
+	*options = (struct collector_settings){.tracing = TRACING_DEFAULTS,
+					       .limits = {DEFAULT_MAX_SIZE, DEFAULT_MAX_AGE_NS},
+					       .repository = REPOSITORY_DEFAULT_PATH};
+	options->tracing.malloc.interval_ns = TOTALS_INTERVAL_NS;
+	/* This makes getopt start afresh, for a reload. */
+	optind = 0;
+	while ((option = command_next_option(command, argc, argv, known_options, false)) !=
+	       OPTION_END) {
+		if (option == OPTION_HELP || option == OPTION_WRONG)
+			return option == OPTION_HELP ? COLLECT_HELP_SHOWN : EXIT_USAGE;
+
+		int status = take_flag(&parser, command, option);
+
+		if (status)
+			return status;
+	}
+	if (optind < argc)
+		return command_usage_error(command, "unexpected '%s'", argv[optind]);
+
+	int error = options->config ? config_read(&parser.reader, options->config) : 0;
+
+	if (!error && !buffer_string(&options->fingerprint))
+		error = log_error(-ENOMEM, "out of memory");
+	return error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILED : EXIT_DONE;
+}
+
+struct command_line {
+	struct settings_source source;
 	const struct command *command;
 	int argc;
 	char **argv;
-	struct collect_options *options;
-	struct collect_run run;
-	struct collect_listener listener;
-	struct loop loop;
-	struct upload *upload; /* NULL without --upload */
-	int signal_fd;
-	struct loop_source on_signal;
-	struct watchdog watchdog;
-	bool is_stopping, wants_reload;
+	int status; /* of the first reading; a reload that fails ends nothing */
+	bool was_read;
 };
 
-static void options_free(struct collect_options *options)
+static int read_settings(struct settings_source *source, struct collector_settings *settings)
 {
-	if (options)
-		collect_options_deinit(options);
-	free(options);
+	struct command_line *line = container_of(source, struct command_line, source);
+	int status = collect_options_parse(settings, line->command, line->argc, line->argv);
+
+	if (!take_value(line->was_read, true))
+		line->status = status;
+	return status ? -EINVAL : 0;
 }
 
-DEFINE_CLEANUP(struct collect_options *, options_free)
-
-/* Returns an exit status. */
-static int read_options(const struct collector *collector, struct collect_options **ret)
+static int run(const struct command *command, int argc, char **argv)
 {
-	_cleanup_(options_freep) struct collect_options *options = calloc(1, sizeof(*options));
+	struct command_line line = {{read_settings}, command, argc, argv};
 
-	if (!options)
-		return log_error(EXIT_FAILED, "out of memory");
-
-	int status = collect_options_parse(options, collector->command, collector->argc,
-					   collector->argv);
-	const struct targets *targets = &options->targets;
-
-	if (status)
-		return status;
-	/* -p touches no other process. */
-	if (!options->tracing.has_jdks && (!targets->pids.count || targets->included.count) &&
-	    jdks_add_installed(&options->tracing.libjvms))
-		return log_error(EXIT_FAILED, "out of memory");
-	*ret = take_ptr(options);
-	return EXIT_DONE;
-}
-
-static int on_signal(struct loop_source *source)
-{
-	struct collector *collector = container_of(source, struct collector, on_signal);
-	struct signalfd_siginfo info;
-
-	if (read(source->fd, &info, sizeof(info)) != sizeof(info))
-		return 0;
-	if (info.ssi_signo == SIGHUP)
-		collector->wants_reload = true;
-	else
-		collector->is_stopping = true;
-	return 0;
-}
-
-static int open_loop(struct collector *collector)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGHUP);
-	collector->signal_fd = tracing_open_signals(&signals);
-
-	int error = collector->signal_fd < 0 ? collector->signal_fd : loop_init(&collector->loop);
-
-	error = error
-			?: loop_add(&collector->loop, &collector->on_signal, collector->signal_fd,
-				    on_signal);
-	error = error ?: watchdog_start(&collector->watchdog, &collector->loop);
-	return error ? log_error(error, "cannot set up the collector: %s", strerror(-error)) : 0;
-}
-
-static bool uses_perf_uprobes(const struct tracing_options *tracing)
-{
-	struct reason ignored;
-
-	return tracing->uprobes == UPROBES_PERF ||
-	       kernel_feature_check(FEATURE_UPROBE_MULTI, &ignored) != 0;
-}
-
-static int open_run(struct collector *collector, const struct collect_options *options)
-{
-	return collect_run_open(&collector->run, options, &collector->loop)
-		       ?: upload_follow(collector->upload, &collector->run.repository);
-}
-
-static int start(struct collector *collector)
-{
-	const struct collect_options *options = collector->options;
-	int error = tracing_check_kernel();
-
-	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
-	tracing_raise_descriptor_limit();
-	error = error ?: open_loop(collector);
-	error = error
-			?: collect_listener_start(&collector->listener, options, &collector->run,
-						  &collector->loop);
-	if (!error && options->upload)
-		error = upload_new(options->upload, &collector->loop, &collector->upload);
-	collector->listener.upload = collector->upload;
-	error = error ?: open_run(collector, options);
-	error = error ?: privileges_drop(uses_perf_uprobes(&options->tracing));
-	return error ?: collect_run_start(&collector->run, options, &collector->loop);
-}
-
-static int restart(struct collector *collector, const struct collect_options *options)
-{
-	struct collect_run *run = &collector->run;
-
-	collect_run_finish(run);
-	collect_run_deinit(run);
-	return open_run(collector, options) ?: collect_run_start(run, options, &collector->loop);
-}
-
-/* Fails only if neither the new settings nor the old ones work. */
-static int reload(struct collector *collector)
-{
-	_cleanup_(options_freep) struct collect_options *options = NULL;
-
-	feed_reopen(collector->run.feed);
-	if (read_options(collector, &options))
-		return log_error(0, "the settings stay as they were");
-	collect_listener_keep(collector->options, options);
-	/* We can no longer start an unprivileged child. */
-	if (!text_equals(options->upload, collector->options->upload))
-		return log_error(
-			0, "a change of upload takes a restart; the settings stay as they were");
-	/* The repository is the queue, so what waits in it would be dropped without a word. */
-	if (options->upload && !text_equals(options->repository, collector->options->repository))
-		return log_error(0, "with upload, a change of repository takes a restart; "
-				    "the settings stay as they were");
-	if (text_equals(options->fingerprint.data, collector->options->fingerprint.data)) {
-		collector->options->limits = options->limits;
-		store_set_limits(collector->run.store, &options->limits);
-	} else if (restart(collector, options) == 0) {
-		options = take_value(collector->options, options);
-	} else {
-		return restart(collector, collector->options)
-			       ?: log_error(0, "the settings stay as they were");
-	}
-	log_message("reloaded");
-	return 0;
-}
-
-static int serve(struct collector *collector)
-{
-	int error = 0;
-
-	malloc_trim(0);
-	log_message("ready");
-	notify("READY=1");
-	while (!error && !collector->is_stopping && !tracer_is_done(collector->run.tracer)) {
-		error = loop_run_once(&collector->loop);
-		if (error || !take_value(collector->wants_reload, false))
-			continue;
-		notify_reloading();
-		error = reload(collector);
-		if (!error)
-			notify("READY=1");
-	}
-	notify("STOPPING=1");
-	return error;
-}
-
-static void collector_deinit(struct collector *collector)
-{
-	collect_run_deinit(&collector->run);
-	listener_stop(&collector->listener.listener);
-	upload_free(collector->upload);
-	watchdog_stop(&collector->watchdog);
-	loop_remove(&collector->on_signal);
-	loop_deinit(&collector->loop);
-	closep(&collector->signal_fd);
-	options_free(collector->options);
-}
-
-static int run_collect(const struct command *command, int argc, char **argv)
-{
-	_cleanup_(collector_deinit) struct collector collector = {
-		command, argc, argv, .run = COLLECT_RUN_NONE, .loop.epoll_fd = -1, .signal_fd = -1,
-	};
-	int status = read_options(&collector, &collector.options);
-
-	if (status || collector.options->wants_help)
-		return status;
-
-	int error = start(&collector) ?: serve(&collector);
-
-	/* Whatever went wrong, what was seen until then is kept. */
-	error = collect_run_finish(&collector.run) ?: error;
-	upload_finish(collector.upload);
-	return error ? EXIT_FAILED : EXIT_DONE;
+	if (collector_run(&line.source) == 0 || line.status == COLLECT_HELP_SHOWN)
+		return EXIT_DONE;
+	return line.status ?: EXIT_FAILED;
 }
 
 static const struct command collect_command = {
 	.name = "collect",
 	.summary = "keep every JVM's events on disk, as a daemon",
-	.help = collect_help,
-	.run = run_collect,
+	.help = help,
+	.run = run,
 };
 REGISTER_COMMAND(collect_command);

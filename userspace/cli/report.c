@@ -145,7 +145,7 @@ static int print_report(const struct report *report)
 			break;
 	}
 	if (report->json)
-		append_json(&out, summary_strays(report->summary));
+		append_json(&out, summary_outside_jvms(report->summary));
 	else
 		summary_text_append_end(&out, report->summary, first != NULL);
 	error = error ?: drain_text(&out);
@@ -170,7 +170,7 @@ static bool any_fails(const struct report *report)
 	summary_for_each_finished(jvm, report->summary)
 		if (jvm_fails(jvm, report->fail_on))
 			return true;
-	return jvm_fails(summary_strays(report->summary), report->fail_on);
+	return jvm_fails(summary_outside_jvms(report->summary), report->fail_on);
 }
 
 static int run_report(const struct command *self, int argc, char **argv)

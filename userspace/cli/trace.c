@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include "cli/trace_options.h"
+#include "event/gap.h"
 #include "host/launch.h"
-#include "model/model.h"
 #include "output/memory_table.h"
 #include "source/live.h"
 #include "util/clock.h"
@@ -18,9 +18,8 @@ struct trace_state {
 	struct trace_options options;
 	struct launch launch;
 	struct chain chain;
-	struct recorder recorder;
+	struct live_source source;
 	struct loop loop;
-	struct tracer *tracer;
 	struct buffer last_tables; /* they follow the summaries */
 	int signal_fd;
 	struct loop_source on_signal, on_timeout;
@@ -101,7 +100,7 @@ static int prepare_command(struct trace_state *state, const struct user *invokin
 	return error ? log_error(error, "cannot start the command: %s", strerror(-error)) : 0;
 }
 
-/* A held command needs none armed in advance, and -p touches no other process. */
+/* A held command needs none armed in advance. */
 static int choose_jdks(struct trace_state *state)
 {
 	struct trace_options *options = &state->options;
@@ -110,9 +109,7 @@ static int choose_jdks(struct trace_state *state)
 		return 0;
 	if (options->command)
 		return jdks_add_program(&options->tracing.libjvms, options->command[0]);
-	if (options->targets.pids.count && !options->targets.included.count)
-		return 0;
-	return jdks_add_installed(&options->tracing.libjvms);
+	return tracing_add_installed_jdks(&options->tracing, &options->targets);
 }
 
 static int report_unheld(struct trace_state *state)
@@ -125,10 +122,11 @@ static int report_unheld(struct trace_state *state)
 		detail, sizeof(detail),
 		"the command cannot be held (seccomp: %s), so a new JDK's first agents may be seen late",
 		strerror(-state->launch.hold_channel));
-	return model_emit_host_gap(
-		&state->recorder.emitter,
-		&(struct observation){OBSERVED_GAP, clock_wall_ns(),
-				      .gap = {GAP_UNSUPPORTED, UNKNOWN, UNKNOWN, detail}});
+
+	const struct gap gap = {GAP_UNSUPPORTED, UNKNOWN, UNKNOWN, detail,
+				.scope = GAP_OF_UNWATCHED};
+
+	return emit_gap(&state->source.emitter, &gap, clock_wall_ns(), UNKNOWN, NULL);
 }
 
 /* Where the terminal is gone, its stream of events has said so. */
@@ -139,9 +137,9 @@ static void write_tables(const struct trace_state *state, struct buffer *tables)
 	buffer_deinit(tables);
 }
 
-static int show_memory(struct recorder *recorder, pid_t pid, const struct malloc_report *report)
+static int show_memory(struct live_source *source, pid_t pid, const struct malloc_report *report)
 {
-	struct trace_state *state = container_of(recorder, struct trace_state, recorder);
+	struct trace_state *state = container_of(source, struct trace_state, source);
 	struct buffer periodic = {0}, *tables = report->is_final ? &state->last_tables : &periodic;
 
 	if (report->is_final || state->options.has_interval)
@@ -176,22 +174,16 @@ static int start(struct trace_state *state)
 		return error;
 	if (choose_jdks(state) != 0)
 		return log_error(-ENOMEM, "out of memory");
-	recorder_init(&state->recorder, &state->chain);
+	live_source_init(&state->source, &state->chain);
 
-	const struct tracer_options tracing = {
-		.programs = {&options->targets, options->command != NULL, options->tracing.uprobes,
-			     options->tracing.ring_size, options->tracing.transforms},
-		.libjvms = &options->tracing.libjvms,
-		.hold_channel = state->launch.hold_channel,
-	};
+	state->source.show_memory = show_memory;
 
-	state->recorder.show_memory = show_memory;
-	error = recorder_count_memory(&state->recorder, &options->tracing.malloc, &tracing.programs,
-				      &state->loop);
-	error = error
-			?: tracer_new(&tracing, &state->loop, &state->recorder.listener,
-				      &state->tracer);
-	return error ?: recorder_sync(&state->recorder) ?: report_unheld(state);
+	const struct live_targets targets = {&options->targets, options->command != NULL,
+					     state->launch.hold_channel};
+
+	return live_source_start(&state->source, &options->tracing, targets,
+				 &state->source.listener, &state->loop)
+		       ?: report_unheld(state);
 }
 
 static int run_command(struct trace_state *state)
@@ -216,14 +208,11 @@ static int watch(struct trace_state *state)
 	if (state->options.duration_ns)
 		loop_set_timer(&state->on_timeout,
 			       clock_monotonic_ns() + state->options.duration_ns);
-	while (!error && !state->is_stopping && !tracer_is_done(state->tracer))
+	while (!error && !state->is_stopping && !tracer_is_done(state->source.tracer))
 		error = loop_run_once(&state->loop);
-	recorder_stop(&state->recorder);
 
 	/* Whatever went wrong, what was recorded until then is kept. */
-	int finish_error = tracer_finish(state->tracer);
-
-	emitter_deinit(&state->recorder.emitter);
+	int finish_error = live_source_finish(&state->source);
 
 	int flush_error = chain_flush(&state->chain);
 
@@ -255,13 +244,12 @@ static int trace(struct trace_state *state)
 		return failure;
 	if (has_command)
 		return state->command_status;
-	return tracer_is_partial(state->tracer) ? EXIT_PARTIAL : EXIT_DONE;
+	return tracer_is_partial(state->source.tracer) ? EXIT_PARTIAL : EXIT_DONE;
 }
 
 static void trace_state_deinit(struct trace_state *state)
 {
-	tracer_free(state->tracer);
-	recorder_deinit(&state->recorder);
+	live_source_deinit(&state->source);
 	buffer_deinit(&state->last_tables);
 	chain_deinit(&state->chain);
 	loop_remove(&state->on_signal);

@@ -1,32 +1,22 @@
 #include "cli/tracing.h"
 
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-
-#include "tracer/kernel.h"
 #include "util/parse.h"
 #include "util/text.h"
 
 /* The largest record, with a JVM's arguments, must fit. */
 #define SMALLEST_RING_SIZE (64 << 10)
 #define LARGEST_RING_SIZE (1 << 30)
+#define SMALLEST_PERCENT 0.01
+#define LARGEST_PERCENT 50
+#define LIVE_BLOCK_LIMIT (32 << 20)
 
-static int parse_uprobes(const char *text, enum uprobe_kind *ret)
-{
-	static const char *const names[] = {
-		[UPROBES_AUTO] = "auto",
-		[UPROBES_MULTI] = "multi",
-		[UPROBES_PERF] = "perf",
-	};
-
-	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
-		if (text_equals(text, names[kind])) {
-			*ret = kind;
-			return 0;
-		}
-	}
-	return -EINVAL;
-}
+static const char *const uprobe_kinds[] = {
+	[UPROBES_AUTO] = "auto", [UPROBES_MULTI] = "multi", [UPROBES_PERF] = "perf", NULL};
+static const char *const malloc_modes[] = {[MALLOC_GOVERNED] = "governed",
+					   [MALLOC_OFF] = "off",
+					   [MALLOC_EXACT] = "exact",
+					   [MALLOC_LIVE] = "live",
+					   NULL};
 
 static int parse_ring_size(const char *text, uint32_t *ret)
 {
@@ -45,6 +35,64 @@ int option_wrong_value(struct reason *reason, const char *option, const char *va
 	return reason_set(reason, -EINVAL, "%s takes %s, not '%s'", option, wanted, value);
 }
 
+/* The sign is required, as 0.5 could mean half. */
+static int parse_percent(const char *text, double *ret)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (!text_equals(end, "%") || !(percent >= SMALLEST_PERCENT && percent <= LARGEST_PERCENT))
+		return -EINVAL;
+	*ret = percent / 100;
+	return 0;
+}
+
+static int add_allocator(struct malloc_options *options, const char *text, struct reason *reason)
+{
+	const char *equals = strchr(text, '=');
+
+	if (!equals || equals == text || !equals[1])
+		return option_wrong_value(reason, "--allocator", text,
+					  "NAME=GLOB, such as 'rocksdb=librocksdb*.so'");
+
+	_cleanup_free_ char *name = strdup(text);
+
+	if (!name || array_push(&options->allocators,
+				((struct allocator_rule){name, name + (equals - text) + 1})))
+		return reason_set(reason, -ENOMEM, "out of memory");
+	take_ptr(name)[equals - text] = '\0';
+	return 0;
+}
+
+static int take_malloc_option(struct malloc_options *options, int option, const char *value,
+			      struct reason *reason)
+{
+	int64_t count;
+
+	switch (option) {
+	case OPTION_MALLOC:
+		if (parse_keyword(value, malloc_modes, &options->mode) != 0)
+			return option_wrong_value(reason, "--malloc", value,
+						  "off, governed, exact or live");
+		return 0;
+	case OPTION_MALLOC_BUDGET:
+		if (parse_percent(value, &options->budget) != 0)
+			return option_wrong_value(reason, "--malloc-budget", value,
+						  "a percentage from 0.01% to 50%");
+		return 0;
+	case OPTION_MALLOC_LIVE_BLOCKS:
+		if (parse_size(value, &count) != 0 || count < 1 || count > LIVE_BLOCK_LIMIT)
+			return option_wrong_value(reason, "--live-blocks", value,
+						  "a count from 1 to 32M");
+		options->live_blocks = count;
+		return 0;
+	case OPTION_MALLOC_ALLOCATOR:
+		return add_allocator(options, value, reason);
+	default:
+		return -ENOSYS;
+	}
+}
+
 int tracing_options_take(struct tracing_options *options, int option, const char *value,
 			 struct reason *reason)
 {
@@ -59,7 +107,7 @@ int tracing_options_take(struct tracing_options *options, int option, const char
 						  "a JDK's folder, with a libjvm.so");
 		return 0;
 	case OPTION_TRACING_UPROBES:
-		if (parse_uprobes(value, &options->uprobes) != 0)
+		if (parse_keyword(value, uprobe_kinds, &options->uprobes) != 0)
 			return option_wrong_value(reason, "--uprobes", value,
 						  "auto, multi or perf");
 		return 0;
@@ -69,45 +117,6 @@ int tracing_options_take(struct tracing_options *options, int option, const char
 						  "a power of two from 64K to 1G");
 		return 0;
 	default:
-		return malloc_flags_take(&options->malloc, option, value, reason);
-	}
-}
-
-void tracing_options_deinit(struct tracing_options *options)
-{
-	path_list_deinit(&options->libjvms);
-	malloc_flags_deinit(&options->malloc);
-}
-
-int tracing_check_kernel(void)
-{
-	struct reason reason;
-	int error = kernel_feature_check(FEATURE_ARCHITECTURE, &reason)
-			    ?: kernel_feature_check(FEATURE_PRIVILEGES, &reason);
-
-	return error ? log_error(error, "%s", reason.text) : 0;
-}
-
-int tracing_open_signals(sigset_t *signals)
-{
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigprocmask(SIG_BLOCK, signals, NULL);
-
-	int fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
-
-	return fd < 0 ? -errno : fd;
-}
-
-void tracing_raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
+		return take_malloc_option(&options->malloc, option, value, reason);
 	}
 }

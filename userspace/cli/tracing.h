@@ -1,27 +1,26 @@
-/* What the commands that run the tracer share: its options, and setting up the process for it. */
+/* The options of the commands that run the tracer. */
 #pragma once
 
 #include <signal.h>
 
-#include "cli/malloc_flags.h"
-#include "host/jdks.h"
-#include "tracer/programs.h"
+#include "source/tracing.h"
+#include "util/clock.h"
 
-struct tracing_options {
-	enum uprobe_kind uprobes;
-	uint32_t ring_size;
-	struct path_list libjvms;
-	struct malloc_options malloc;
-	bool transforms, has_jdks;
-};
-
-#define TRACING_DEFAULTS ((struct tracing_options){.ring_size = 2 << 20, .malloc = MALLOC_DEFAULTS})
+#define TRACING_DEFAULTS                                             \
+	((struct tracing_options){.ring_size = 2 << 20,              \
+				  .malloc = {.budget = 0.005,        \
+					     .live_blocks = 1 << 20, \
+					     .interval_ns = 10 * NS_PER_S}})
 
 enum {
 	OPTION_TRACING_JDK = 0x1200,
 	OPTION_TRACING_RING_SIZE,
 	OPTION_TRACING_TRANSFORMS,
 	OPTION_TRACING_UPROBES,
+	OPTION_MALLOC,
+	OPTION_MALLOC_ALLOCATOR,
+	OPTION_MALLOC_BUDGET,
+	OPTION_MALLOC_LIVE_BLOCKS,
 };
 
 /* For a command's table of options, and for its help. */
@@ -54,14 +53,7 @@ enum {
 /* -ENOSYS for an option that is none of TRACING_OPTIONS. */
 int tracing_options_take(struct tracing_options *options, int option, const char *value,
 			 struct reason *reason);
-void tracing_options_deinit(struct tracing_options *options);
+
 /* Says that `option` takes what is `wanted`. Returns -EINVAL. */
 int option_wrong_value(struct reason *reason, const char *option, const char *value,
 		       const char *wanted);
-
-/* Logs why this machine or user cannot trace at all. Call it first: other failures say less. */
-int tracing_check_kernel(void);
-/* Blocks `signals`, with SIGINT and SIGTERM, and returns the signalfd that gets them. */
-int tracing_open_signals(sigset_t *signals);
-/* Each JVM takes a descriptor, and each perf-event uprobe. */
-void tracing_raise_descriptor_limit(void);

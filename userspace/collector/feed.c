@@ -4,7 +4,7 @@
 
 #include "collector/outlet.h"
 #include "event/forward.h"
-#include "event/schema.h"
+#include "event/gap.h"
 #include "output/json.h"
 #include "util/array.h"
 #include "util/cleanup.h"
@@ -17,7 +17,7 @@
 struct feed {
 	struct jvmsnoop_stage stage;
 	char *path; /* NULL unless it writes to a file */
-	const bool *is_muted;
+
 	struct outlet *outlet;
 	struct buffer line;
 };
@@ -29,24 +29,18 @@ static struct feed *feed_of(struct jvmsnoop_stage *stage)
 
 static void describe_loss(struct buffer *out, int64_t count, int64_t since_ns)
 {
-	const struct gap_event gap = {
-		.startTime = value_time(since_ns),
-		.duration = value_span(MAX(clock_wall_ns() - since_ns, 0)),
-		.reason = value_string("output-blocked"),
-		.count = value_integer(count),
-		.detail =
-			value_string("these lines were not taken in time; the repository has them"),
-	};
+	const struct gap gap = {GAP_OUTPUT_BLOCKED, MAX(clock_wall_ns() - since_ns, 0), count,
+				"these lines were not taken in time; the repository has them",
+				.scope = GAP_OF_ALL_JVMS};
 
-	json_append_event(out, &event_types[EVENT_gap], gap.values);
+	json_append_event(out, &event_types[EVENT_gap],
+			  gap_to_event(&gap, since_ns, UNKNOWN, NULL).values);
 }
 
 static int feed_take(struct forward_sink *sink, const struct jvmsnoop_value *values)
 {
 	struct feed *feed = feed_of(sink->stage);
 
-	if (*feed->is_muted)
-		return 0;
 	feed->line.size = 0;
 	json_append_event(&feed->line, sink->type, values);
 	outlet_put(feed->outlet, &feed->line);
@@ -56,6 +50,8 @@ static int feed_take(struct forward_sink *sink, const struct jvmsnoop_value *val
 static int feed_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 		     struct jvmsnoop_sink **ret)
 {
+	if (event_origin_of(type) != ORIGIN_NEWS)
+		return jvmsnoop_open(stage->next, type, ret);
 	return forward_sink_open(stage, type, feed_take, sizeof(struct forward_sink), ret);
 }
 
@@ -111,14 +107,13 @@ static int open_outlet(struct feed *feed, const char *path)
 	return 0;
 }
 
-int feed_stage_new(const char *path, const bool *is_muted, struct jvmsnoop_stage **ret)
+int feed_stage_new(const char *path, struct jvmsnoop_stage **ret)
 {
 	struct feed *feed = malloc(sizeof(*feed));
 
 	if (!feed)
 		return log_error(-ENOMEM, "out of memory");
-	*feed = (struct feed){{.free = feed_free, .flags = JVMSNOOP_STAGE_ORDERED},
-			      .is_muted = is_muted};
+	*feed = (struct feed){{.free = feed_free, .flags = JVMSNOOP_STAGE_ORDERED}};
 
 	int error = path ? open_outlet(feed, path) : 0;
 

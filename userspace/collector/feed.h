@@ -4,9 +4,9 @@
 #include "event/extension.h"
 
 /*
- * `path` is a file to append to, "-" for standard output, or NULL for none. Events pass by unseen
- * while *is_muted, which is borrowed. Logs its errors.
+ * `path` is a file to append to, "-" for standard output, or NULL for none. Only news is
+ * written: no snapshot, and nothing that was resumed. Logs its errors.
  */
-int feed_stage_new(const char *path, const bool *is_muted, struct jvmsnoop_stage **ret);
+int feed_stage_new(const char *path, struct jvmsnoop_stage **ret);
 /* Opens the file anew, after it has been rotated. If that fails, the old one stays. */
 void feed_reopen(struct jvmsnoop_stage *stage);

@@ -28,7 +28,6 @@ struct judged_jvm {
 
 struct findings {
 	struct jvmsnoop_stage stage;
-	const bool *is_known;
 	bool is_journal;
 	struct outlet *log;
 	struct judged_jvm *jvms;
@@ -101,7 +100,7 @@ static int findings_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_val
 	/* One that keeps growing is logged each time that it has doubled. */
 	if (severity > worst->severity || count / 2 >= worst->logged_count) {
 		worst->logged_count = count;
-		if (!*findings->is_known)
+		if (event_origin_of(sink->type) == ORIGIN_NEWS)
 			log_finding(findings, event, severity == 2);
 	}
 	worst->severity = severity;
@@ -167,7 +166,7 @@ static bool is_journal(int fd)
 	return text_equals(getenv("JOURNAL_STREAM"), identity);
 }
 
-int findings_stage_new(int log_fd, const bool *is_known, struct jvmsnoop_stage **ret)
+int findings_stage_new(int log_fd, struct jvmsnoop_stage **ret)
 {
 	const struct outlet_options options = {"the log", QUEUE_LIMIT, describe_loss};
 	_cleanup_free_ struct findings *findings = calloc(1, sizeof(*findings));
@@ -179,7 +178,6 @@ int findings_stage_new(int log_fd, const bool *is_known, struct jvmsnoop_stage *
 						  .end_jvm = findings_end_jvm,
 						  .free = findings_free,
 						  .flags = JVMSNOOP_STAGE_ORDERED};
-	findings->is_known = is_known;
 	findings->is_journal = is_journal(log_fd);
 	*ret = &take_ptr(findings)->stage;
 	return 0;

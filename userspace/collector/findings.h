@@ -6,5 +6,5 @@
 
 #include "event/extension.h"
 
-/* While *is_known, findings are only noted: an earlier collector has logged them. */
-int findings_stage_new(int log_fd, const bool *is_known, struct jvmsnoop_stage **ret);
+/* A resumed finding is only noted: an earlier collector has logged it. */
+int findings_stage_new(int log_fd, struct jvmsnoop_stage **ret);

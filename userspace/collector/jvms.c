@@ -1,6 +1,7 @@
-/* What a collector does for each JVM: it takes it up after a restart, lists and judges it. */
+/* What a collector does for each JVM: it resumes it after a restart, lists and judges it. */
 #include "collector/run.h"
-#include "model/take_up.h"
+#include "model/resume.h"
+#include "rules/rules.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -13,9 +14,10 @@
 struct watched_jvm {
 	UT_hash_handle hh;
 	char id[JVM_ID_SIZE];
-	struct collect_run *run;
+	struct run *run;
 	struct model *model; /* NULL until the tracer has found it */
 	int64_t judging_due_ns;
+	bool has_unlisted_recovery;
 
 	/* Of one that an earlier collector has watched. */
 	struct stored_jvm *stored;
@@ -24,7 +26,7 @@ struct watched_jvm {
 
 _Static_assert(JVM_ID_SIZE == STORE_ID_SIZE, "the repository names chunks by this id");
 
-static struct watched_jvm *find_jvm(const struct collect_run *run, const char *id)
+static struct watched_jvm *find_jvm(const struct run *run, const char *id)
 {
 	struct watched_jvm *jvm;
 
@@ -32,7 +34,7 @@ static struct watched_jvm *find_jvm(const struct collect_run *run, const char *i
 	return jvm;
 }
 
-static struct watched_jvm *add_jvm(struct collect_run *run, const char *id)
+static struct watched_jvm *add_jvm(struct run *run, const char *id)
 {
 	_cleanup_free_ struct watched_jvm *jvm = malloc(sizeof(*jvm));
 
@@ -59,22 +61,21 @@ static bool goes_on_standing(const struct kept_event *event)
 	}
 }
 
-/* So that the next chunk stands alone too. `all` is for a JVM that has no model. */
-static int repeat_stored(struct collect_run *run, const struct stored_jvm *stored, bool all,
-			 struct emitter *emitter)
+/* So that the next chunk can be read alone too. `all` is for a JVM that has no model. */
+static int repeat_stored(struct run *run, const struct stored_jvm *stored, bool all,
+			 struct jvmsnoop_stage *stage)
 {
+	_cleanup_(emitter_deinit) struct emitter emitter = {stage, ORIGIN_RESUMED};
 	int error = store_resume(run->store, stored);
 
-	run->source.is_listing = true;
 	kept_for_each(event, &stored->standing)
 		if (!error && (goes_on_standing(event) || (all && event->id != EVENT_gap)))
-			error = emitter_send(emitter, event->id, event->values);
-	run->source.is_listing = false;
+			error = emitter_send(&emitter, event->id, event->values);
 	return error;
 }
 
-static int take_up_env(struct model *model, const struct kept_events *standing,
-		       const struct env_create_event *env)
+static int resume_env(struct model *model, const struct kept_events *standing,
+		      const struct env_create_event *env)
 {
 	const struct java_agent_event java = {.agentId = env->agentId};
 	const struct native_agent_event native = {.agentId = env->agentId};
@@ -83,23 +84,23 @@ static int take_up_env(struct model *model, const struct kept_events *standing,
 			?: kept_find(standing, standing_of(EVENT_native_agent, native.values).key);
 
 	if (!agent || !value_is_true(env->identity))
-		return model_take_up_env(model, env, EVENT_native_agent, NULL);
-	return model_take_up_env(model, env, agent->id, agent->values);
+		return model_resume_env(model, env, EVENT_native_agent, NULL);
+	return model_resume_env(model, env, agent->id, agent->values);
 }
 
-static int take_up(struct watched_jvm *jvm)
+static int resume(struct watched_jvm *jvm)
 {
 	const struct stored_jvm *stored = jvm->stored;
 	int error = 0;
 
 	kept_for_each(event, &stored->standing)
 		if (!error && event->id == EVENT_agent_library)
-			error = model_take_up_library(jvm->model, (const void *)event->values);
+			error = model_resume_library(jvm->model, (const void *)event->values);
 	kept_for_each(event, &stored->standing)
 		if (!error && event->id == EVENT_env_create)
-			error = take_up_env(jvm->model, &stored->standing,
-					    (const void *)event->values);
-	model_take_up_end(jvm->model, stored->marks.agent_id, stored->marks.attach_id);
+			error = resume_env(jvm->model, &stored->standing,
+					   (const void *)event->values);
+	model_resume_end(jvm->model, stored->marks.agent_id, stored->marks.attach_id);
 	kept_deinit(&jvm->stored->standing);
 	return error;
 }
@@ -109,44 +110,43 @@ static int emit_downtime(struct emitter *emitter, const struct stored_jvm *store
 			 const char *detail, bool is_recovered)
 {
 	int64_t start_ns = MAX(stored->seen_ns - STORE_LAG_NS, stored->start_ns);
+	const struct gap gap = {GAP_COLLECTOR_DOWN,
+				end_ns >= start_ns ? end_ns - start_ns : UNKNOWN, UNKNOWN, detail,
+				is_recovered};
 
-	return emit(emitter, gap, .startTime = value_time(start_ns),
-		    .duration = value_span(end_ns >= start_ns ? end_ns - start_ns : UNKNOWN),
-		    .pid = value_integer(stored->pid), .jvmId = value_string(stored->id),
-		    .reason = value_string("collector-down"), .detail = value_string(detail),
-		    .evidence = value_string(is_recovered ? "recovered" : NULL));
+	return emit_gap(emitter, &gap, start_ns, stored->pid, stored->id);
 }
 
 static int observe_stored(struct watched_jvm *jvm, struct jvm_identity *identity,
 			  const struct observation *observation)
 {
-	struct recorder *recorder = &jvm->run->recorder;
+	struct live_source *live = &jvm->run->live;
 	bool is_first = !jvm->model;
 	int error = 0;
 
 	if (is_first)
-		error = repeat_stored(jvm->run, jvm->stored, false, &recorder->emitter);
+		error = repeat_stored(jvm->run, jvm->stored, false, jvm->run->chain.first);
 	if (!is_first && observation->kind == OBSERVED_GAP &&
 	    observation->gap.reason == GAP_LATE_START) {
 		jvm->was_read_whole = observation->gap.is_recovered;
-		return emit_downtime(&recorder->emitter, jvm->stored,
+		return emit_downtime(&live->emitter, jvm->stored,
 				     observation->time_ns + observation->gap.duration_ns,
 				     "no collector was watching", jvm->was_read_whole);
 	}
 	if (!is_first && observation->kind == OBSERVED_RECOVERY &&
 	    !take_value(jvm->is_matched, true))
-		error = model_take_up_match(jvm->model, observation, jvm->was_read_whole,
-					    jvm->stored->seen_ns);
-	error = error ?: recorder->listener.observe(&recorder->listener, identity, observation);
+		error = model_resume_match(jvm->model, observation, jvm->was_read_whole,
+					   jvm->stored->seen_ns);
+	error = error ?: live->listener.observe(&live->listener, identity, observation);
 	jvm->model = identity->context;
-	return error ?: is_first ? take_up(jvm) : 0;
+	return error ?: is_first ? resume(jvm) : 0;
 }
 
 static int observe(struct tracer_listener *listener, struct jvm_identity *identity,
 		   const struct observation *observation)
 {
-	struct collect_run *run = container_of(listener, struct collect_run, listener);
-	struct tracer_listener *next = &run->recorder.listener;
+	struct run *run = container_of(listener, struct run, listener);
+	struct tracer_listener *next = &run->live.listener;
 
 	if (!identity) {
 		log_message("%s", observation->gap.detail ?: "events were lost");
@@ -162,14 +162,15 @@ static int observe(struct tracer_listener *listener, struct jvm_identity *identi
 				: next->observe(next, identity, observation);
 
 	jvm->model = identity->context;
+	jvm->has_unlisted_recovery |= observation->kind == OBSERVED_RECOVERY;
 	store_touch(run->store, jvm->id);
 	return error;
 }
 
 static int release(struct tracer_listener *listener, struct jvm_identity *identity, bool has_ended)
 {
-	struct collect_run *run = container_of(listener, struct collect_run, listener);
-	struct tracer_listener *next = &run->recorder.listener;
+	struct run *run = container_of(listener, struct run, listener);
+	struct tracer_listener *next = &run->live.listener;
 	struct watched_jvm *jvm = find_jvm(run, identity->id);
 
 	if (run->jvms && jvm) {
@@ -181,13 +182,12 @@ static int release(struct tracer_listener *listener, struct jvm_identity *identi
 
 static int idle(struct tracer_listener *listener)
 {
-	struct tracer_listener *next =
-		&container_of(listener, struct collect_run, listener)->recorder.listener;
+	struct tracer_listener *next = &container_of(listener, struct run, listener)->live.listener;
 
 	return next->idle(next);
 }
 
-static int judge_if_due(struct collect_run *run, struct watched_jvm *jvm)
+static int judge_if_due(struct run *run, struct watched_jvm *jvm)
 {
 	int64_t start_ns = clock_monotonic_ns(), used_ns = -clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -196,31 +196,43 @@ static int judge_if_due(struct collect_run *run, struct watched_jvm *jvm)
 		return 0;
 	}
 
-	int error = summary_preview(run->summary, jvm->id, run->rules);
+	struct jvm_summary *totals = summary_find(run->summary, jvm->id);
+	int error = totals ? rules_stage_emit(run->rules, totals) : 0;
 
 	used_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	jvm->judging_due_ns = start_ns + MAX(JUDGING_PERIOD_NS, used_ns * JUDGING_SHARE);
 	return error ?: chain_idle(&run->chain);
 }
 
-static int complete(struct store_source *source, const char *jvm_id)
+static int list_changes(struct run *run, struct watched_jvm *jvm)
 {
-	struct collect_run *run = container_of(source, struct collect_run, source);
-	struct watched_jvm *jvm = find_jvm(run, jvm_id);
-
-	if (!jvm || !jvm->model)
-		return 0;
-	source->is_listing = true;
-
-	int error = model_list_changes(jvm->model, clock_wall_ns());
-
-	source->is_listing = false;
-	return error ?: judge_if_due(run, jvm);
+	jvm->has_unlisted_recovery = false;
+	return model_list_changes(jvm->model, &run->snapshots, clock_wall_ns());
 }
 
-void collect_jvms_init(struct collect_run *run)
+static int complete(struct store_source *source, const char *jvm_id)
 {
+	struct run *run = container_of(source, struct run, source);
+	struct watched_jvm *jvm = find_jvm(run, jvm_id);
+
+	return jvm && jvm->model ? list_changes(run, jvm) ?: judge_if_due(run, jvm) : 0;
+}
+
+int watched_jvms_list_recovered(struct run *run)
+{
+	int error = 0;
+
+	for (struct watched_jvm *jvm = run->jvms; jvm && !error; jvm = jvm->hh.next)
+		if (jvm->model && jvm->has_unlisted_recovery)
+			error = list_changes(run, jvm);
+	return error;
+}
+
+void watched_jvms_init(struct run *run)
+{
+	live_source_init(&run->live, &run->chain);
 	run->listener = (struct tracer_listener){observe, release, idle};
+	run->snapshots = (struct emitter){run->chain.first, ORIGIN_SNAPSHOT};
 	run->source = (struct store_source){complete};
 }
 
@@ -240,14 +252,14 @@ static bool still_runs(const struct stored_jvm *stored)
 }
 
 /* Past the rules, which have nothing new to judge. */
-static int close_stored(struct collect_run *run, struct stored_jvm *stored)
+static int close_stored(struct run *run, struct stored_jvm *stored)
 {
 	struct jvmsnoop_stage *store = store_stage(run->store);
 	_cleanup_(emitter_deinit) struct emitter emitter;
 
 	emitter_init(&emitter, run->feed);
 
-	int error = repeat_stored(run, stored, true, &emitter);
+	int error = repeat_stored(run, stored, true, run->feed);
 
 	if (!error && stored->fate != FATE_EXITED)
 		error = emit_downtime(&emitter, stored, UNKNOWN,
@@ -256,7 +268,7 @@ static int close_stored(struct collect_run *run, struct stored_jvm *stored)
 	return error ?: store->end_jvm(store, stored->id);
 }
 
-static int recall(struct collect_run *run, struct archive *archive, struct stored_jvm *stored)
+static int recall(struct run *run, struct archive *archive, struct stored_jvm *stored)
 {
 	int error = stored_jvm_load(stored, archive);
 
@@ -273,7 +285,7 @@ static int recall(struct collect_run *run, struct archive *archive, struct store
 	return 0;
 }
 
-int collect_jvms_recall(struct collect_run *run)
+int watched_jvms_recall(struct run *run)
 {
 	_cleanup_(archive_freep) struct archive *archive = NULL;
 	int error = archive_open_directory(run->repository.path, &archive)
@@ -284,8 +296,9 @@ int collect_jvms_recall(struct collect_run *run)
 	return error;
 }
 
-void collect_jvms_deinit(struct collect_run *run)
+void watched_jvms_deinit(struct run *run)
 {
+	emitter_deinit(&run->snapshots);
 	table_free_all(run->jvms, free);
 	catalog_deinit(&run->earlier);
 }

@@ -45,7 +45,9 @@ static int accept_escaped(struct jvmsnoop_sink *sink, const struct jvmsnoop_valu
 int emitter_send(struct emitter *emitter, enum event_id id, const struct jvmsnoop_value *values)
 {
 	if (!emitter->opened[id]) {
-		int error = jvmsnoop_open(emitter->stage, &event_types[id], &emitter->sinks[id]);
+		const struct jvmsnoop_type *type =
+			&event_types_by_origin[emitter->origin * EVENT_COUNT + id];
+		int error = jvmsnoop_open(emitter->stage, type, &emitter->sinks[id]);
 
 		if (error)
 			return error;

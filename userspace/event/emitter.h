@@ -8,6 +8,7 @@
 
 struct emitter {
 	struct jvmsnoop_stage *stage;
+	enum event_origin origin; /* may be set before the first event */
 	struct jvmsnoop_sink *sinks[EVENT_COUNT];
 	bool opened[EVENT_COUNT];
 };
@@ -16,6 +17,6 @@ void emitter_init(struct emitter *emitter, struct jvmsnoop_stage *stage);
 void emitter_deinit(struct emitter *emitter);
 int emitter_send(struct emitter *emitter, enum event_id id, const struct jvmsnoop_value *values);
 
-/* emit(emitter, gap, .startTime = value_time(now), ...); fields that are left out are unset. */
+/* emit(emitter, attach, .startTime = value_time(now), ...); fields that are left out are unset. */
 #define emit(emitter, id, ...) \
 	emitter_send(emitter, EVENT_##id, (struct id##_event){__VA_ARGS__}.values)

@@ -22,7 +22,15 @@ EVENT_TABLE(DEFINE_FIELDS)
 
 #define DEFINE_TYPE(id, name, label, category, description) \
 	{name, label, description, category, id##_fields, ARRAY_SIZE(id##_fields)},
-const struct jvmsnoop_type event_types[EVENT_COUNT] = {EVENT_TABLE(DEFINE_TYPE)};
+const struct jvmsnoop_type event_types_by_origin[] = {
+	EVENT_TABLE(DEFINE_TYPE) EVENT_TABLE(DEFINE_TYPE) EVENT_TABLE(DEFINE_TYPE)};
+
+enum event_origin event_origin_of(const struct jvmsnoop_type *type)
+{
+	size_t index = ((uintptr_t)type - (uintptr_t)event_types_by_origin) / sizeof(*type);
+
+	return index < ARRAY_SIZE(event_types_by_origin) ? index / EVENT_COUNT : ORIGIN_NEWS;
+}
 
 int event_id_by_name(const char *name)
 {

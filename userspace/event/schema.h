@@ -30,7 +30,18 @@ EVENT_TABLE(DECLARE_STRUCT)
 #undef DECLARE_STRUCT
 #undef DECLARE_MEMBER
 
-extern const struct jvmsnoop_type event_types[EVENT_COUNT];
+/* Where an event came from. Each origin has types of its own, so a stage learns it in `open`. */
+enum event_origin {
+	ORIGIN_NEWS,	 /* it has just happened, or is read from a recording */
+	ORIGIN_SNAPSHOT, /* an agent or library as it is now: its last event is still to come */
+	ORIGIN_RESUMED,	 /* an earlier collector stored it, and it still holds */
+	ORIGIN_COUNT,
+};
+
+extern const struct jvmsnoop_type event_types_by_origin[ORIGIN_COUNT * EVENT_COUNT];
+#define event_types (event_types_by_origin + ORIGIN_NEWS * EVENT_COUNT)
+
+enum event_origin event_origin_of(const struct jvmsnoop_type *type);
 
 /* The id of the event with this name, or -1. */
 int event_id_by_name(const char *name);

@@ -64,7 +64,7 @@
 	E(jvm_exit, "jvmsnoop.JvmExit", "JVM Exit", CATEGORY_PROCESS, \
 	  "A JVM ended. Both fields are unset if its process went on to run another program, or its status is not known.") \
 	E(gap, "jvmsnoop.Gap", "Gap", CATEGORY_PROCESS, \
-	  "Something was lost or not watched. Without a pid, it may concern any JVM.") \
+	  "Something was lost or not watched. Without a pid, its scope says whom it concerns.") \
 	E(finding, "jvmsnoop.Finding", "Finding", "jvmsnoop/Rules", \
 	  "One rule's verdict on one JVM.")
 
@@ -269,7 +269,8 @@
 	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
 	F(detail, STRING, 0, "Detail", "What is missing, and why") \
 	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory") \
-	F(sparesAgents, BOOLEAN, 0, "Spares Agents", "It hides no call of an agent and no env, so the list of agents is whole")
+	F(sparesAgents, BOOLEAN, 0, "Spares Agents", "It hides no call of an agent and no env, so the list of agents is whole") \
+	F(scope, STRING, 0, "Scope", "Without a pid: all, if it may concern any JVM, or unwatched, if it concerns only processes that were missed")
 
 #define EVENT_FIELDS_finding(F) \
 	FIELDS_INSTANT(F) \

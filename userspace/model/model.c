@@ -2,13 +2,6 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-static const char *const gap_reasons[] = {
-	[GAP_RING_OVERFLOW] = "ring-overflow",
-	[GAP_LATE_START] = "late-start",
-	[GAP_MAP_FULL] = "map-full",
-	[GAP_UNSUPPORTED] = "unsupported",
-};
-
 static const char *const bound_details[BOUND_COUNT] = {
 	[BOUND_CALLS] = "too many calls into agents are open at once; some are not followed",
 	[BOUND_LIBRARIES] = "too many agent libraries; further ones have no libraryId",
@@ -57,14 +50,16 @@ void *model_allocate(struct model *model, size_t size)
 	return memory;
 }
 
+static void report_gap(struct model *model, const struct gap *gap)
+{
+	model_fail(model, emit_gap(model->emitter, gap, model->now_ns, model->pid, model->jvm_id));
+}
+
 bool model_within(struct model *model, enum bound bound, bool fits)
 {
-	if (!fits && !model->bound_reported[bound]) {
-		model->bound_reported[bound] = true;
-		model_emit(model, gap, model->now_ns,
-			   .reason = value_string(gap_reasons[GAP_MAP_FULL]),
-			   .detail = value_string(bound_details[bound]));
-	}
+	if (!fits && !take_value(model->bound_reported[bound], true))
+		report_gap(model,
+			   &(struct gap){GAP_MAP_FULL, UNKNOWN, UNKNOWN, bound_details[bound]});
 	return fits;
 }
 
@@ -113,27 +108,6 @@ static void observe_description(struct model *model, const struct jvm_descriptio
 		   .jvmStartTime = value_time(model->process_start_ns));
 }
 
-static int emit_gap(struct emitter *emitter, int64_t pid, const char *jvm_id,
-		    const struct observation *observation)
-{
-	size_t reason = observation->gap.reason;
-
-	return emit(emitter, gap, .startTime = value_time(observation->time_ns),
-		    .duration = value_span(observation->gap.duration_ns), .pid = value_integer(pid),
-		    .jvmId = value_string(jvm_id),
-		    .reason = value_string(reason < ARRAY_SIZE(gap_reasons) ? gap_reasons[reason]
-									    : NULL),
-		    .count = value_integer(observation->gap.count),
-		    .detail = value_string(observation->gap.detail),
-		    .evidence = value_string(observation->gap.is_recovered ? "recovered" : NULL),
-		    .sparesAgents = value_boolean(observation->gap.spares_agents));
-}
-
-int model_emit_host_gap(struct emitter *emitter, const struct observation *gap)
-{
-	return emit_gap(emitter, UNKNOWN, NULL, gap);
-}
-
 /* Any open call may have returned unseen, or have an unseen one inside it. */
 static void note_loss(struct model *model)
 {
@@ -146,7 +120,7 @@ static void note_loss(struct model *model)
 
 static void observe_gap(struct model *model, const struct observation *observation)
 {
-	model_fail(model, emit_gap(model->emitter, model->pid, model->jvm_id, observation));
+	report_gap(model, &observation->gap);
 	if (observation->gap.reason == GAP_RING_OVERFLOW)
 		note_loss(model);
 	if (observation->gap.reason == GAP_LATE_START && !model->attach.id)

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "event/gap.h"
 #include "util/unknown.h"
 
 struct process_facts {
@@ -132,13 +133,6 @@ struct gc_configuration {
 	bool has_dynamic_threads, is_explicit_concurrent, is_explicit_disabled;
 };
 
-enum gap_reason {
-	GAP_RING_OVERFLOW,
-	GAP_LATE_START,
-	GAP_MAP_FULL,
-	GAP_UNSUPPORTED,
-};
-
 enum observation_kind {
 	OBSERVED_PROCESS, /* always the first */
 	OBSERVED_DESCRIPTION,
@@ -197,13 +191,7 @@ struct observation {
 		uint64_t handle;
 		struct recovered_state recovery;
 		struct agent_file_facts file;
-		struct {
-			enum gap_reason reason;
-			int64_t duration_ns, count;
-			const char *detail;
-			bool is_recovered;  /* all that outlived it was read from memory */
-			bool spares_agents; /* it hides no call of an agent, and no env */
-		} gap;
+		struct gap gap;
 		struct {
 			int64_t code, signal;
 		} exit;

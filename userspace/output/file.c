@@ -1,6 +1,6 @@
 #include "output/file.h"
 
-#include "event/schema.h"
+#include "event/gap.h"
 #include "jfr/write/writer.h"
 #include "output/json.h"
 #include "util/cleanup.h"
@@ -119,13 +119,10 @@ static void note_loss(struct output_file *file)
 {
 	const struct jvmsnoop_type *type = &event_types[EVENT_gap];
 	const struct jfr_schema_class *class = NULL;
-	struct gap_event gap = {
-		.startTime = value_time(file->written_until_ns),
-		.duration = value_span(clock_wall_ns() - file->written_until_ns),
-		.reason = value_string("disk-full"),
-		.count = value_integer(file->unwritten_count),
-		.detail = value_string("this file could not be written to its end"),
-	};
+	const struct gap loss = {GAP_DISK_FULL, clock_wall_ns() - file->written_until_ns,
+				 file->unwritten_count, "this file could not be written to its end",
+				 .scope = GAP_OF_ALL_JVMS};
+	const struct gap_event gap = gap_to_event(&loss, file->written_until_ns, UNKNOWN, NULL);
 
 	if (file->jfr.schema && jfr_schema_declare(file->jfr.schema, type, &class))
 		return;

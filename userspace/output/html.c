@@ -166,7 +166,7 @@ static void put_card(struct page *page, const struct finding *like)
 
 static size_t put_cards(struct page *page, const char *tone)
 {
-	const struct jvm_summary *strays = summary_strays(page->summary);
+	const struct jvm_summary *outside = summary_outside_jvms(page->summary);
 	const struct finding *done[MAX_CARDS];
 	size_t count = 0;
 
@@ -182,11 +182,11 @@ static size_t put_cards(struct page *page, const char *tone)
 			put_card(page, finding);
 		}
 	}
-	if (count_findings(strays, tone) == 0)
+	if (count_findings(outside, tone) == 0)
 		return count;
-	begin_card(page, strays->findings);
-	put_case(page, strays, 0, strays->findings);
-	end_card(page, strays->findings);
+	begin_card(page, outside->findings);
+	put_case(page, outside, 0, outside->findings);
+	end_card(page, outside->findings);
 	return count + 1;
 }
 
@@ -307,7 +307,7 @@ static void put_jvm(struct page *page, const struct jvm_summary *jvm, size_t num
 static void put_head(struct page *page)
 {
 	int64_t first_ns = INT64_MAX, last_ns = UNKNOWN;
-	size_t warnings = count_findings(summary_strays(page->summary), "warning");
+	size_t warnings = count_findings(summary_outside_jvms(page->summary), "warning");
 	char zone[32] = "";
 	struct tm parts;
 

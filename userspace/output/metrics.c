@@ -1,307 +1,216 @@
 #include "output/metrics.h"
 
-#include "event/forward.h"
-#include "event/schema.h"
-#include "output/metrics_jvm.h"
+#include <inttypes.h>
+
+#include "rules/rules.h"
+#include "summary/describe.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-#define MAX_LABEL 400
+static const struct metric
+	jvm_count = {"jvmsnoop_jvms", "Living JVMs, with or without series."},
+	jvm_exits = {"jvmsnoop_jvm_exits_total", "JVMs that have ended."},
+	gap_count = {"jvmsnoop_gaps_total", "Times that something was lost or not watched."},
+	lost_count = {"jvmsnoop_lost_records_total", "Records lost in those, where it is known."},
+	omitted = {"jvmsnoop_metrics_omitted", "JVMs and parts of JVMs that the limits leave out."},
+	jvm_info = {"jvmsnoop_jvm_info", "A living JVM."},
+	jvm_start = {"jvmsnoop_jvm_start_time_seconds", "When its process started."},
+	jvm_readable = {"jvmsnoop_jvm_readable", "1 if all its agents are listed, 0 if in doubt."},
+	jvm_envs = {"jvmsnoop_jvm_envs", "Live jvmtiEnvs of its agents and libraries."},
+	attaches = {"jvmsnoop_jvm_attaches_total", "Attach operations that were seen."},
+	full_gcs = {"jvmsnoop_jvm_full_gcs_total", "Full GCs that were seen."},
+	full_gc_pauses = {"jvmsnoop_jvm_full_gc_pause_seconds_total", "The pauses of those."},
+	findings = {"jvmsnoop_jvm_finding", "A rule whose verdict is not ok."},
+	coverage = {"jvmsnoop_jvm_malloc_coverage_ratio", "Share of the time that probes counted."},
+	agent_info = {"jvmsnoop_agent_info", "A jar or library that was started as an agent."},
+	agent_instances = {"jvmsnoop_agent_instances", "Its instances that live."},
+	agent_envs = {"jvmsnoop_agent_envs", "Its live jvmtiEnvs."},
+	agent_startups = {"jvmsnoop_agent_startups_total", "Calls of its entry points."},
+	attacher_info = {"jvmsnoop_agent_attacher_info", "Who first attached it."},
+	library_envs = {"jvmsnoop_library_envs", "Live jvmtiEnvs taken outside any startup."},
+	tag_allocated = {"jvmsnoop_tag_allocated_bytes_total", "Counted under an NMT tag."},
+	tag_live = {"jvmsnoop_tag_live_bytes", "Not yet freed under an NMT tag."},
+	allocator_allocated = {"jvmsnoop_allocator_allocated_bytes_total",
+			       "Counted for a library or agent."},
+	allocator_live = {"jvmsnoop_allocator_live_bytes", "Not yet freed by a library or agent."};
 
-static const struct metric jvm_count = {"jvmsnoop_jvms", "Living JVMs, with or without series."},
-			   jvm_exits = {"jvmsnoop_jvm_exits_total", "JVMs that have ended."},
-			   event_count = {"jvmsnoop_events_total",
-					  "Events that have passed through the collector."},
-			   gap_count = {"jvmsnoop_gaps_total",
-					"Times that something was lost or not watched."},
-			   lost_count = {"jvmsnoop_lost_records_total",
-					 "Records lost in those, where it is known."},
-			   omitted = {"jvmsnoop_metrics_omitted",
-				      "JVMs and parts of JVMs that the limits leave out."};
+/* Each of these needs `page` and `jvm`. What is not known has no series. */
+#define add(metric, value, ...) \
+	exposition_add(page, metric, value, "jvm_id", jvm->id, ##__VA_ARGS__)
+#define add_known(metric, value, ...) \
+	((value) == UNKNOWN ? (void)0 : add(metric, (double)(value), ##__VA_ARGS__))
+#define number_label(number) format_number(number, (char[24]){0})
 
-/* Each has its series from the start, or else increase() would miss the first gap. */
-static const struct gap_kind {
-	const char *reason;
-	bool hides_agents;
-} gap_kinds[] = {
-	{"ring-overflow", true},  {"map-full", true},	  {"late-start", true},
-	{"collector-down", true}, {"unsupported", false},
-};
-
-struct living_jvm {
-	UT_hash_handle hh;
-	struct jvm_extras extras;
-	bool was_inspected;
-	char id[];
-};
-
-struct metrics {
-	struct jvmsnoop_stage stage;
-	struct summary *summary;
-	struct jvmsnoop_stage *judge;
-	const bool *is_read_back;
-	struct living_jvm *jvms;
-	int64_t started_ns, events, exits;
-	int64_t gaps[ARRAY_SIZE(gap_kinds)], lost[ARRAY_SIZE(gap_kinds)];
-};
-
-struct metrics_sink {
-	struct forward_sink forward;
-	enum event_id id;
-	struct event_binding binding;
-};
-
-/* The stage that a summary shows one JVM to. */
-struct preview {
-	struct jvmsnoop_stage stage;
-	struct metrics *metrics;
-	struct exposition *page;
-	const struct living_jvm *jvm;
-	int64_t left_out;
-};
-
-static struct metrics *metrics_of(struct jvmsnoop_stage *stage)
+static const char *format_number(int64_t number, char text[static 24])
 {
-	return container_of(stage, struct metrics, stage);
+	snprintf(text, 24, "%" PRId64, number);
+	return number == UNKNOWN ? NULL : text;
 }
 
-static struct living_jvm *find_jvm(const struct metrics *metrics, const char *id)
+/* The rest of a command line may hold options. */
+static char *program_of(const char *command)
 {
-	struct living_jvm *jvm = NULL;
+	_cleanup_free_ char *first = command ? strndup(command, strcspn(command, " =")) : NULL;
 
-	if (id)
-		HASH_FIND_STR(metrics->jvms, id, jvm);
-	return jvm;
+	return first ? strdup(text_basename(first)) : NULL;
 }
 
-static void free_jvm(struct living_jvm *jvm)
+/* Names that were cut, or a jar and a library, may be alike; two series must not be. */
+static const char *unique_name(const struct jvm_summary *jvm, const struct agent *agent,
+			       struct buffer *name)
 {
-	free(jvm->extras.cgroup);
-	free(jvm->extras.pod_uid);
-	free(jvm);
+	int twins = 0;
+
+	for (const struct agent *other = jvm->agents; other != agent; other = other->next)
+		twins += text_equals(other->label, agent->label);
+	buffer_append_string(name, agent->label);
+	if (twins > 0)
+		buffer_printf(name, "\\#%d", twins + 1);
+	return buffer_string(name);
 }
 
-static void keep_label(char **slot, struct jvmsnoop_value value)
+static void expose_agent(struct exposition *page, const struct jvm_summary *jvm,
+			 const struct agent *agent)
 {
-	const char *text = value_as_string(value);
+	_cleanup_(buffer_deinit) struct buffer buffer = {0};
+	const char *name = unique_name(jvm, agent, &buffer);
+	const struct agent_file *file = agent->file;
+	const struct attacher *attacher = agent->attacher;
+	const char *dynamic = agent->is_dynamic ? "true" : "false";
 
-	free(take_value(*slot, text ? strndup(text, MAX_LABEL) : NULL));
+	page->failed |= !name;
+	add(&agent_info, 1, "name", name, "kind", agent->is_java ? "java" : "native", "version",
+	    file ? file->version : NULL, "sha256", file ? file->sha256 : NULL, "dynamic",
+	    agent->is_source_unknown ? NULL : dynamic, "evidence", agent->evidence ?: "observed");
+	/* Memory does not always tell whose an env is, and then none found does not mean none. */
+	if (!agent->evidence || agent->instances > 0) {
+		add_known(&agent_instances, agent->live_instances, "name", name);
+		add_known(&agent_envs, agent->bill.live_envs, "name", name);
+	}
+	add_known(&agent_startups, agent->startups, "name", name);
+	if (!attacher || !attacher->operation)
+		return;
+
+	_cleanup_free_ char *program = program_of(attacher->command);
+
+	add(&attacher_info, 1, "name", name, "client_program", program, "client_pid",
+	    number_label(attacher->pid), "client_uid", number_label(attacher->uid),
+	    "client_login_uid", number_label(attacher->login_uid), "self",
+	    attacher->is_self ? "true" : "false");
 }
 
-static int note_process(struct metrics *metrics, const struct jvm_process_event *event)
+static int64_t expose_agents(struct exposition *page, const struct jvm_summary *jvm)
 {
-	const char *id = value_as_string(event->jvmId);
-	struct living_jvm *jvm = find_jvm(metrics, id);
+	int64_t agents = 0, holders = 0, envs = 0;
 
-	if (!id)
-		return 0;
-	if (!jvm) {
-		jvm = calloc(1, sizeof(*jvm) + strlen(id) + 1);
-		if (!jvm)
-			return -ENOMEM;
-		memcpy(jvm->id, id, strlen(id) + 1);
-		jvm->extras.malloc_coverage = -1;
-		HASH_ADD_STR(metrics->jvms, id, jvm);
-		if (!table_added(jvm)) {
-			free(jvm);
-			return -ENOMEM;
+	list_for_each(agent, jvm->agents) {
+		envs = summary_sum(envs, agent->bill.live_envs);
+		if (agent_has_run(agent) && agents++ < METRICS_MAX_AGENTS)
+			expose_agent(page, jvm, agent);
+	}
+	list_for_each(holder, jvm->holders) {
+		envs = summary_sum(envs, holder->bill.live_envs);
+		if (holder->bill.live_envs > 0 && holders++ < METRICS_MAX_AGENTS)
+			add_known(&library_envs, holder->bill.live_envs, "path", holder->path);
+	}
+
+	int64_t left_out =
+		MAX(agents - METRICS_MAX_AGENTS, 0) + MAX(holders - METRICS_MAX_AGENTS, 0);
+	bool is_known = jvm_summary_lists_live_agents(jvm);
+
+	add(&jvm_readable, is_known && left_out == 0);
+	if (is_known)
+		add_known(&jvm_envs, envs);
+	return left_out;
+}
+
+static int64_t expose_memory(struct exposition *page, const struct jvm_summary *jvm)
+{
+	int64_t counts[2] = {0}, left_out = 0;
+
+	list_for_each(series, jvm->memory) {
+		bool is_tag = series->source;
+		const char *label = is_tag ? "tag" : "allocator";
+		int64_t live = series->sample_count > 0
+				       ? series->samples[series->sample_count - 1].bytes
+				       : UNKNOWN;
+
+		if (counts[is_tag]++ >= METRICS_MAX_ALLOCATORS) {
+			left_out++;
+			continue;
 		}
+		add_known(is_tag ? &tag_allocated : &allocator_allocated, series->allocated_bytes,
+			  label, series->name, "source", series->source);
+		add_known(is_tag ? &tag_live : &allocator_live, live, label, series->name, "source",
+			  series->source);
 	}
-	keep_label(&jvm->extras.cgroup, event->cgroup);
-	keep_label(&jvm->extras.pod_uid, event->podUid);
-	return 0;
+	return left_out;
 }
 
-static void count_gap(struct metrics *metrics, size_t kind, const struct gap_event *event)
+static void expose_full_gcs(struct exposition *page, const struct jvm_summary *jvm)
 {
-	int64_t start_ns = MAX(value_as_integer(event->startTime), 0);
-	int64_t duration_ns = MAX(value_as_integer(event->duration), 0);
+	int64_t count = 0, pause_ns = 0;
 
-	/* It was read back from the repository, and an earlier collector has counted it. */
-	if (duration_ns < metrics->started_ns - start_ns)
+	/* Nothing says that its collections are watched. */
+	if (!jvm->old_collector && jvm->collections == 0)
 		return;
-	metrics->gaps[kind]++;
-	metrics->lost[kind] += MAX(value_as_integer(event->count), 0);
-}
-
-static void note_gap(struct metrics *metrics, const struct gap_event *event)
-{
-	const char *id = value_as_string(event->jvmId), *reason = value_as_string(event->reason);
-	bool is_mended = text_equals(value_as_string(event->evidence), "recovered");
-	struct living_jvm *jvm = find_jvm(metrics, id);
-	size_t kind = 0;
-
-	while (kind < ARRAY_SIZE(gap_kinds) && !text_equals(gap_kinds[kind].reason, reason))
-		kind++;
-	if (kind == ARRAY_SIZE(gap_kinds))
-		return;
-	count_gap(metrics, kind, event);
-	/* What an earlier collector could not see, this one may. If not, it says so itself. */
-	if (value_is_true(event->sparesAgents) ||
-	    (*metrics->is_read_back && text_equals(reason, "unsupported")))
-		return;
-	if (jvm && text_equals(reason, "unsupported"))
-		jvm->extras.is_unsupported = true;
-	if (!gap_kinds[kind].hides_agents)
-		return;
-	if (jvm) {
-		jvm->extras.has_unmended_gap = !is_mended;
-		jvm->was_inspected = true;
+	list_for_each(group, jvm->full_gcs) {
+		count += group->count;
+		pause_ns = summary_sum(pause_ns, group->pause_ns);
 	}
-	for (jvm = metrics->jvms; jvm && !id; jvm = jvm->hh.next)
-		jvm->extras.has_unmended_gap = true;
+	add_known(&full_gcs, count);
+	add(&full_gc_pauses, (double)pause_ns / NS_PER_S);
 }
 
-static void note_attach(struct metrics *metrics, const struct attach_event *event)
+/* Returns how many of its parts the limits leave out. */
+static int64_t expose_jvm(struct exposition *page, const struct jvm_summary *jvm)
 {
-	struct living_jvm *jvm = find_jvm(metrics, value_as_string(event->jvmId));
+	add(&jvm_info, 1, "host", jvm->host, "pid", number_label(jvm->pid), "main", jvm->main,
+	    "java_version", jvm->version, "cgroup", jvm->cgroup, "container_id", jvm->container_id,
+	    "pod_uid", jvm->pod_uid);
+	if (jvm->start_ns != UNKNOWN)
+		add(&jvm_start, (double)jvm->start_ns / NS_PER_S);
+	if (!jvm->is_unsupported || jvm->attaches > 0) {
+		add_known(&attaches, jvm->loads, "operation", "load");
+		add_known(&attaches, MAX(jvm->attaches - jvm->loads, 0), "operation", "other");
+	}
+	expose_full_gcs(page, jvm);
+	list_for_each(finding, jvm->findings)
+		if (!text_equals(finding->severity, "ok"))
+			add(&findings, 1, "rule", finding->rule, "severity", finding->severity);
+	if (jvm->tag_coverage >= 0)
+		add(&coverage, jvm->tag_coverage);
 
-	if (jvm)
-		jvm->extras.loads += text_equals(value_as_string(event->operation), "load");
+	int64_t left_out = expose_agents(page, jvm);
+
+	return left_out + expose_memory(page, jvm);
 }
 
-static void note_coverage(struct metrics *metrics, const struct malloc_tag_event *event)
+int metrics_expose(struct summary *summary, struct exposition *page)
 {
-	struct living_jvm *jvm = find_jvm(metrics, value_as_string(event->jvmId));
+	const struct summary_counts *counts = summary_counts(summary);
+	int64_t living = summary_count_unfinished(summary);
+	int64_t left_out = MAX(living - METRICS_MAX_JVMS, 0);
+	struct jvm_summary *jvm = NULL;
 
-	if (jvm && event->coverage.kind && text_equals(value_as_string(event->source), "probes"))
-		jvm->extras.malloc_coverage = event->coverage.real;
-}
+	for (int i = 0; i < METRICS_MAX_JVMS && (jvm = summary_next(summary, jvm)); i++) {
+		int error = rules_judge(jvm);
 
-static int metrics_take(struct forward_sink *forward, const struct jvmsnoop_value *source)
-{
-	struct metrics_sink *sink = container_of(forward, struct metrics_sink, forward);
-	struct metrics *metrics = metrics_of(forward->stage);
-	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
+		if (error)
+			return error;
+		left_out += expose_jvm(page, jvm);
+	}
+	exposition_add(page, &jvm_count, (double)living);
+	exposition_add(page, &jvm_exits, (double)counts->ended_jvms);
+	exposition_add(page, &omitted, (double)left_out);
+	/* Each has its series from the start, or else increase() would miss the first gap. */
+	for (enum gap_reason reason = 0; reason < GAP_WATCHING_REASONS; reason++) {
+		const char *name = gap_reason_name(reason);
 
-	metrics->events++;
-	event_binding_apply(&sink->binding, source, values);
-	if (sink->id == EVENT_jvm_process)
-		return note_process(metrics, (const void *)values);
-	if (sink->id == EVENT_gap)
-		note_gap(metrics, (const void *)values);
-	else if (sink->id == EVENT_attach)
-		note_attach(metrics, (const void *)values);
-	else if (sink->id == EVENT_malloc_tag)
-		note_coverage(metrics, (const void *)values);
-	return 0;
-}
-
-static int metrics_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
-			struct jvmsnoop_sink **ret)
-{
-	int id = event_id_by_name(type->name);
-
-	if (id < 0)
-		return jvmsnoop_open(stage->next, type, ret);
-
-	int error = forward_sink_open(stage, type, metrics_take, sizeof(struct metrics_sink), ret);
-
-	if (error)
-		return error;
-
-	struct metrics_sink *sink = container_of(*ret, struct metrics_sink, forward.sink);
-
-	sink->id = id;
-	event_binding_init(&sink->binding, id, type);
-	return 0;
-}
-
-static int metrics_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
-{
-	struct metrics *metrics = metrics_of(stage);
-	struct living_jvm *jvm = find_jvm(metrics, jvm_id);
-
-	if (jvm) {
-		HASH_DEL(metrics->jvms, jvm);
-		free_jvm(jvm);
-		metrics->exits++;
+		exposition_add(page, &gap_count, (double)counts->gaps[reason], "reason", name);
+		exposition_add(page, &lost_count, (double)counts->lost_records[reason], "reason",
+			       name);
 	}
 	return 0;
-}
-
-static void metrics_free(struct jvmsnoop_stage *stage)
-{
-	struct metrics *metrics = metrics_of(stage);
-
-	table_free_all(metrics->jvms, free_jvm);
-	metrics->judge->free(metrics->judge);
-	free(metrics);
-}
-
-int metrics_new(struct summary *summary, struct jvmsnoop_stage *judge, const bool *is_read_back,
-		struct metrics **ret)
-{
-	struct metrics *metrics = malloc(sizeof(*metrics));
-
-	if (!metrics) {
-		judge->free(judge);
-		return -ENOMEM;
-	}
-	*metrics = (struct metrics){
-		.stage = {.open = metrics_open,
-			  .end_jvm = metrics_end_jvm,
-			  .free = metrics_free,
-			  .flags = JVMSNOOP_STAGE_ORDERED},
-		.summary = summary,
-		.judge = judge,
-		.is_read_back = is_read_back,
-		.started_ns = clock_wall_ns(),
-	};
-	*ret = metrics;
-	return 0;
-}
-
-struct jvmsnoop_stage *metrics_stage(struct metrics *metrics)
-{
-	return &metrics->stage;
-}
-
-int metrics_catch_up(struct metrics *metrics, int (*list)(void *context, const char *jvm_id),
-		     void *context)
-{
-	int error = 0;
-
-	for (struct living_jvm *jvm = metrics->jvms; jvm && !error; jvm = jvm->hh.next)
-		if (take_value(jvm->was_inspected, false))
-			error = list(context, jvm->id);
-	return error;
-}
-
-static int expose_previewed(struct jvmsnoop_stage *stage, const char *jvm_id)
-{
-	struct preview *preview = container_of(stage, struct preview, stage);
-	struct metrics *metrics = preview->metrics;
-	int error = metrics->judge->end_jvm(metrics->judge, jvm_id);
-
-	if (!error)
-		preview->left_out += metrics_expose_jvm(
-			preview->page, summary_finished(metrics->summary), &preview->jvm->extras);
-	return error;
-}
-
-int metrics_expose(struct metrics *metrics, struct exposition *page)
-{
-	struct preview preview = {{.end_jvm = expose_previewed}, metrics, page};
-	int count = 0, error = 0;
-
-	for (preview.jvm = metrics->jvms; preview.jvm && !error;
-	     preview.jvm = preview.jvm->hh.next) {
-		if (count++ < METRICS_MAX_JVMS)
-			error = summary_preview(metrics->summary, preview.jvm->id, &preview.stage);
-		else
-			preview.left_out++;
-	}
-	exposition_add(page, &jvm_count, count);
-	exposition_add(page, &jvm_exits, (double)metrics->exits);
-	exposition_add(page, &omitted, (double)preview.left_out);
-	exposition_add(page, &event_count, (double)metrics->events);
-	for (size_t i = 0; i < ARRAY_SIZE(gap_kinds); i++) {
-		const char *reason = gap_kinds[i].reason;
-
-		exposition_add(page, &gap_count, (double)metrics->gaps[i], "reason", reason);
-		exposition_add(page, &lost_count, (double)metrics->lost[i], "reason", reason);
-	}
-	return error;
 }

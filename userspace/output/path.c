@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "event/forward.h"
-#include "event/schema.h"
+#include "event/gap.h"
 #include "output/file.h"
 #include "util/array.h"
 #include "util/cleanup.h"
@@ -170,6 +170,8 @@ static int path_take(struct forward_sink *forward, const struct jvmsnoop_value *
 		return 0;
 	}
 	if (!jvm_id) {
+		if (event_scope(forward->type, values) == GAP_OF_UNWATCHED)
+			return 0;
 		for (jvm = stage->jvms; jvm; jvm = jvm->hh.next)
 			if (jvm->file)
 				output_file_add(jvm->file, forward->type, sink->class, values);

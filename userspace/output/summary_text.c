@@ -177,17 +177,17 @@ void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool
 
 void summary_text_append_end(struct buffer *out, const struct summary *summary, bool has_had_jvm)
 {
-	const struct jvm_summary *strays = summary_strays(summary);
+	const struct jvm_summary *outside = summary_outside_jvms(summary);
 
 	if (!has_had_jvm)
 		buffer_append_string(out, "No JVM was seen.\n");
-	if (!strays->findings)
+	if (!outside->findings)
 		return;
 	buffer_append_char(out, '\n');
-	describe_jvm(out, strays);
+	describe_jvm(out, outside);
 	buffer_append_string(out, ":\n");
-	append_findings(out, strays, "warning", false);
-	append_findings(out, strays, "info", false);
+	append_findings(out, outside, "warning", false);
+	append_findings(out, outside, "info", false);
 }
 
 struct closing_stage {

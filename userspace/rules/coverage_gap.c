@@ -1,11 +1,10 @@
 #include "rules/rule.h"
-#include "util/text.h"
 
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(gap, jvm->gaps) {
-		bool is_expected = text_equals(gap->reason, "late-start") ||
-				   (text_equals(gap->reason, "unsupported") && !gap->hides_agents);
+		bool is_expected = gap->reason == GAP_LATE_START ||
+				   (gap->reason == GAP_UNSUPPORTED && !gap->hides_agents);
 
 		describe_gap(verdict_case(verdict, is_expected ? SEVERITY_INFO : SEVERITY_WARNING,
 					  gap->count),

@@ -90,8 +90,7 @@ struct finding_event finding_as_event(const struct jvm_summary *jvm, const struc
 	};
 }
 
-/* With no emitter, the finding only joins the JVM's. */
-static int run_rule(const struct rule *rule, struct jvm_summary *jvm, struct emitter *emitter)
+static int run_rule(const struct rule *rule, struct jvm_summary *jvm)
 {
 	static const char *const severities[] = {[SEVERITY_OK] = "ok",
 						 [SEVERITY_NA] = "na",
@@ -108,24 +107,54 @@ static int run_rule(const struct rule *rule, struct jvm_summary *jvm, struct emi
 		.advice = verdict.severity >= SEVERITY_INFO ? verdict.advice ?: rule->advice : NULL,
 		.count = verdict.severity == SEVERITY_NA ? UNKNOWN : verdict.count,
 	};
-	struct finding_event event = finding_as_event(jvm, &finding);
-	int error = jvm_summary_add_finding(jvm, &finding);
 
-	return error || !emitter ? error : emitter_send(emitter, EVENT_finding, event.values);
+	return jvm_summary_add_finding(jvm, &finding);
+}
+
+int rules_judge(struct jvm_summary *jvm)
+{
+	int error = 0;
+
+	if (take_value(jvm->is_judged, true))
+		return 0;
+	for (size_t i = 0; !error && i < ARRAY_SIZE(rules); i++)
+		error = run_rule(rules[i], jvm);
+	return error;
+}
+
+static bool is_our_rule(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (text_equals(name, rules[i]->name))
+			return true;
+	return false;
+}
+
+int rules_stage_emit(struct jvmsnoop_stage *base, struct jvm_summary *jvm)
+{
+	struct emitter *emitter = &container_of(base, struct rules_stage, stage)->emitter;
+	int first_error = rules_judge(jvm);
+
+	emitter->stage = base->next;
+	list_for_each(finding, jvm->findings) {
+		int error = is_our_rule(finding->rule)
+				    ? emitter_send(emitter, EVENT_finding,
+						   finding_as_event(jvm, finding).values)
+				    : 0;
+
+		first_error = first_error ?: error;
+	}
+	return first_error;
 }
 
 static int rules_end_jvm(struct jvmsnoop_stage *base, const char *jvm_id)
 {
-	struct rules_stage *stage = container_of(base, struct rules_stage, stage);
 	int first_error = 0;
 
-	stage->emitter.stage = base->next;
-	summary_for_each_finished(jvm, stage->summary) {
-		for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
-			int error = run_rule(rules[i], jvm, &stage->emitter);
+	summary_for_each_finished(jvm, container_of(base, struct rules_stage, stage)->summary) {
+		int error = rules_stage_emit(base, jvm);
 
-			first_error = first_error ?: error;
-		}
+		first_error = first_error ?: error;
 	}
 	return first_error;
 }
@@ -133,8 +162,8 @@ static int rules_end_jvm(struct jvmsnoop_stage *base, const char *jvm_id)
 static int rules_flush(struct jvmsnoop_stage *base)
 {
 	struct rules_stage *stage = container_of(base, struct rules_stage, stage);
-	struct jvm_summary *strays = summary_strays(stage->summary);
-	int error = strays->gaps ? run_rule(&coverage_gap_rule, strays, NULL) : 0;
+	struct jvm_summary *outside = summary_outside_jvms(stage->summary);
+	int error = outside->gaps ? run_rule(&coverage_gap_rule, outside) : 0;
 
 	return rules_end_jvm(base, NULL) ?: error;
 }
@@ -145,14 +174,6 @@ static void rules_free(struct jvmsnoop_stage *base)
 
 	emitter_deinit(&stage->emitter);
 	free(stage);
-}
-
-static bool is_our_rule(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (text_equals(name, rules[i]->name))
-			return true;
-	return false;
 }
 
 int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret)

@@ -7,5 +7,9 @@
 /* It goes after the summary's stage. Each finding joins its JVM's, and is emitted. */
 int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret);
 
+/* Adds each rule's finding to the JVM's totals, unless they have it. */
+int rules_judge(struct jvm_summary *jvm);
+/* Judges a JVM that is not finished, and emits the findings too. */
+int rules_stage_emit(struct jvmsnoop_stage *stage, struct jvm_summary *jvm);
 /* The event borrows from both. */
 struct finding_event finding_as_event(const struct jvm_summary *jvm, const struct finding *finding);

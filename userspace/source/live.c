@@ -6,34 +6,34 @@
 static int observe(struct tracer_listener *listener, struct jvm_identity *jvm,
 		   const struct observation *observation)
 {
-	struct recorder *recorder = container_of(listener, struct recorder, listener);
+	struct live_source *source = container_of(listener, struct live_source, listener);
 
 	if (!jvm)
-		return model_emit_host_gap(&recorder->emitter, observation);
+		return emit_gap(&source->emitter, &observation->gap, observation->time_ns, UNKNOWN,
+				NULL);
 	if (!jvm->context) {
 		struct model *model;
-		int error = model_new(jvm->pid, jvm->id, &recorder->emitter, &model);
+		int error = model_new(jvm->pid, jvm->id, &source->emitter, &model);
 
 		if (error)
 			return error;
 		jvm->context = model;
 	}
 
-	int error =
-		recorder->memory ? malloc_counter_observe(recorder->memory, jvm, observation) : 0;
+	int error = source->memory ? malloc_counter_observe(source->memory, jvm, observation) : 0;
 
 	return model_observe(jvm->context, observation) ?: error;
 }
 
 static int release(struct tracer_listener *listener, struct jvm_identity *jvm, bool has_ended)
 {
-	struct recorder *recorder = container_of(listener, struct recorder, listener);
+	struct live_source *source = container_of(listener, struct live_source, listener);
 
 	if (!jvm->context)
 		return 0;
 
-	int memory_error = recorder->memory ? malloc_counter_release(recorder->memory, jvm) : 0;
-	int error = has_ended ? chain_end_jvm(recorder->chain, jvm->id)
+	int memory_error = source->memory ? malloc_counter_release(source->memory, jvm) : 0;
+	int error = has_ended ? chain_end_jvm(source->chain, jvm->id)
 			      : model_finish(jvm->context, clock_wall_ns());
 
 	model_free(take_ptr(jvm->context));
@@ -42,19 +42,20 @@ static int release(struct tracer_listener *listener, struct jvm_identity *jvm, b
 
 static int idle(struct tracer_listener *listener)
 {
-	return chain_idle(container_of(listener, struct recorder, listener)->chain);
+	return chain_idle(container_of(listener, struct live_source, listener)->chain);
 }
 
-void recorder_init(struct recorder *recorder, struct chain *chain)
+void live_source_init(struct live_source *source, struct chain *chain)
 {
-	*recorder = (struct recorder){.listener = {observe, release, idle}, .chain = chain};
-	emitter_init(&recorder->emitter, chain->first);
+	*source = (struct live_source){.listener = {observe, release, idle}, .chain = chain};
+	emitter_init(&source->emitter, chain->first);
 }
 
-void recorder_deinit(struct recorder *recorder)
+void live_source_deinit(struct live_source *source)
 {
-	malloc_counter_free(take_ptr(recorder->memory));
-	emitter_deinit(&recorder->emitter);
+	tracer_free(take_ptr(source->tracer));
+	malloc_counter_free(take_ptr(source->memory));
+	emitter_deinit(&source->emitter);
 }
 
 #define ROW_FIELDS(jvm, row)                                                          \
@@ -79,32 +80,28 @@ static int emit_row(struct emitter *emitter, const struct jvm_identity *jvm,
 static int memory_report(struct malloc_listener *listener, const struct jvm_identity *jvm,
 			 const struct malloc_report *report)
 {
-	struct recorder *recorder = container_of(listener, struct recorder, memory_listener);
+	struct live_source *source = container_of(listener, struct live_source, memory_listener);
 	int error = 0;
 
 	for (size_t i = 0; !error && i < report->count; i++)
 		if (!report->rows[i].is_repeated)
-			error = emit_row(&recorder->emitter, jvm, &report->rows[i]);
-	return error || !recorder->show_memory ? error
-					       : recorder->show_memory(recorder, jvm->pid, report);
+			error = emit_row(&source->emitter, jvm, &report->rows[i]);
+	return error || !source->show_memory ? error
+					     : source->show_memory(source, jvm->pid, report);
 }
 
-/* Not through the model, which would take it for a loss of what it knows about agents. */
 static int memory_gap(struct malloc_listener *listener, const struct jvm_identity *jvm,
 		      enum gap_reason reason, int64_t count, const char *detail)
 {
-	struct recorder *recorder = container_of(listener, struct recorder, memory_listener);
+	const struct gap gap = {reason, UNKNOWN, count, detail, .spares_agents = true};
 
-	return emit(&recorder->emitter, gap, .startTime = value_time(clock_wall_ns()),
-		    .pid = value_integer(jvm->pid), .jvmId = value_string(jvm->id),
-		    .reason = value_string(reason == GAP_MAP_FULL ? "map-full" : "unsupported"),
-		    .count = value_integer(count), .detail = value_string(detail),
-		    .sparesAgents = value_boolean(true));
+	return model_observe(jvm->context,
+			     &(struct observation){OBSERVED_GAP, clock_wall_ns(), .gap = gap});
 }
 
 static int memory_idle(struct malloc_listener *listener)
 {
-	return chain_idle(container_of(listener, struct recorder, memory_listener)->chain);
+	return chain_idle(container_of(listener, struct live_source, memory_listener)->chain);
 }
 
 static int64_t agent_of_env(const struct jvm_identity *jvm, uint64_t address)
@@ -117,8 +114,8 @@ static int64_t agent_of_library(const struct jvm_identity *jvm, const char *path
 	return model_agent_of_library(jvm->context, path);
 }
 
-int recorder_count_memory(struct recorder *recorder, const struct malloc_options *options,
-			  const struct program_options *programs, struct loop *loop)
+static int count_memory(struct live_source *source, const struct malloc_options *options,
+			struct loop *loop)
 {
 	if (options->mode == MALLOC_OFF)
 		return 0;
@@ -128,19 +125,37 @@ int recorder_count_memory(struct recorder *recorder, const struct malloc_options
 			options->mode == MALLOC_LIVE ? "live" : "exact",
 			options->mode == MALLOC_LIVE ? "about 10" : "1 to 5",
 			options->mode == MALLOC_LIVE ? "hundreds" : "tens");
-	recorder->memory_listener = (struct malloc_listener){memory_report, memory_gap, memory_idle,
-							     agent_of_env, agent_of_library};
-	return malloc_counter_new(options, programs, loop, &recorder->memory_listener,
-				  &recorder->memory);
+	source->memory_listener = (struct malloc_listener){memory_report, memory_gap, memory_idle,
+							   agent_of_env, agent_of_library};
+	return malloc_counter_new(options, &source->options.programs, loop,
+				  &source->memory_listener, &source->memory);
 }
 
-int recorder_sync(struct recorder *recorder)
+int live_source_start(struct live_source *source, const struct tracing_options *options,
+		      struct live_targets targets, struct tracer_listener *listener,
+		      struct loop *loop)
 {
-	return recorder->memory ? malloc_counter_sync(recorder->memory) : 0;
+	source->options = (struct tracer_options){
+		.programs = {targets.targets, targets.follow_forks, options->uprobes,
+			     options->ring_size, options->transforms},
+		.libjvms = &options->libjvms,
+		.hold_channel = targets.hold_channel,
+	};
+
+	int error = count_memory(source, &options->malloc, loop)
+			    ?: tracer_new(&source->options, loop, listener, &source->tracer);
+
+	return error || !source->memory ? error : malloc_counter_sync(source->memory);
 }
 
-void recorder_stop(struct recorder *recorder)
+int live_source_finish(struct live_source *source)
 {
-	if (recorder->memory)
-		malloc_counter_stop(recorder->memory);
+	/* First, so that all the probes go side by side. */
+	if (source->memory)
+		malloc_counter_stop(source->memory);
+
+	int error = source->tracer ? tracer_finish(source->tracer) : 0;
+
+	emitter_deinit(&source->emitter);
+	return error;
 }

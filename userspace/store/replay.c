@@ -1,6 +1,7 @@
 #include "store/replay.h"
 
 #include "event/emitter.h"
+#include "event/gap.h"
 #include "store/chunk_reader.h"
 
 struct replay {
@@ -59,10 +60,19 @@ static int send_earlier_facts(struct replay *replay)
 	return error;
 }
 
+/* A gap of unwatched processes lies in some JVM's chunk, but is no part of that JVM's story. */
+static bool is_chosen(const struct selection *selection, enum event_id id,
+		      const struct jvmsnoop_value *values)
+{
+	return id != EVENT_gap || gap_from_event((const void *)values).scope != GAP_OF_UNWATCHED ||
+	       (!selection->jvm_id && !selection->container_id && !selection->pid);
+}
+
 static int take_history(struct replay *replay, enum event_id id,
 			const struct jvmsnoop_value *values)
 {
-	if (start_of(values) > replay->selection->until_ns ||
+	if (!is_chosen(replay->selection, id, values) ||
+	    start_of(values) > replay->selection->until_ns ||
 	    !lasts_until(id, values, replay->selection->since_ns))
 		return 0;
 	return send_earlier_facts(replay) ?: emitter_send(replay->emitter, id, values);
@@ -150,17 +160,18 @@ static int send_states(struct replay *replay, bool exit)
 }
 
 /* `end_ns` may be UNKNOWN. */
-static int send_gap(struct replay *replay, int64_t start_ns, int64_t end_ns, const char *reason,
+static int send_gap(struct replay *replay, int64_t start_ns, int64_t end_ns, enum gap_reason reason,
 		    const char *detail)
 {
 	const struct selection *selection = replay->selection;
 
 	if (start_ns > selection->until_ns || (end_ns != UNKNOWN && end_ns < selection->since_ns))
 		return 0;
-	return emit(replay->emitter, gap, .startTime = value_time(start_ns),
-		    .duration = value_span(end_ns >= start_ns ? end_ns - start_ns : UNKNOWN),
-		    .pid = value_integer(replay->jvm->pid), .jvmId = value_string(replay->jvm->id),
-		    .reason = value_string(reason), .detail = value_string(detail));
+
+	const struct gap gap = {reason, end_ns >= start_ns ? end_ns - start_ns : UNKNOWN, UNKNOWN,
+				detail};
+
+	return emit_gap(replay->emitter, &gap, start_ns, replay->jvm->pid, replay->jvm->id);
 }
 
 static int send_missing(struct replay *replay, size_t index, bool was_removed)
@@ -173,7 +184,7 @@ static int send_missing(struct replay *replay, size_t index, bool was_removed)
 	if (!was_removed && ref->number <= (index > 0 ? ref[-1].number : 0) + 1)
 		return 0;
 	return send_gap(replay, was_removed ? ref->start_ns : earlier_ns,
-			was_removed ? next_ns : ref->start_ns, "expired",
+			was_removed ? next_ns : ref->start_ns, GAP_EXPIRED,
 			"these chunks are no longer in the repository");
 }
 
@@ -193,7 +204,7 @@ static int replay_chunk(struct replay *replay, struct archive *archive, size_t i
 		return error;
 	*is_partial = true;
 	return send_gap(replay, ref->start_ns,
-			index + 1 < jvm->chunk_count ? ref[1].start_ns : UNKNOWN, "damaged-file",
+			index + 1 < jvm->chunk_count ? ref[1].start_ns : UNKNOWN, GAP_DAMAGED_FILE,
 			"a chunk of the repository could not be read in full");
 }
 
@@ -226,7 +237,7 @@ static int replay_jvm(struct archive *archive, const struct stored_jvm *jvm,
 	error = error ?: send_earlier_facts(&replay);
 	if (!error && jvm->fate == FATE_UNKNOWN && !jvm->chunks[jvm->chunk_count - 1].is_last)
 		error = send_gap(&replay, MAX(jvm->seen_ns - STORE_LAG_NS, jvm->start_ns), UNKNOWN,
-				 "collector-down",
+				 GAP_COLLECTOR_DOWN,
 				 "it was still running when its collector stopped");
 	error = error ?: send_states(&replay, false) ?: send_states(&replay, true);
 	kept_deinit(&replay.kept);

@@ -1,8 +1,8 @@
 #include "store/role.h"
 
+#include "event/gap.h"
 #include "util/array.h"
 #include "util/hash.h"
-#include "util/text.h"
 
 static const struct rule {
 	enum role role;
@@ -49,14 +49,16 @@ static uint64_t key_of_env(uint64_t address)
 	return hash_value(seed_of(EVENT_env_create), value_integer(address));
 }
 
-static struct rule rule_of_gap(const struct gap_event *gap)
+static struct rule rule_of_gap(const struct gap_event *event)
 {
-	const char *reason = value_as_string(gap->reason);
+	struct gap gap = gap_from_event(event);
 
+	if (gap.scope != GAP_OF_ONE_JVM)
+		return (struct rule){ROLE_HISTORY};
 	/* Its length and count are filled in when it is over. */
-	if (text_equals(reason, "disk-full"))
+	if (gap.reason == GAP_DISK_FULL)
 		return (struct rule){ROLE_STATE, {"startTime"}};
-	if (text_equals(reason, "late-start") || text_equals(reason, "unsupported"))
+	if (gap.reason == GAP_LATE_START || gap.reason == GAP_UNSUPPORTED)
 		return (struct rule){ROLE_FACT, {"reason", "detail"}};
 	return (struct rule){ROLE_HISTORY};
 }

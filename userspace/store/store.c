@@ -25,6 +25,7 @@ struct store {
 	struct store_limits limits;
 	struct track_context context;
 	struct track *tracks;
+	int64_t events;
 	size_t ended_count;
 
 	struct disk disk;
@@ -40,6 +41,7 @@ struct store {
 struct store_sink {
 	struct forward_sink forward;
 	enum event_id id;
+	enum event_origin origin;
 	int jvm_id; /* the index of that field */
 };
 
@@ -204,31 +206,24 @@ static int on_written(struct loop_source *source)
 	return 0;
 }
 
-static int add_event(struct store *store, struct track *track, enum event_id id,
+static int add_event(struct store *store, struct track *track, const struct store_sink *sink,
 		     const struct jvmsnoop_value *values)
 {
-	if (!store->source->is_listing) {
+	if (sink->origin == ORIGIN_NEWS) {
 		track->has_news = true;
 		write_soon(store);
 	}
-	return track_add(track, id, values, store->source->is_listing);
+	return track_add(track, sink->id, values, sink->origin);
 }
 
-/* Each JVM's chunks must say it, as they are read alone. How much was its own is not known. */
-static int spread_gap(struct store *store, const struct jvmsnoop_value *values)
+/* Only JVMs have chunks, so an event of none is stored once, with whichever JVM came first. */
+static int add_without_jvm(struct store *store, const struct store_sink *sink,
+			   const struct jvmsnoop_value *values)
 {
-	struct gap_event gap = {0};
-	int error = 0;
-
-	memcpy(gap.values, values, event_types[EVENT_gap].field_count * sizeof(*values));
-	gap.count = value_integer(UNKNOWN);
-	for_each_track(track, store) {
-		gap.pid = value_integer(track->pid);
-		gap.jvmId = value_string(track->ref.jvm_id);
-		if (!error && !track->is_closing)
-			error = add_event(store, track, EVENT_gap, gap.values);
-	}
-	return error;
+	for_each_track(track, store)
+		if (!track->is_closing)
+			return add_event(store, track, sink, values);
+	return 0;
 }
 
 static int store_take(struct forward_sink *forward, const struct jvmsnoop_value *values)
@@ -237,14 +232,15 @@ static int store_take(struct forward_sink *forward, const struct jvmsnoop_value 
 	struct store *store = store_of(forward->stage);
 	const char *jvm_id = value_as_string(values[sink->jvm_id]);
 
+	store->events++;
 	if (!jvm_id)
-		return sink->id == EVENT_gap ? spread_gap(store, values) : 0;
+		return sink->id == EVENT_gap ? add_without_jvm(store, sink, values) : 0;
 	if (!store_id_is_valid(jvm_id))
 		return log_error(-EINVAL, "'%s' is no JVM's id", jvm_id);
 
 	struct track *track = obtain_track(store, jvm_id);
 
-	return track ? add_event(store, track, sink->id, values) : -ENOMEM;
+	return track ? add_event(store, track, sink, values) : -ENOMEM;
 }
 
 /* The stages before it keep the order of our table's fields. */
@@ -264,6 +260,7 @@ static int store_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 	struct store_sink *sink = container_of(*ret, struct store_sink, forward.sink);
 
 	sink->id = id;
+	sink->origin = event_origin_of(type);
 	sink->jvm_id = event_field_index(type, "jvmId");
 	return 0;
 }
@@ -367,6 +364,7 @@ struct store_state store_state(const struct store *store)
 	return (struct store_state){
 		.error = store->error,
 		.size = store->disk.is_sweeping ? UNKNOWN : store->disk.swept.size + store->growth,
+		.events = store->events,
 		.dropped_events = store->context.dropped_events,
 	};
 }

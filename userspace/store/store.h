@@ -13,15 +13,12 @@ struct store;
 struct store_source {
 	/* The JVM's events are about to be written: the source may add what has changed. */
 	int (*complete)(struct store_source *source, const char *jvm_id);
-	/* Set by the source while it emits agents that live on, and events that it has read back.
-	 */
-	bool is_listing;
 };
 
 struct store_state {
 	int error;    /* of the disk; 0 while writes work */
 	int64_t size; /* estimated; UNKNOWN during a sweep */
-	int64_t dropped_events;
+	int64_t events, dropped_events;
 };
 
 /* Borrows all but the limits. The chain owns the store through its stage. */

@@ -191,7 +191,7 @@ static int add_standing(struct track *track, struct standing standing, enum even
 }
 
 int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value *values,
-	      bool is_listing)
+	      enum event_origin origin)
 {
 	const struct buffer *record = track_encode(track->context, id, values);
 	struct standing standing = standing_of(id, values);
@@ -204,7 +204,8 @@ int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value
 		track->pid = value_as_integer(event_field(id, values, "pid"));
 	marks_note(&track->marks, id, values);
 	if (standing.role != ROLE_HISTORY && standing.role != ROLE_RELEASE)
-		return add_standing(track, standing, id, record, is_agent && !is_listing, time_ns);
+		return add_standing(track, standing, id, record, is_agent && origin == ORIGIN_NEWS,
+				    time_ns);
 	if (standing.role == ROLE_RELEASE) {
 		struct track_entry *fact = find_entry(track, standing.key);
 

@@ -62,9 +62,8 @@ void track_context_deinit(struct track_context *context);
 struct track *track_new(struct track_context *context, const char *jvm_id);
 void track_free(struct track *track);
 
-/* `is_listing`: an agent's event describes a live one, and is not its last. */
 int track_add(struct track *track, enum event_id id, const struct jvmsnoop_value *values,
-	      bool is_listing);
+	      enum event_origin origin);
 
 bool track_has_work(const struct track *track, int64_t now_ns);
 /* NULL if nothing is to be written now. It is the track's until track_conclude(). */

@@ -1,4 +1,5 @@
 /* What a track writes, and what follows when that succeeds or fails. */
+#include "event/gap.h"
 #include "store/track_private.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -17,15 +18,11 @@ static void put_gap(struct track *track, int64_t now_ns, bool is_over, struct bu
 		snprintf(detail, sizeof(detail), "the repository could not be written: %s",
 			 strerror(-track->loss.error));
 
-	const struct gap_event gap = {
-		.startTime = value_time(track->loss.start_ns),
-		.duration = value_span(is_over ? MAX(now_ns - track->loss.start_ns, 0) : UNKNOWN),
-		.pid = value_integer(track->pid),
-		.jvmId = value_string(track->ref.jvm_id),
-		.reason = value_string("disk-full"),
-		.count = value_integer(is_over ? track->loss.count : UNKNOWN),
-		.detail = value_string(detail),
-	};
+	const struct gap loss = {GAP_DISK_FULL,
+				 is_over ? MAX(now_ns - track->loss.start_ns, 0) : UNKNOWN,
+				 is_over ? track->loss.count : UNKNOWN, detail};
+	const struct gap_event gap =
+		gap_to_event(&loss, track->loss.start_ns, track->pid, track->ref.jvm_id);
 	const struct buffer *record = track_encode(track->context, EVENT_gap, gap.values);
 
 	out->failed |= !record;

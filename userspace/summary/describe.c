@@ -124,7 +124,7 @@ void describe_failure(struct buffer *out, const struct startup_failure_group *fa
 
 void describe_gap(struct buffer *out, const struct gap_group *gap)
 {
-	buffer_append_string(out, gap->reason);
+	buffer_append_string(out, gap->name);
 	if (gap->count > 1)
 		buffer_printf(out, " %" PRId64 " times", gap->count);
 	if (gap->duration_ns > 0)

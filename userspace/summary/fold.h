@@ -3,6 +3,7 @@
 
 #include "event/schema.h"
 #include "summary/jvm.h"
+#include "util/arena.h"
 #include "util/array.h"
 #include "util/buffer.h"
 
@@ -13,12 +14,36 @@ struct fold_budget {
 	size_t bytes, marks_left;
 };
 
+/* An entry is used again when its address is. */
+struct live_env {
+	UT_hash_handle hh;
+	int64_t address;
+	struct bill *owner; /* NULL once disposed */
+	struct mark *mark;
+};
+
+struct changed_class {
+	UT_hash_handle hh;
+	uint64_t name_hash;
+	int64_t agent_id, shared_with; /* the first agent to change it, and the last other one */
+};
+
+/* An agent as its own events tell of it. The JVM's list has copies, with all else added in. */
+struct folded_agent {
+	struct folded_agent *next;
+	struct agent facts, *total;
+};
+
 /* A JVM while its events come in. A fold that finds no room sets `is_overfull` and goes on. */
 struct fold {
 	struct jvm_summary jvm;
 	struct fold_budget *budget;
 	struct fold_block *blocks;
 	size_t bytes;
+	struct arena totals;
+	bool has_totals; /* and no event has come since */
+	struct folded_agent *agents;
+	struct finding *recorded_findings;
 	struct live_env *envs;
 	struct changed_class *changed_classes;
 	unsigned mark_counts[MARK_KIND_COUNT];
@@ -28,9 +53,6 @@ struct fold {
 
 struct fold *fold_new(const char *id, struct fold_budget *budget);
 void fold_free(struct fold *fold);
-/* Undoes all that was done in between, which must have changed no hash table. */
-void fold_save(const struct fold *fold, struct buffer *saved);
-void fold_restore(struct fold *fold, const struct buffer *saved);
 
 /* Zeroed memory that lasts as long as the JVM, or NULL. */
 void *fold_allocate(struct fold *fold, size_t size);
@@ -60,8 +82,12 @@ struct mark *fold_mark(struct fold *fold, enum mark_kind kind, struct jvmsnoop_v
 	})
 
 void bill_init(struct bill *bill);
-struct agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value name,
-			 struct jvmsnoop_value path, int64_t library_id);
+/* Borrows the name. */
+void agent_init(struct agent *agent, bool is_java, const char *name);
+bool agent_matches(const struct agent *agent, struct jvmsnoop_value name,
+		   struct jvmsnoop_value path, int64_t library_id);
+struct folded_agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value name,
+				struct jvmsnoop_value path, int64_t library_id);
 struct agent_instance *fold_instance(struct fold *fold, int64_t id);
 struct attacher *fold_attacher(struct fold *fold, struct jvmsnoop_value attach_id);
 struct native_agent_event fold_as_native(const struct java_agent_event *event);
@@ -72,19 +98,19 @@ struct native_agent_event fold_as_native(const struct java_agent_event *event);
 	F(java_agent) F(native_agent) F(agent_startup) F(agent_init) F(agent_unload) \
 	F(agent_library) F(agent_file) F(attach) F(env_create) F(env_dispose) F(agent_action) \
 	F(class_transform) F(transform_total) F(jvm_process) F(jvm_information) F(jvm_exit) \
-	F(gap) F(finding) F(garbage_collection) F(old_garbage_collection) F(gc_configuration) \
+	F(finding) F(garbage_collection) F(old_garbage_collection) F(gc_configuration) \
 	F(malloc_tag) F(named_allocator)
 /* clang-format on */
 #define DECLARE_FOLD(id) void fold_##id##_event(struct fold *fold, const struct id##_event *event);
 FOLDED_EVENTS(DECLARE_FOLD)
 #undef DECLARE_FOLD
 
-void fold_release_envs(struct fold *fold);
+void fold_gap(struct fold *fold, const struct gap_event *event, enum event_origin origin);
 
 /* Takes the agents of one chunk of a JVM's own recording, in which each may be listed often. */
 struct listed_agents {
 	uint64_t seen[4096];
-	const struct agent *agents[4096];
+	const struct folded_agent *agents[4096];
 	size_t count;
 };
 
@@ -93,5 +119,5 @@ void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_
 void fold_agent_arguments(struct fold *fold, const char *arguments);
 void fold_agents_from_arguments(struct fold *fold);
 
-/* Links and adds up what came in any order. Once, after the JVM's last event. */
-void fold_settle(struct fold *fold);
+/* Links and adds up what has come so far, unless nothing has since the last time. */
+struct jvm_summary *fold_totals(struct fold *fold);

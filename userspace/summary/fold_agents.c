@@ -12,8 +12,18 @@ void bill_init(struct bill *bill)
 			      .classes_changed = UNKNOWN};
 }
 
-static bool is_same_agent(const struct agent *agent, struct jvmsnoop_value name,
-			  struct jvmsnoop_value path, int64_t library_id)
+void agent_init(struct agent *agent, bool is_java, const char *name)
+{
+	*agent = (struct agent){.name = name ?: "(unnamed)",
+				.is_java = is_java,
+				.longest_startup_ns = UNKNOWN,
+				.live_bytes = UNKNOWN,
+				.allocated_bytes = UNKNOWN};
+	bill_init(&agent->bill);
+}
+
+bool agent_matches(const struct agent *agent, struct jvmsnoop_value name,
+		   struct jvmsnoop_value path, int64_t library_id)
 {
 	if (agent->path && path.kind == JVMSNOOP_STRING)
 		return fold_text_equals(agent->path, path);
@@ -22,8 +32,8 @@ static bool is_same_agent(const struct agent *agent, struct jvmsnoop_value name,
 	return fold_text_equals(agent->name, name);
 }
 
-struct agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value name,
-			 struct jvmsnoop_value path, int64_t library_id)
+struct folded_agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value name,
+				struct jvmsnoop_value path, int64_t library_id)
 {
 	/* Every Java agent has the same library. */
 	if (is_java) {
@@ -33,22 +43,17 @@ struct agent *fold_agent(struct fold *fold, bool is_java, struct jvmsnoop_value 
 	if (name.kind != JVMSNOOP_STRING)
 		name = path.kind == JVMSNOOP_STRING ? path : value_string("(unnamed)");
 
-	struct agent *agent = fold_obtain(fold, fold->jvm.agents, known,
-					  known->is_java == is_java &&
-						  is_same_agent(known, name, path, library_id));
+	struct folded_agent *agent =
+		fold_obtain(fold, fold->agents, known,
+			    known->facts.is_java == is_java &&
+				    agent_matches(&known->facts, name, path, library_id));
 
 	if (!agent)
 		return NULL;
-	if (!agent->label) {
-		fold_keep(fold, &agent->name, name);
-		agent->name = agent->name ?: "(unnamed)";
-		agent->label = agent->name;
-		agent->is_java = is_java;
-		agent->longest_startup_ns = agent->live_bytes = agent->allocated_bytes = UNKNOWN;
-		bill_init(&agent->bill);
-	}
-	fold_keep(fold, &agent->path, path);
-	agent->library_id = MAX(agent->library_id, library_id);
+	if (!agent->facts.name)
+		agent_init(&agent->facts, is_java, fold_text(fold, name.string, name.size));
+	fold_keep(fold, &agent->facts.path, path);
+	agent->facts.library_id = MAX(agent->facts.library_id, library_id);
 	return agent;
 }
 
@@ -88,6 +93,7 @@ struct attacher *fold_attacher(struct fold *fold, struct jvmsnoop_value attach_i
 void fold_attach_event(struct fold *fold, const struct attach_event *event)
 {
 	fold->jvm.attaches++;
+	fold->jvm.loads += text_equals(value_as_string(event->operation), "load");
 	fold_mark(fold, MARK_ATTACH, event->startTime, event->duration, event->operation);
 	list_for_each(attacher, fold->jvm.attachers) {
 		if (attacher->attach_id != fold_number(event->attachId))
@@ -139,12 +145,15 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 	bool was_called = !outcome || returned || text_equals(outcome, "never-returned");
 	bool failed = outcome && (!returned || (code != 0 && code != UNKNOWN));
 	bool is_command = returned && !failed && fold_number(event->agentId) == 0;
-	struct agent *agent = fold_agent(fold, is_java_startup(event), event->name, event->path,
-					 fold_number(event->libraryId));
+	struct folded_agent *folded = fold_agent(fold, is_java_startup(event), event->name,
+						 event->path, fold_number(event->libraryId));
 	struct agent_instance *instance = fold_instance(fold, fold_number(event->agentId));
 
-	if (!agent)
+	if (!folded)
 		return;
+
+	struct agent *agent = &folded->facts;
+
 	if (!agent_has_run(agent) && was_called)
 		agent->is_dynamic = value_is_true(event->dynamic);
 	if (was_called) {
@@ -162,7 +171,7 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 	if (failed)
 		note_failure(fold, agent, event);
 	if (instance) {
-		instance->agent = agent;
+		instance->folded = folded;
 		instance->has_startup = true;
 		instance->is_dynamic = value_is_true(event->dynamic);
 		instance->start_ns = fold_number(event->startTime);
@@ -173,25 +182,28 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 				      failed && !returned ? event->outcome : event->options);
 
 	if (mark)
-		mark->agent = agent;
+		mark->folded = folded;
 }
 
 static void note_instance(struct fold *fold, bool is_java, const struct native_agent_event *event)
 {
-	struct agent *agent =
+	struct folded_agent *folded =
 		fold_agent(fold, is_java, event->name, event->path, fold_number(event->libraryId));
 	struct agent_instance *instance = fold_instance(fold, fold_number(event->agentId));
 	const char *evidence = value_as_string(event->evidence);
 
-	if (!agent || !instance)
+	if (!folded || !instance)
 		return;
+
+	struct agent *agent = &folded->facts;
+
 	if (!agent_has_run(agent))
 		agent->is_dynamic = value_is_true(event->dynamic);
 	if (text_equals(evidence, "inferred"))
 		agent->evidence = "inferred";
 	else if (text_equals(evidence, "recovered") && !agent->evidence)
 		agent->evidence = "recovered";
-	instance->agent = agent;
+	instance->folded = folded;
 	instance->is_dynamic = value_is_true(event->dynamic);
 	instance->start_ns = fold_number(event->initializationTime);
 	instance->end_ns = fold_number(event->disposalTime);

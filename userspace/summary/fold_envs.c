@@ -6,26 +6,6 @@
 
 #define MAX_CHANGED_CLASSES 50000
 
-/* An entry is used again when its address is. */
-struct live_env {
-	UT_hash_handle hh;
-	int64_t address;
-	struct bill *owner; /* NULL once disposed */
-	struct mark *mark;
-};
-
-struct changed_class {
-	UT_hash_handle hh;
-	uint64_t name_hash;
-	int64_t agent_id, shared_with; /* the first agent to change it, and the last other one */
-};
-
-void fold_release_envs(struct fold *fold)
-{
-	HASH_CLEAR(hh, fold->envs);
-	HASH_CLEAR(hh, fold->changed_classes);
-}
-
 static struct live_env *find_env(struct fold *fold, struct jvmsnoop_value address)
 {
 	int64_t key = value_as_integer(address);
@@ -176,6 +156,7 @@ void fold_class_transform_event(struct fold *fold, const struct class_transform_
 		return;
 	instance->bill.hooks_classes = true;
 	instance->transforms++;
+	instance->bill.classes_changed = MAX(instance->bill.classes_changed, instance->transforms);
 
 	uint64_t hash = hash_bytes(HASH_SEED, name, event->className.size);
 

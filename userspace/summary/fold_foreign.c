@@ -9,9 +9,11 @@
 #include "util/text.h"
 
 /* A native library's later startups are taken for commands, as they most often are. */
-static void note_startups(struct fold *fold, struct agent *agent, int64_t startups, bool is_dynamic,
-			  int64_t duration_ns)
+static void note_startups(struct fold *fold, struct folded_agent *folded, int64_t startups,
+			  bool is_dynamic, int64_t duration_ns)
 {
+	struct agent *agent = &folded->facts;
+
 	if (startups <= agent->startups)
 		return;
 	if (agent->startups++ == 0)
@@ -28,7 +30,7 @@ static void note_startups(struct fold *fold, struct agent *agent, int64_t startu
 	struct agent_instance *instance = fold_instance(fold, HASH_COUNT(fold->jvm.instances) + 1);
 
 	if (instance) {
-		instance->agent = agent;
+		instance->folded = folded;
 		instance->is_dynamic = is_dynamic;
 	}
 }
@@ -44,7 +46,7 @@ void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_
 		       const struct native_agent_event *event)
 {
 	/* By name alone: the JVM gives some native agents the path of another. */
-	struct agent *agent = fold_agent(fold, is_java, event->name, value_string(NULL), 0);
+	struct folded_agent *agent = fold_agent(fold, is_java, event->name, value_string(NULL), 0);
 	uint64_t hash =
 		hash_value(hash_value(HASH_SEED, event->options), event->initializationTime);
 	int64_t startups = 1;
@@ -61,12 +63,12 @@ void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_
 	}
 	listed->agents[listed->count] = agent;
 	listed->seen[listed->count++] = hash;
-	if (startups > agent->startups && fold_number(event->initializationTime) > 0) {
+	if (startups > agent->facts.startups && fold_number(event->initializationTime) > 0) {
 		struct mark *mark = fold_mark(fold, MARK_STARTUP, event->initializationTime,
 					      event->initializationDuration, event->options);
 
 		if (mark)
-			mark->agent = agent;
+			mark->folded = agent;
 	}
 	note_startups(fold, agent, startups, value_is_true(event->dynamic),
 		      fold_number(event->initializationDuration));
@@ -97,10 +99,10 @@ void fold_agent_arguments(struct fold *fold, const char *arguments)
 void fold_agents_from_arguments(struct fold *fold)
 {
 	for (char *rest = fold->argument_agents, *word; (word = strsep(&rest, " ")) && *word;) {
-		struct agent *agent = fold_agent(fold, *word == 'j', value_string(word + 1),
-						 value_string(NULL), 0);
+		struct folded_agent *agent = fold_agent(fold, *word == 'j', value_string(word + 1),
+							value_string(NULL), 0);
 
 		if (agent)
-			note_startups(fold, agent, agent->startups + 1, false, UNKNOWN);
+			note_startups(fold, agent, agent->facts.startups + 1, false, UNKNOWN);
 	}
 }

@@ -14,7 +14,9 @@ void fold_jvm_process_event(struct fold *fold, const struct jvm_process_event *e
 	jvm->ns_pid = fold_number(event->nsPid);
 	jvm->start_ns = fold_number(event->processStartTime);
 	fold_keep(fold, &jvm->host, event->host);
+	fold_keep(fold, &jvm->cgroup, event->cgroup);
 	fold_keep(fold, &jvm->container_id, event->containerId);
+	fold_keep(fold, &jvm->pod_uid, event->podUid);
 }
 
 /* "OpenJDK 64-Bit Server VM (21.0.2+13) for linux-amd64 JRE (21.0.2+13), built on ..." */
@@ -53,28 +55,42 @@ void fold_jvm_exit_event(struct fold *fold, const struct jvm_exit_event *event)
 	fold->jvm.is_orderly = value_is_true(event->orderly);
 }
 
-void fold_gap_event(struct fold *fold, const struct gap_event *event)
+static void note_doubt(struct jvm_summary *jvm, const struct gap *gap, enum event_origin origin)
 {
-	struct jvmsnoop_value reason = event->reason.kind ? event->reason : value_string("unknown");
+	/* Memory shows all live agents, also those that an earlier gap hid. */
+	if (gap->reason == GAP_LATE_START)
+		jvm->has_unknown_past = !gap->is_recovered;
+	if (gap->spares_agents)
+		return;
+	if (gap->reason != GAP_UNSUPPORTED)
+		jvm->has_unmended_gap = !gap->is_recovered;
+	/* What an earlier collector could not see, this one may. If not, it says so itself. */
+	else if (origin != ORIGIN_RESUMED)
+		jvm->is_unsupported = true;
+}
+
+void fold_gap(struct fold *fold, const struct gap_event *event, enum event_origin origin)
+{
+	const struct gap gap = gap_from_event(event);
+	const char *known_name = gap_reason_name(gap.reason);
+	struct jvmsnoop_value name = event->reason.kind ? event->reason : value_string(known_name);
 	size_t passed = 0;
 	struct gap_group *group = fold_obtain(fold, fold->jvm.gaps, known,
 					      (passed++ >= MAX_DETAILED_GROUPS ||
 					       fold_text_equals(known->detail, event->detail)) &&
-						      fold_text_equals(known->reason, reason));
+						      fold_text_equals(known->name, name));
 
-	/* A later inspection sees all the agents that an earlier one missed. */
-	if (text_equals(reason.string, "late-start"))
-		fold->jvm.has_unknown_past =
-			!text_equals(value_as_string(event->evidence), "recovered");
-	fold_mark(fold, MARK_GAP, event->startTime, event->duration, reason);
+	note_doubt(&fold->jvm, &gap, origin);
+	fold_mark(fold, MARK_GAP, event->startTime, event->duration, name);
 	if (!group)
 		return;
 	if (group->count++ == 0) {
-		fold_keep(fold, &group->reason, reason);
+		group->reason = gap.reason;
+		group->name = known_name;
+		fold_keep(fold, &group->name, name);
 		fold_keep(fold, &group->detail, event->detail);
-		group->reason = group->reason ?: "unknown";
 	}
-	group->hides_agents |= !value_is_true(event->sparesAgents);
+	group->hides_agents |= !gap.spares_agents;
 	group->lost = summary_sum(group->lost, fold_number(event->count));
 	group->duration_ns = summary_sum(group->duration_ns, fold_number(event->duration));
 }
@@ -85,7 +101,7 @@ void fold_finding_event(struct fold *fold, const struct finding_event *event)
 	if (event->rule.kind != JVMSNOOP_STRING)
 		return;
 
-	struct finding *finding = fold_obtain(fold, fold->jvm.findings, known,
+	struct finding *finding = fold_obtain(fold, fold->recorded_findings, known,
 					      fold_text_equals(known->rule, event->rule));
 
 	if (!finding)
@@ -213,6 +229,8 @@ static struct memory_series *note_memory(struct fold *fold, struct jvmsnoop_valu
 
 void fold_malloc_tag_event(struct fold *fold, const struct malloc_tag_event *event)
 {
+	if (event->coverage.kind && text_equals(value_as_string(event->source), "probes"))
+		fold->jvm.tag_coverage = event->coverage.real;
 	/* A JVM's own recording counts the heap among the rest. */
 	if (!text_equals(value_as_string(event->tag), "Java Heap"))
 		note_memory(

@@ -6,10 +6,10 @@
 #define MAX_TEXT 400
 #define MAX_MARKS_OF_A_KIND 250
 #define MALLOC_OVERHEAD 16
+#define TOTALS_BLOCK_SIZE 1024
 
 struct fold_block {
 	struct fold_block *next;
-	size_t size;
 	int64_t bytes[];
 };
 
@@ -22,7 +22,6 @@ void *fold_allocate(struct fold *fold, size_t size)
 		return NULL;
 	}
 	block->next = take_value(fold->blocks, block);
-	block->size = size;
 	fold->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
 	fold->budget->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
 	return block->bytes;
@@ -119,7 +118,9 @@ struct fold *fold_new(const char *id, struct fold_budget *budget)
 			.first_ns = UNKNOWN,
 			.last_ns = UNKNOWN,
 			.exit_code = UNKNOWN,
-			.signal = UNKNOWN},
+			.signal = UNKNOWN,
+			.tag_coverage = -1},
+		.totals.block_size = TOTALS_BLOCK_SIZE,
 		.budget = budget,
 		.bytes = sizeof(*fold),
 	};
@@ -130,34 +131,14 @@ struct fold *fold_new(const char *id, struct fold_budget *budget)
 	return fold;
 }
 
-void fold_save(const struct fold *fold, struct buffer *saved)
-{
-	buffer_append(saved, fold, sizeof(*fold));
-	list_for_each(block, fold->blocks)
-		buffer_append(saved, block->bytes, block->size);
-}
-
-void fold_restore(struct fold *fold, const struct buffer *saved)
-{
-	const struct fold *before = (const void *)saved->data;
-	const char *bytes = saved->data + sizeof(*before);
-
-	while (fold->blocks != before->blocks)
-		free(take_value(fold->blocks, fold->blocks->next));
-	fold->budget->bytes -= fold->bytes - before->bytes;
-	*fold = *before;
-	list_for_each(block, fold->blocks) {
-		memcpy(block->bytes, bytes, block->size);
-		bytes += block->size;
-	}
-}
-
 void fold_free(struct fold *fold)
 {
 	if (!fold)
 		return;
-	fold_release_envs(fold);
+	HASH_CLEAR(hh, fold->envs);
+	HASH_CLEAR(hh, fold->changed_classes);
 	HASH_CLEAR(hh, fold->jvm.instances);
+	arena_deinit(&fold->totals);
 	while (fold->blocks)
 		free(take_value(fold->blocks, fold->blocks->next));
 	fold->budget->bytes -= fold->bytes;
@@ -167,9 +148,14 @@ void fold_free(struct fold *fold)
 const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm)
 {
 	list_for_each(gap, jvm->gaps)
-		if (gap->hides_agents && !text_equals(gap->reason, "late-start"))
+		if (gap->hides_agents && gap->reason != GAP_LATE_START)
 			return gap;
 	return NULL;
+}
+
+bool jvm_summary_lists_live_agents(const struct jvm_summary *jvm)
+{
+	return !jvm->is_overfull && !jvm->is_unsupported && !jvm->has_unmended_gap;
 }
 
 const char *jvm_summary_doubt(const struct jvm_summary *jvm)
@@ -178,7 +164,7 @@ const char *jvm_summary_doubt(const struct jvm_summary *jvm)
 
 	if (jvm->is_overfull)
 		return "it has more than a summary keeps";
-	if (gap && text_equals(gap->reason, "unsupported"))
+	if (gap && gap->reason == GAP_UNSUPPORTED)
 		return "it could not be watched in full";
 	if (gap)
 		return "events were lost";
@@ -199,17 +185,15 @@ struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_
 
 int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *finding)
 {
-	struct fold *fold = container_of(jvm, struct fold, jvm);
-	struct finding *kept = fold_allocate(fold, sizeof(*kept)), **link = &jvm->findings;
+	struct arena *totals = &container_of(jvm, struct fold, jvm)->totals;
+	struct finding *kept = arena_alloc(totals, sizeof(*kept));
 
-	if (!kept)
+	if (!kept || !finding->summary)
 		return -ENOMEM;
 	*kept = *finding;
-	kept->summary = copy(fold, finding->summary);
+	kept->summary = arena_copy(totals, finding->summary, strlen(finding->summary));
 	if (!kept->summary)
 		return -ENOMEM;
-	while (*link)
-		link = &(*link)->next;
-	*link = kept;
+	LL_APPEND(jvm->findings, kept);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /*
- * What is known of one JVM once its events are folded. The JVM owns all that it points to.
+ * What is known of one JVM once its events are folded. The JVM owns all that it points to. Its
+ * agents and findings are totals: they are made anew from the rest after each new event.
  * Strings are escaped, and cut if long. What is not known is NULL or UNKNOWN. Other numbers are
  * within 0 and SUMMARY_MAX_NUMBER, so that a sum or difference of two cannot overflow.
  */
@@ -7,6 +8,7 @@
 
 #include <stdbool.h>
 
+#include "event/gap.h"
 #include "util/table.h"
 #include "util/unknown.h"
 
@@ -82,6 +84,7 @@ struct agent_instance {
 	UT_hash_handle hh;
 	int64_t id, start_ns, end_ns, reported_duration_ns, transforms;
 	struct agent *agent;
+	const struct folded_agent *folded; /* what `agent` is found by */
 	struct bill bill;
 	bool is_dynamic, has_startup;
 };
@@ -128,7 +131,8 @@ struct memory_series {
 /* Gaps with the same reason and detail. */
 struct gap_group {
 	struct gap_group *next;
-	const char *reason, *detail;
+	enum gap_reason reason;
+	const char *name, *detail; /* the reason, as the event spells it */
 	int64_t count, lost, duration_ns;
 	bool hides_agents;
 };
@@ -155,7 +159,9 @@ struct mark {
 	/* Its lane is an agent's, a holder's, or else that of its kind. */
 	const struct agent *agent;
 	const struct env_holder *holder;
-	int64_t agent_id, library_id; /* until the JVM is finished and `agent` is known */
+	/* What `agent` is found by. */
+	const struct folded_agent *folded;
+	int64_t agent_id, library_id;
 };
 
 struct finding {
@@ -172,7 +178,7 @@ struct jvm_summary {
 	bool is_foreign;   /* known from a JVM's own recording, which says little of agents */
 	bool has_agent_events;
 	int64_t pid, ns_pid, start_ns;
-	const char *host, *container_id, *version, *main;
+	const char *host, *cgroup, *container_id, *pod_uid, *version, *main;
 	int64_t first_ns, last_ns; /* of its events */
 
 	bool has_exited, is_orderly;
@@ -185,7 +191,7 @@ struct jvm_summary {
 	struct agent_file *files;
 	struct env_holder *holders;
 	struct attacher *attachers;
-	int64_t attaches;
+	int64_t attaches, loads; /* attach operations, and those that load an agent */
 	bool has_actions, has_transforms, has_uncompared_classes;
 	struct shared_classes *shared_classes;
 
@@ -193,20 +199,26 @@ struct jvm_summary {
 	int64_t collections, old_collections;
 	struct full_gc_group *full_gcs;
 	struct memory_series *memory;
+	double tag_coverage; /* the share of the time that probes counted; negative if none did */
 
 	struct gap_group *gaps;
-	bool has_unknown_past; /* it was first watched late, and no whole inspection made up for it
-				*/
-	bool is_overfull;      /* there was more than a summary keeps, so counts may be too low */
+	/* It was first watched late, or events were lost, and its memory was not read whole since.
+	 */
+	bool has_unknown_past, has_unmended_gap;
+	bool is_unsupported; /* its agents cannot be watched in full */
+	bool is_overfull;    /* there was more than a summary keeps, so counts may be too low */
 
 	struct mark *marks; /* newest first */
 	int64_t marks_left_out;
 	struct finding *findings;
+	bool is_judged; /* the rules have added theirs */
 };
 
 /* The first gap that could hide what happened while it was watched, or NULL. */
 const struct gap_group *jvm_summary_blind_gap(const struct jvm_summary *jvm);
-/* Why the list of agents may lack some, as the end of a sentence; NULL if it is whole. */
+/* Whether all agents that live now are listed. If not, there is a doubt too. */
+bool jvm_summary_lists_live_agents(const struct jvm_summary *jvm);
+/* Why an agent, live or gone, may be missing, as the end of a sentence; NULL if none is. */
 const char *jvm_summary_doubt(const struct jvm_summary *jvm);
 /* The agent of an instance, or NULL. */
 struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_id);

@@ -26,7 +26,8 @@ struct summary {
 	struct jvmsnoop_stage stage;
 	struct fold_budget budget;
 	struct jvm_summary *jvms, *finished;
-	struct fold *strays;
+	struct fold *outside;
+	struct summary_counts counts;
 	bool (*will_run)(const char *rule);
 
 	char *input_name;
@@ -47,6 +48,7 @@ struct summary_sink {
 	enum event_id id;
 	struct event_binding binding;
 	int jvm_id, pid; /* indexes in our own type */
+	enum event_origin origin;
 	const struct alias *alias;
 	bool starts_merged;
 };
@@ -60,7 +62,7 @@ static const struct alias {
 } aliases[] = {
 	{MERGED_JAVA_AGENT, EVENT_java_agent},
 	{MERGED_NATIVE_AGENT, EVENT_native_agent},
-	{"jdk.DataLoss", EVENT_gap, {{0}}, "reason", "data-loss"},
+	{"jdk.DataLoss", EVENT_gap},
 	{"jdk.NativeMemoryUsage",
 	 EVENT_malloc_tag,
 	 {{"tag", "type"}, {"liveBytes", "committed"}},
@@ -94,7 +96,7 @@ static void note_time(struct jvm_summary *jvm, enum event_id id,
 }
 
 static void fold_event(struct summary *summary, struct fold *fold, enum event_id id,
-		       const struct jvmsnoop_value *values)
+		       enum event_origin origin, const struct jvmsnoop_value *values)
 {
 	const struct finding_event *finding = (const void *)values;
 	bool is_full = summary->budget.bytes > MAX_BYTES || fold->bytes > MAX_BYTES_OF_A_JVM;
@@ -102,6 +104,7 @@ static void fold_event(struct summary *summary, struct fold *fold, enum event_id
 	if (id == EVENT_finding && summary->will_run &&
 	    summary->will_run(value_as_string(finding->rule)))
 		return;
+	fold->has_totals = false;
 	/* An exit takes no memory. */
 	if (is_full && id != EVENT_jvm_exit) {
 		fold->jvm.is_overfull = true;
@@ -125,6 +128,9 @@ static void fold_event(struct summary *summary, struct fold *fold, enum event_id
 		break;
 		FOLDED_EVENTS(FOLD_CASE)
 #undef FOLD_CASE
+	case EVENT_gap:
+		fold_gap(fold, (const void *)values, origin);
+		break;
 	default:
 		break;
 	}
@@ -186,7 +192,7 @@ static int release_held(struct summary *summary)
 
 	while (summary->held) {
 		if (!error)
-			fold_event(summary, summary->foreign, summary->held->id,
+			fold_event(summary, summary->foreign, summary->held->id, ORIGIN_NEWS,
 				   summary->held->values);
 		free(take_value(summary->held, summary->held->next));
 	}
@@ -257,7 +263,7 @@ static int take_foreign(struct summary *summary, enum event_id id,
 
 	if (error || !summary->is_chunk_identified)
 		return error ?: hold(summary, id, values);
-	fold_event(summary, summary->foreign, id, values);
+	fold_event(summary, summary->foreign, id, ORIGIN_NEWS, values);
 	return 0;
 }
 
@@ -276,7 +282,7 @@ static int join_foreign(struct summary *summary, const char *jvm_id)
 
 		HASH_DEL(summary->jvms, jvm);
 		HASH_CLEAR(hh, jvm->instances);
-		jvm->agents = NULL;
+		fold->agents = NULL;
 		jvm->pid = UNKNOWN;
 		jvm->is_foreign = jvm->has_agent_events = false;
 		fold->argument_agents = NULL;
@@ -291,18 +297,27 @@ static int join_foreign(struct summary *summary, const char *jvm_id)
 	return obtain_jvm(summary, jvm_id, &summary->merged);
 }
 
-/* Returns how many JVMs the gap may concern. */
-static size_t spread_gap(struct summary *summary, const struct jvmsnoop_value *values)
+static void fold_gap_without_jvm(struct summary *summary, const struct gap_event *event)
 {
-	size_t count = 0;
+	bool concerns_all = gap_from_event(event).scope == GAP_OF_ALL_JVMS, is_placed = false;
 
-	for (struct jvm_summary *jvm = summary->jvms; jvm; jvm = jvm->hh.next) {
+	for (struct jvm_summary *jvm = summary->jvms; jvm && concerns_all; jvm = jvm->hh.next) {
 		if (fold_of(jvm)->input == summary->input && !jvm->has_exited) {
-			fold_event(summary, fold_of(jvm), EVENT_gap, values);
-			count++;
+			fold_event(summary, fold_of(jvm), EVENT_gap, ORIGIN_NEWS, event->values);
+			is_placed = true;
 		}
 	}
-	return count;
+	if (!is_placed)
+		fold_event(summary, summary->outside, EVENT_gap, ORIGIN_NEWS, event->values);
+}
+
+static void count_gap(struct summary_counts *counts, const struct gap_event *event)
+{
+	enum gap_reason reason = gap_from_event(event).reason;
+
+	counts->gaps[reason]++;
+	counts->lost_records[reason] =
+		summary_sum(counts->lost_records[reason], fold_number(event->count));
 }
 
 static int summary_take(struct forward_sink *forward, const struct jvmsnoop_value *source)
@@ -317,11 +332,15 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 		values[event_field_index(&event_types[sink->id], sink->alias->fixed_field)] =
 			value_string(sink->alias->fixed_value);
 
+	if (sink->alias && sink->id == EVENT_gap)
+		((struct gap_event *)values)->reason = value_string(gap_reason_name(GAP_DATA_LOSS));
+	if (sink->id == EVENT_gap && sink->origin == ORIGIN_NEWS)
+		count_gap(&summary->counts, (const void *)values);
+
 	const char *jvm_id = value_as_string(values[sink->jvm_id]);
 
 	if (!jvm_id && sink->id == EVENT_gap && !sink->alias) {
-		if (spread_gap(summary, values) == 0)
-			fold_event(summary, summary->strays, EVENT_gap, values);
+		fold_gap_without_jvm(summary, (const void *)values);
 		return 0;
 	}
 	/* An extension's word on one of our files as a whole is about no JVM. */
@@ -335,7 +354,7 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 	if (!jvm_id) {
 		/* An agent is folded from its twin, which has our fields. */
 		if (sink->id != EVENT_java_agent && sink->id != EVENT_native_agent)
-			fold_event(summary, summary->merged, sink->id, values);
+			fold_event(summary, summary->merged, sink->id, sink->origin, values);
 		return 0;
 	}
 
@@ -345,14 +364,14 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 	if (error)
 		return error;
 	fold->jvm.pid = MAX(fold->jvm.pid, fold_number(values[sink->pid]));
-	fold_event(summary, fold, sink->id, values);
+	fold_event(summary, fold, sink->id, sink->origin, values);
 	return 0;
 }
 
 static bool is_folded(int id)
 {
 #define IS_EVENT(name) id == EVENT_##name ||
-	return FOLDED_EVENTS(IS_EVENT) false;
+	return FOLDED_EVENTS(IS_EVENT) id == EVENT_gap;
 #undef IS_EVENT
 }
 
@@ -391,6 +410,7 @@ static int summary_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 	struct summary_sink *sink = container_of(*ret, struct summary_sink, forward.sink);
 
 	sink->id = id;
+	sink->origin = event_origin_of(type);
 	sink->alias = alias;
 	/* Types are opened by rising id, and ours lie above the JVM's. */
 	if (id == EVENT_jvm_information)
@@ -429,16 +449,17 @@ static int summary_begin_input(struct jvmsnoop_stage *stage, const char *name)
 static int summary_end_input(struct jvmsnoop_stage *stage, const char *damage)
 {
 	struct summary *summary = summary_of(stage);
-	struct gap_event gap = {.reason = value_string("damaged-file"),
-				.detail = value_string(damage)};
+	const struct gap gap = {GAP_DAMAGED_FILE, UNKNOWN, UNKNOWN, damage,
+				.scope = GAP_OF_ALL_JVMS};
+	const struct gap_event event = gap_to_event(&gap, UNKNOWN, UNKNOWN, NULL);
 	int error = summary_end_chunk(stage);
 
 	/* A JVM's own recording gets its verdicts even if it has none of the events that we read.
 	 */
 	if (!error && summary->input_has_types && !summary->input_is_ours && !summary->foreign)
 		error = add_foreign_jvm(summary);
-	if (damage && spread_gap(summary, gap.values) == 0)
-		fold_event(summary, summary->strays, EVENT_gap, gap.values);
+	if (damage)
+		fold_gap_without_jvm(summary, &event);
 	return error;
 }
 
@@ -457,32 +478,10 @@ static int summary_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 	HASH_FIND_STR(summary->jvms, jvm_id, jvm);
 	if (jvm && !jvm->is_foreign) {
 		HASH_DEL(summary->jvms, jvm);
-		fold_settle(fold_of(jvm));
-		summary->finished = jvm;
+		summary->finished = fold_totals(fold_of(jvm));
+		summary->counts.ended_jvms++;
 	}
 	return 0;
-}
-
-int summary_preview(struct summary *summary, const char *jvm_id, struct jvmsnoop_stage *judge)
-{
-	_cleanup_(buffer_deinit) struct buffer saved = {0};
-	struct jvm_summary *jvm;
-
-	free_finished(summary);
-	HASH_FIND_STR(summary->jvms, jvm_id, jvm);
-	/* Settling a foreign JVM may add instances, which cannot be undone. */
-	if (!jvm || jvm->is_foreign)
-		return 0;
-	fold_save(fold_of(jvm), &saved);
-	if (saved.failed)
-		return -ENOMEM;
-	fold_settle(fold_of(jvm));
-	summary->finished = jvm;
-
-	int error = judge->end_jvm(judge, jvm_id);
-
-	fold_restore(fold_of(take_ptr(summary->finished)), &saved);
-	return error;
 }
 
 static void finish_all(struct summary *summary)
@@ -502,8 +501,11 @@ static int summary_flush(struct jvmsnoop_stage *stage)
 	int error = summary_end_chunk(stage);
 
 	finish_all(summary);
-	summary_for_each_finished(jvm, summary)
-		fold_settle(fold_of(jvm));
+	summary_for_each_finished(jvm, summary) {
+		if (!jvm->has_agent_events)
+			fold_agents_from_arguments(fold_of(jvm));
+		fold_totals(fold_of(jvm));
+	}
 	return error;
 }
 
@@ -515,7 +517,7 @@ static void summary_free(struct jvmsnoop_stage *stage)
 		free(take_value(summary->held, summary->held->next));
 	finish_all(summary);
 	free_finished(summary);
-	fold_free(summary->strays);
+	fold_free(summary->outside);
 	free(summary->input_name);
 	free(summary);
 }
@@ -524,7 +526,7 @@ int summary_new(bool with_timeline, struct summary **ret)
 {
 	_cleanup_free_ struct summary *summary = calloc(1, sizeof(*summary));
 
-	if (!summary || !(summary->strays = fold_new("", &summary->budget)))
+	if (!summary || !(summary->outside = fold_new("", &summary->budget)))
 		return -ENOMEM;
 	summary->stage = (struct jvmsnoop_stage){.open = summary_open,
 						 .end_chunk = summary_end_chunk,
@@ -555,7 +557,32 @@ struct jvm_summary *summary_finished(const struct summary *summary)
 	return summary->finished;
 }
 
-struct jvm_summary *summary_strays(const struct summary *summary)
+struct jvm_summary *summary_find(struct summary *summary, const char *jvm_id)
 {
-	return &summary->strays->jvm;
+	struct jvm_summary *jvm;
+
+	HASH_FIND_STR(summary->jvms, jvm_id, jvm);
+	return jvm ? fold_totals(fold_of(jvm)) : NULL;
+}
+
+struct jvm_summary *summary_next(struct summary *summary, struct jvm_summary *previous)
+{
+	struct jvm_summary *jvm = previous ? previous->hh.next : summary->jvms;
+
+	return jvm ? fold_totals(fold_of(jvm)) : NULL;
+}
+
+size_t summary_count_unfinished(const struct summary *summary)
+{
+	return HASH_COUNT(summary->jvms);
+}
+
+struct jvm_summary *summary_outside_jvms(const struct summary *summary)
+{
+	return &summary->outside->jvm;
+}
+
+const struct summary_counts *summary_counts(const struct summary *summary)
+{
+	return &summary->counts;
 }

@@ -9,6 +9,12 @@
 
 struct summary;
 
+/* Of all that has been news to a summary. */
+struct summary_counts {
+	int64_t ended_jvms;
+	int64_t gaps[GAP_UNKNOWN + 1], lost_records[GAP_UNKNOWN + 1];
+};
+
 /* The chain owns it through its stage. Marks are kept only `with_timeline`. */
 int summary_new(bool with_timeline, struct summary **ret);
 struct jvmsnoop_stage *summary_stage(struct summary *summary);
@@ -20,10 +26,15 @@ void summary_skip_findings(struct summary *summary, bool (*will_run)(const char 
  * `next_finished`. Those of `flush` last until the chain is freed, the others until the next call.
  */
 struct jvm_summary *summary_finished(const struct summary *summary);
-/* Calls the `end_jvm` of `judge` as if the JVM ended now, and then goes on as if it had not. */
-int summary_preview(struct summary *summary, const char *jvm_id, struct jvmsnoop_stage *judge);
-/* No JVM, but a holder of the gaps that concern none that was known. Its id is empty. */
-struct jvm_summary *summary_strays(const struct summary *summary);
+/* A JVM that has not been finished, with its totals as of now; or NULL. Valid until its next event.
+ */
+struct jvm_summary *summary_find(struct summary *summary, const char *jvm_id);
+/* Likewise, the one after `previous`, or with NULL the first. */
+struct jvm_summary *summary_next(struct summary *summary, struct jvm_summary *previous);
+size_t summary_count_unfinished(const struct summary *summary);
+/* No JVM, but a holder of the gaps that concern none that is known. Its id is empty. */
+struct jvm_summary *summary_outside_jvms(const struct summary *summary);
+const struct summary_counts *summary_counts(const struct summary *summary);
 
 #define summary_for_each_finished(jvm, summary) \
 	for (struct jvm_summary *jvm = summary_finished(summary); jvm; jvm = jvm->next_finished)

@@ -23,7 +23,11 @@ void tracer_report_gap(struct tracer *tracer, enum gap_reason reason, int64_t co
 	const struct observation gap = {
 		.kind = OBSERVED_GAP,
 		.time_ns = clock_wall_ns(),
-		.gap = {.reason = reason, .duration_ns = UNKNOWN, .count = count, .detail = detail},
+		.gap = {.reason = reason,
+			.duration_ns = UNKNOWN,
+			.count = count,
+			.detail = detail,
+			.scope = GAP_OF_UNWATCHED},
 	};
 
 	tracer_check(tracer, tracer->listener->observe(tracer->listener, NULL, &gap));

@@ -68,3 +68,14 @@ int parse_size(const char *text, int64_t *ret_bytes)
 
 	return parse_with_unit(text, units, ret_bytes);
 }
+
+int parse_keyword(const char *text, const char *const *keywords, unsigned *ret)
+{
+	for (unsigned i = 0; keywords[i]; i++) {
+		if (strcmp(text, keywords[i]) == 0) {
+			*ret = i;
+			return 0;
+		}
+	}
+	return -EINVAL;
+}

@@ -8,3 +8,5 @@ int parse_unsigned(const char *text, uint64_t limit, uint64_t *ret);
 int parse_duration(const char *text, int64_t *ret_ns);
 /* 4096, 64K, 64M, 1G; powers of 1024 */
 int parse_size(const char *text, int64_t *ret_bytes);
+/* The index of `text` among `keywords`, which end in NULL. `ret` may point to an enum. */
+int parse_keyword(const char *text, const char *const *keywords, unsigned *ret);

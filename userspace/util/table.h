@@ -3,6 +3,7 @@
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
+#include <utlist.h>
 
 #define table_added(item) ((item)->hh.tbl != NULL)
 

@@ -25,7 +25,7 @@ static void test_a_finding_is_stored_when_it_grows_and_logged_when_it_doubles(vo
 	_cleanup_close_ int log_fd = open("log", O_WRONLY | O_CREAT, 0600);
 	_cleanup_(capture_deinit) struct capture capture;
 	struct jvmsnoop_stage *rules, *findings;
-	const bool is_known = false;
+
 	struct chain chain = {0};
 	struct summary *summary;
 	struct emitter emitter;
@@ -34,7 +34,7 @@ static void test_a_finding_is_stored_when_it_grows_and_logged_when_it_doubles(vo
 	capture_init(&capture);
 	assert_ok(summary_new(false, &summary));
 	assert_ok(rules_stage_new(summary, &rules));
-	assert_ok(findings_stage_new(log_fd, &is_known, &findings));
+	assert_ok(findings_stage_new(log_fd, &findings));
 	chain_append(&chain, summary_stage(summary));
 	chain_append(&chain, rules);
 	chain_append(&chain, findings);
@@ -44,8 +44,8 @@ static void test_a_finding_is_stored_when_it_grows_and_logged_when_it_doubles(vo
 		assert_ok(emit(&emitter, java_agent, .jvmId = value_string("a"),
 			       .name = value_string("a.jar"), .agentId = value_integer(id),
 			       .dynamic = value_boolean(true)));
-		assert_ok(summary_preview(summary, "a", rules));
-		assert_ok(summary_preview(summary, "a", rules));
+		assert_ok(rules_stage_emit(rules, summary_find(summary, "a")));
+		assert_ok(rules_stage_emit(rules, summary_find(summary, "a")));
 	}
 	assert_ok(chain_end_jvm(&chain, "a"));
 	emitter_deinit(&emitter);

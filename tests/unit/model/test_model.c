@@ -74,9 +74,9 @@ static void gap_names_its_jvm_unless_it_is_the_hosts(void **state)
 {
 	struct script *s = *state;
 	int64_t time = see_gap(s, GAP_RING_OVERFLOW);
-	struct observation gap = {OBSERVED_GAP, 5, .gap = {GAP_MAP_FULL, UNKNOWN, UNKNOWN}};
+	struct gap gap = {GAP_MAP_FULL, UNKNOWN, UNKNOWN, .scope = GAP_OF_UNWATCHED};
 
-	assert_int_equal(model_emit_host_gap(&s->emitter, &gap), 0);
+	assert_int_equal(emit_gap(&s->emitter, &gap, 5, UNKNOWN, NULL), 0);
 	assert_number(event_at(s, gap, 0)->startTime, time);
 	assert_number(event_at(s, gap, 0)->duration, 20);
 	assert_number(event_at(s, gap, 0)->count, 3);

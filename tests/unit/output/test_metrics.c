@@ -1,34 +1,26 @@
 #include "summary/story.h"
 
 #include "output/metrics.h"
-#include "rules/rules.h"
 #include "util/cleanup.h"
 
-static struct metrics *metrics;
-static bool is_read_back;
-
-/* The metrics take the place of the story's capture. */
 static int setup(void **state)
 {
-	struct jvmsnoop_stage *judge;
-
 	assert_ok(story_setup(state));
-
-	struct story *s = *state;
-
-	assert_ok(rules_stage_new(s->summary, &judge));
-	assert_ok(metrics_new(s->summary, judge, &is_read_back, &metrics));
-	s->chain.first->next->next = metrics_stage(metrics);
-	s->now_ns = clock_wall_ns();
-	tell(s, jvm_process, .host = S("h"), .podUid = S("pod"));
+	tell(*state, jvm_process, .host = S("h"), .podUid = S("pod"));
 	return 0;
+}
+
+static void set_origin(struct story *s, enum event_origin origin)
+{
+	emitter_deinit(&s->emitter);
+	s->emitter = (struct emitter){s->chain.first, origin};
 }
 
 static const char *scrape(struct story *s)
 {
 	_cleanup_(exposition_deinit) struct exposition page = {0};
 
-	assert_ok(metrics_expose(metrics, &page));
+	assert_ok(metrics_expose(s->summary, &page));
 	assert_false(page.failed);
 	s->text.size = 0;
 	array_for_each(samples, &page.metrics)
@@ -118,7 +110,7 @@ static void a_loss_casts_doubt_until_an_inspection(void **state)
 	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 0");
 
 	/* One from before this collector is not its loss. */
-	s->now_ns -= 60 * NS_PER_S;
+	set_origin(s, ORIGIN_RESUMED);
 	tell(s, gap, .reason = S("ring-overflow"), .count = N(5));
 	assert_line(s, "jvmsnoop_lost_records_total{reason=\"ring-overflow\"} 12");
 }
@@ -131,9 +123,8 @@ static void a_gap_that_hides_no_agent_now_casts_no_doubt(void **state)
 	tell(s, gap, .reason = S("map-full"), .count = N(3), .sparesAgents = value_boolean(true));
 	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
 	assert_line(s, "jvmsnoop_lost_records_total{reason=\"map-full\"} 3");
-	is_read_back = true;
+	set_origin(s, ORIGIN_RESUMED);
 	tell(s, gap, .reason = S("unsupported"));
-	is_read_back = false;
 	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
 }
 

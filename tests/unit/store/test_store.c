@@ -101,11 +101,13 @@ static const char *newest_chunk(size_t *ret_count)
 
 static void send_agent(int64_t id, int64_t duration_ns, bool is_live)
 {
-	rig.source.is_listing = is_live;
+	emitter_deinit(&rig.emitter);
+	rig.emitter = (struct emitter){rig.chain.first, is_live ? ORIGIN_SNAPSHOT : ORIGIN_NEWS};
 	send(native_agent, .agentId = value_integer(id),
 	     .initializationDuration = value_span(duration_ns),
 	     .disposalTime = value_time(is_live ? UNKNOWN : clock_wall_ns()));
-	rig.source.is_listing = false;
+	emitter_deinit(&rig.emitter);
+	emitter_init(&rig.emitter, rig.chain.first);
 }
 
 static void churn(int count)

@@ -1,5 +1,6 @@
 #include "summary/story.h"
 
+#include "rules/rules.h"
 #include "util/cleanup.h"
 
 static void ten_attaches_read_as_one_agent_and_nine_commands(void **state)
@@ -145,12 +146,12 @@ static void a_jvm_is_judged_once_when_it_ends(void **state)
 	assert_int_equal(captured_count(&s->capture, finding), 15);
 }
 
-static void a_preview_leaves_no_trace(void **state)
+static void earlier_totals_leave_no_trace(void **state)
 {
 	struct story *s = *state;
 
 	tell_startup(s, "/a.so", .envs = 1, .is_dynamic = true);
-	assert_ok(summary_preview(s->summary, "one", s->chain.first->next));
+	assert_ok(rules_stage_emit(s->chain.first->next, summary_find(s->summary, "one")));
 	assert_contains(captured(&s->capture, finding, 2)->summary.string, "a.so was loaded");
 	tell_startup(s, "/a.so", .is_dynamic = true);
 	assert_contains(story_text(s),
@@ -317,7 +318,7 @@ int main(void)
 		story_test(what_was_not_observed_is_marked_and_repeats_count_once),
 		story_test(a_gap_of_the_host_concerns_the_jvms_that_live),
 		story_test(a_jvm_is_judged_once_when_it_ends),
-		story_test(a_preview_leaves_no_trace),
+		story_test(earlier_totals_leave_no_trace),
 		story_test(recorded_findings_yield_to_the_rules_but_others_stay),
 		story_test(a_finding_about_a_whole_file_of_ours_makes_no_jvm),
 		story_test(a_jvms_own_repeats_are_folded_per_jvm),

@@ -2,6 +2,7 @@
  */
 #include <inttypes.h>
 
+#include "event/gap.h"
 #include "event/redact/text.h"
 #include "jfr/merge/private.h"
 #include "jfr/write/bytes.h"
@@ -121,7 +122,7 @@ static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value 
 	const char *jvm_id = value_as_string(event.values[sink->jvm_id_index]);
 	struct candidate *candidate = find_candidate(merge, jvm_id);
 
-	if (!jvm_id && sink->id == EVENT_gap)
+	if (sink->id == EVENT_gap && event_scope(type, event.values) == GAP_OF_ALL_JVMS)
 		return addition_add(&merge->host_gaps, recording, sink->class, type, event.values);
 	if (jvm_id && !candidate && sink->id == EVENT_jvm_process &&
 	    may_be_recorded(recording, &event) && add_candidate(merge, jvm_id, &candidate))

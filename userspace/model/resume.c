@@ -1,4 +1,4 @@
-#include "model/take_up.h"
+#include "model/resume.h"
 
 #include "model/internal.h"
 #include "util/cleanup.h"
@@ -23,15 +23,19 @@ static void list_instance(struct model *model, struct instance *instance)
 		instances_emit(model, &shown);
 }
 
-int model_list_changes(struct model *model, int64_t time_ns)
+int model_list_changes(struct model *model, struct emitter *snapshots, int64_t time_ns)
 {
 	if (model->ended)
 		return 0;
+
+	struct emitter *news = take_value(model->emitter, snapshots);
+
 	model->now_ns = time_ns;
 	array_for_each(instance, &model->instances)
 		if (!(*instance)->emitted)
 			list_instance(model, *instance);
 	libraries_emit_owed(model);
+	model->emitter = news;
 	return take_value(model->error, 0);
 }
 
@@ -54,7 +58,7 @@ static int compare_lookup(const struct library *a, const struct library *b)
 	return (a->lookup_order > b->lookup_order) - (a->lookup_order < b->lookup_order);
 }
 
-int model_take_up_library(struct model *model, const struct agent_library_event *event)
+int model_resume_library(struct model *model, const struct agent_library_event *event)
 {
 	/* Handles are not stored. This one is no real one, and tells two of one path apart. */
 	const struct library_ref ref = {model->libraries.count + 1, value_as_string(event->path),
@@ -100,8 +104,8 @@ static struct instance *instance_with_id(const struct model *model, int64_t id)
 	return NULL;
 }
 
-static struct instance *take_up_instance(struct model *model, enum event_id type,
-					 const struct jvmsnoop_value *values)
+static struct instance *resume_instance(struct model *model, enum event_id type,
+					const struct jvmsnoop_value *values)
 {
 	struct native_agent_event event;
 	struct event_binding binding;
@@ -127,8 +131,8 @@ static struct instance *take_up_instance(struct model *model, enum event_id type
 	return instance;
 }
 
-int model_take_up_env(struct model *model, const struct env_create_event *event, enum event_id type,
-		      const struct jvmsnoop_value *agent)
+int model_resume_env(struct model *model, const struct env_create_event *event, enum event_id type,
+		     const struct jvmsnoop_value *agent)
 {
 	uint64_t address = value_as_integer(event->address);
 	struct env *env = envs_find(model, address) ? NULL : envs_add(model, address);
@@ -139,12 +143,12 @@ int model_take_up_env(struct model *model, const struct env_create_event *event,
 		env->created_ns = value_as_integer(event->startTime);
 	env->internal =
 		text_equals(text_basename(value_as_string(event->caller) ?: ""), "libjvm.so");
-	envs_assign(env, agent ? take_up_instance(model, type, agent)
+	envs_assign(env, agent ? resume_instance(model, type, agent)
 			       : instance_with_id(model, value_as_integer(event->agentId)));
 	return take_value(model->error, 0);
 }
 
-void model_take_up_end(struct model *model, int64_t last_agent_id, int64_t last_attach_id)
+void model_resume_end(struct model *model, int64_t last_agent_id, int64_t last_attach_id)
 {
 	model->last_agent_id = last_agent_id;
 	model->last_attach_id = last_attach_id;
@@ -273,8 +277,8 @@ static void match_native_startups(struct model *model, const struct recovered_st
 	}
 }
 
-int model_take_up_match(struct model *model, const struct observation *recovery, bool is_whole,
-			int64_t unwatched_since_ns)
+int model_resume_match(struct model *model, const struct observation *recovery, bool is_whole,
+		       int64_t unwatched_since_ns)
 {
 	struct env *env, *next;
 

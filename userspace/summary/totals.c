@@ -1,4 +1,7 @@
-/* Links and adds up what a JVM's events said, in whatever order they came. */
+/*
+ * Links and adds up what a JVM's events said, in whatever order they came. It changes nothing that
+ * was folded, so it can be done at any time, and again.
+ */
 #include "summary/fold.h"
 
 #include "summary/describe.h"
@@ -21,30 +24,55 @@ static void add_bill(struct bill *total, const struct bill *part)
 	total->hooks_classes |= part->hooks_classes;
 }
 
-static void settle_instance(struct fold *fold, struct agent_instance *instance)
+static struct agent *add_agent(struct fold *fold, const struct agent *facts)
 {
-	instance->agent =
-		instance->agent
-			?: fold_agent(fold, false, value_string(NULL), value_string(NULL), 0);
+	struct agent *agent = arena_alloc(&fold->totals, sizeof(*agent));
 
-	struct agent *agent = instance->agent;
+	fold->jvm.is_overfull |= !agent;
+	if (agent) {
+		*agent = *facts;
+		LL_APPEND(fold->jvm.agents, agent);
+	}
+	return agent;
+}
 
+/* For an agent that no startup and no instance's own event has named. */
+static struct agent *obtain_native_agent(struct fold *fold, const char *name, const char *path,
+					 int64_t library_id)
+{
+	struct agent *agent = fold->jvm.agents, facts;
+
+	agent_init(&facts, false, name);
+	while (agent && (agent->is_java || !agent_matches(agent, value_string(facts.name),
+							  value_string(path), library_id)))
+		agent = agent->next;
+	agent = agent ?: add_agent(fold, &facts);
+	if (agent) {
+		agent->path = path ?: agent->path;
+		agent->library_id = MAX(agent->library_id, library_id);
+	}
+	return agent;
+}
+
+static void add_instance(struct fold *fold, struct agent_instance *instance)
+{
+	struct agent *agent = instance->folded ? instance->folded->total
+					       : obtain_native_agent(fold, NULL, NULL, 0);
+	struct bill bill = instance->bill;
+
+	instance->agent = agent;
 	if (!agent)
 		return;
-	if (instance->transforms > 0)
-		instance->bill.classes_changed =
-			MAX(instance->bill.classes_changed, instance->transforms);
 	if (!instance->has_startup && !fold->jvm.is_foreign) {
 		agent->startups++;
-		if (instance->reported_duration_ns > 0 && instance->bill.init_ns == UNKNOWN) {
-			instance->bill.entry_ns = instance->reported_duration_ns;
-			agent->longest_startup_ns =
-				MAX(agent->longest_startup_ns, instance->reported_duration_ns);
+		if (instance->reported_duration_ns > 0 && bill.init_ns == UNKNOWN) {
+			bill.entry_ns = instance->reported_duration_ns;
+			agent->longest_startup_ns = MAX(agent->longest_startup_ns, bill.entry_ns);
 		}
 	}
 	agent->instances++;
 	agent->dynamic_instances += instance->is_dynamic;
-	add_bill(&agent->bill, &instance->bill);
+	add_bill(&agent->bill, &bill);
 }
 
 struct life_change {
@@ -69,6 +97,7 @@ static void count_overlaps(struct fold *fold)
 	int64_t live_of_kind[2] = {0};
 	size_t count = 0;
 
+	jvm->most_java_instances = jvm->most_native_instances = 0;
 	jvm->is_overfull |= !changes;
 	for (struct agent_instance *at = jvm->instances; changes && at; at = at->hh.next) {
 		if (at->agent)
@@ -99,7 +128,7 @@ static struct agent *agent_of_library(const struct jvm_summary *jvm, int64_t lib
 	return NULL;
 }
 
-static void settle_library(struct fold *fold, const struct agent_library *library)
+static void add_library(struct fold *fold, const struct agent_library *library)
 {
 	struct agent *agent = agent_of_library(&fold->jvm, library->id);
 
@@ -107,8 +136,7 @@ static void settle_library(struct fold *fold, const struct agent_library *librar
 		return;
 	/* It was started before watching began, and no env could be tied to it. */
 	if (!agent && library->startups > 0) {
-		agent = fold_agent(fold, false, value_string(library->name),
-				   value_string(library->path), library->id);
+		agent = obtain_native_agent(fold, library->name, library->path, library->id);
 		if (agent && !agent_has_run(agent)) {
 			agent->evidence = "recovered";
 			agent->is_source_unknown = true;
@@ -123,7 +151,7 @@ static void settle_library(struct fold *fold, const struct agent_library *librar
 	}
 }
 
-static void settle_memory(struct jvm_summary *jvm, const struct memory_series *series)
+static void add_memory(struct jvm_summary *jvm, const struct memory_series *series)
 {
 	struct agent *agent = jvm_summary_agent_of(jvm, series->agent_id);
 
@@ -157,17 +185,25 @@ static void choose_label(const struct jvm_summary *jvm, struct agent *agent)
 			agent->label = full_name(agent);
 }
 
-void fold_settle(struct fold *fold)
+struct jvm_summary *fold_totals(struct fold *fold)
 {
 	struct jvm_summary *jvm = &fold->jvm;
 
-	if (!jvm->has_agent_events)
-		fold_agents_from_arguments(fold);
+	if (take_value(fold->has_totals, true))
+		return jvm;
+	arena_reset(&fold->totals);
+	jvm->agents = NULL;
+	jvm->findings = NULL;
+	jvm->is_judged = false;
+	list_for_each(finding, fold->recorded_findings)
+		jvm->is_overfull |= jvm_summary_add_finding(jvm, finding) != 0;
+	list_for_each(agent, fold->agents)
+		agent->total = add_agent(fold, &agent->facts);
 	for (struct agent_instance *at = jvm->instances; at; at = at->hh.next)
-		settle_instance(fold, at);
+		add_instance(fold, at);
 	count_overlaps(fold);
 	list_for_each(library, jvm->libraries)
-		settle_library(fold, library);
+		add_library(fold, library);
 	list_for_each(file, jvm->files) {
 		struct agent *agent = jvm_summary_agent_of(jvm, file->agent_id)
 					      ?: agent_of_library(jvm, file->library_id);
@@ -176,12 +212,14 @@ void fold_settle(struct fold *fold)
 			agent->file = file;
 	}
 	list_for_each(series, jvm->memory)
-		settle_memory(jvm, series);
+		add_memory(jvm, series);
 	list_for_each(agent, jvm->agents) {
 		choose_label(jvm, agent);
 		if (jvm->is_foreign)
 			agent->commands = agent->bill.envs = agent->bill.live_envs = UNKNOWN;
 	}
 	list_for_each(mark, jvm->marks)
-		mark->agent = mark->agent ?: jvm_summary_agent_of(jvm, mark->agent_id) ?: agent_of_library(jvm, mark->library_id);
+		mark->agent = mark->folded ? mark->folded->total
+					   : jvm_summary_agent_of(jvm, mark->agent_id) ?: agent_of_library(jvm, mark->library_id);
+	return jvm;
 }

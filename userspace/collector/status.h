@@ -6,16 +6,16 @@
 #include "collector/upload/upload.h"
 
 /* Zeroed, it is stopped. */
-struct collect_listener {
+struct collector_status {
 	struct listener listener;
-	struct collect_run *run;
+	struct run *run;
 	struct upload *upload; /* set it after the start; NULL without --upload */
 };
 
 /* Does nothing without --listen. Call it before privileges are dropped and threads started. */
-int collect_listener_start(struct collect_listener *listener, const struct collect_options *options,
-			   struct collect_run *run, struct loop *loop);
-/* Appends the stage that the run's metrics come from, after its summary. Logs its errors. */
-int collect_listener_join(struct collect_run *run, const struct collect_options *options);
+int collector_status_start(struct collector_status *status,
+			   const struct collector_settings *settings, struct run *run,
+			   struct loop *loop);
 /* For a reload: the child cannot be started without the privileges that were dropped. */
-void collect_listener_keep(const struct collect_options *present, struct collect_options *next);
+void collector_status_keep(const struct collector_settings *present,
+			   struct collector_settings *next);

@@ -1,4 +1,4 @@
-#include "cli/collect_options.h"
+#include "cli/collect.h"
 
 #include <fcntl.h>
 
@@ -12,7 +12,7 @@
 
 static const struct command command = {"collect", .help = ""};
 
-static int parse(struct collect_options *options, const char *text, size_t size, char *flag)
+static int parse(struct collector_settings *options, const char *text, size_t size, char *flag)
 {
 	_cleanup_close_ int fd = open("conf", O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	char *argv[] = {"collect", "--config=conf", flag, NULL};
@@ -23,7 +23,7 @@ static int parse(struct collect_options *options, const char *text, size_t size,
 
 static void assert_means_clean(const char *text, size_t size)
 {
-	_cleanup_(collect_options_deinit) struct collect_options options = {0};
+	_cleanup_(collector_settings_deinit) struct collector_settings options = {0};
 
 	assert_ok(parse(&options, text, size, NULL));
 	assert_int_equal(options.limits.max_size, 2LL << 30);
@@ -54,7 +54,7 @@ static void test_a_file_means_the_same_however_it_was_saved(void **state)
 
 static void test_a_flag_wins(void **state)
 {
-	_cleanup_(collect_options_deinit) struct collect_options options = {0};
+	_cleanup_(collector_settings_deinit) struct collector_settings options = {0};
 
 	assert_ok(parse(&options, CLEAN, strlen(CLEAN), "--max-size=3M"));
 	assert_int_equal(options.limits.max_size, 3 << 20);
@@ -72,7 +72,7 @@ static void test_what_could_be_misread_is_refused(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		_cleanup_(collect_options_deinit) struct collect_options options = {0};
+		_cleanup_(collector_settings_deinit) struct collector_settings options = {0};
 
 		if (parse(&options, texts[i], strlen(texts[i]), NULL) != EXIT_USAGE)
 			fail_msg("'%s' was not refused", texts[i]);

@@ -1,0 +1,210 @@
+#include "collector/collector.h"
+
+#include <malloc.h>
+#include <sys/signalfd.h>
+
+#include "collector/feed.h"
+#include "collector/notify.h"
+#include "collector/privileges.h"
+#include "collector/run.h"
+#include "collector/status.h"
+#include "collector/upload/upload.h"
+#include "tracer/kernel.h"
+#include "util/text.h"
+
+/* glibc would raise this after a burst, and then keep what later bursts free. */
+#define MMAP_THRESHOLD (128 << 10)
+
+struct collector {
+	struct settings_source *source;
+	struct collector_settings *settings;
+	struct run run;
+	struct collector_status status;
+	struct loop loop;
+	struct upload *upload; /* NULL without --upload */
+	int signal_fd;
+	struct loop_source on_signal;
+	struct watchdog watchdog;
+	bool is_stopping, wants_reload;
+};
+
+static void settings_free(struct collector_settings *settings)
+{
+	if (settings)
+		collector_settings_deinit(settings);
+	free(settings);
+}
+
+DEFINE_CLEANUP(struct collector_settings *, settings_free)
+
+static int read_settings(struct settings_source *source, struct collector_settings **ret)
+{
+	_cleanup_(settings_freep) struct collector_settings *settings =
+		calloc(1, sizeof(*settings));
+
+	if (!settings)
+		return log_error(-ENOMEM, "out of memory");
+
+	int error = source->read(source, settings);
+
+	if (error)
+		return error;
+	if (tracing_add_installed_jdks(&settings->tracing, &settings->targets))
+		return log_error(-ENOMEM, "out of memory");
+	*ret = take_ptr(settings);
+	return 0;
+}
+
+static int on_signal(struct loop_source *source)
+{
+	struct collector *collector = container_of(source, struct collector, on_signal);
+	struct signalfd_siginfo info;
+
+	if (read(source->fd, &info, sizeof(info)) != sizeof(info))
+		return 0;
+	if (info.ssi_signo == SIGHUP)
+		collector->wants_reload = true;
+	else
+		collector->is_stopping = true;
+	return 0;
+}
+
+static int open_loop(struct collector *collector)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGHUP);
+	collector->signal_fd = tracing_open_signals(&signals);
+
+	int error = collector->signal_fd < 0 ? collector->signal_fd : loop_init(&collector->loop);
+
+	error = error
+			?: loop_add(&collector->loop, &collector->on_signal, collector->signal_fd,
+				    on_signal);
+	error = error ?: watchdog_start(&collector->watchdog, &collector->loop);
+	return error ? log_error(error, "cannot set up the collector: %s", strerror(-error)) : 0;
+}
+
+static bool uses_perf_uprobes(const struct tracing_options *tracing)
+{
+	struct reason ignored;
+
+	return tracing->uprobes == UPROBES_PERF ||
+	       kernel_feature_check(FEATURE_UPROBE_MULTI, &ignored) != 0;
+}
+
+static int open_run(struct collector *collector, const struct collector_settings *settings)
+{
+	return run_open(&collector->run, settings, &collector->loop)
+		       ?: upload_follow(collector->upload, &collector->run.repository);
+}
+
+static int start(struct collector *collector)
+{
+	const struct collector_settings *settings = collector->settings;
+	int error = tracing_check_kernel();
+
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	tracing_raise_descriptor_limit();
+	error = error ?: open_loop(collector);
+	error = error
+			?: collector_status_start(&collector->status, settings, &collector->run,
+						  &collector->loop);
+	if (!error && settings->upload)
+		error = upload_new(settings->upload, &collector->loop, &collector->upload);
+	collector->status.upload = collector->upload;
+	error = error ?: open_run(collector, settings);
+	error = error ?: privileges_drop(uses_perf_uprobes(&settings->tracing));
+	return error ?: run_start(&collector->run, settings, &collector->loop);
+}
+
+static int restart(struct collector *collector, const struct collector_settings *settings)
+{
+	struct run *run = &collector->run;
+
+	run_finish(run);
+	run_deinit(run);
+	return open_run(collector, settings) ?: run_start(run, settings, &collector->loop);
+}
+
+/* Fails only if neither the new settings nor the old ones work. */
+static int reload(struct collector *collector)
+{
+	_cleanup_(settings_freep) struct collector_settings *settings = NULL;
+
+	feed_reopen(collector->run.feed);
+	if (read_settings(collector->source, &settings))
+		return log_error(0, "the settings stay as they were");
+	collector_status_keep(collector->settings, settings);
+	/* We can no longer start an unprivileged child. */
+	if (!text_equals(settings->upload, collector->settings->upload))
+		return log_error(
+			0, "a change of upload takes a restart; the settings stay as they were");
+	/* The repository is the queue, so what waits in it would be dropped without a word. */
+	if (settings->upload && !text_equals(settings->repository, collector->settings->repository))
+		return log_error(0, "with upload, a change of repository takes a restart; "
+				    "the settings stay as they were");
+	if (text_equals(settings->fingerprint.data, collector->settings->fingerprint.data)) {
+		collector->settings->limits = settings->limits;
+		store_set_limits(collector->run.store, &settings->limits);
+	} else if (restart(collector, settings) == 0) {
+		settings = take_value(collector->settings, settings);
+	} else {
+		return restart(collector, collector->settings)
+			       ?: log_error(0, "the settings stay as they were");
+	}
+	log_message("reloaded");
+	return 0;
+}
+
+static int serve(struct collector *collector)
+{
+	int error = 0;
+
+	malloc_trim(0);
+	log_message("ready");
+	notify("READY=1");
+	while (!error && !collector->is_stopping && !tracer_is_done(collector->run.live.tracer)) {
+		error = loop_run_once(&collector->loop);
+		if (error || !take_value(collector->wants_reload, false))
+			continue;
+		notify_reloading();
+		error = reload(collector);
+		if (!error)
+			notify("READY=1");
+	}
+	notify("STOPPING=1");
+	return error;
+}
+
+static void collector_deinit(struct collector *collector)
+{
+	run_deinit(&collector->run);
+	listener_stop(&collector->status.listener);
+	upload_free(collector->upload);
+	watchdog_stop(&collector->watchdog);
+	loop_remove(&collector->on_signal);
+	loop_deinit(&collector->loop);
+	closep(&collector->signal_fd);
+	settings_free(collector->settings);
+}
+
+int collector_run(struct settings_source *source)
+{
+	_cleanup_(collector_deinit) struct collector collector = {
+		source,
+		.run = RUN_NONE,
+		.loop.epoll_fd = -1,
+		.signal_fd = -1,
+	};
+	int error = read_settings(source, &collector.settings);
+
+	if (error)
+		return error;
+	error = start(&collector) ?: serve(&collector);
+	/* Whatever went wrong, what was seen until then is kept. */
+	error = run_finish(&collector.run) ?: error;
+	upload_finish(collector.upload);
+	return error;
+}
