@@ -4,6 +4,7 @@
 #include <sha2.h>
 
 #include "binary/elf_file.h"
+#include "event/instrument.h"
 #include "host/held_file.h"
 #include "host/loader.h"
 #include "hotspot/agent_option.h"
@@ -245,7 +246,7 @@ int agent_file_open_observed(const struct agent_file_target *target,
 			     unsigned repeat, struct agent_file **ret)
 {
 	const char *options = startup->options ?: "";
-	bool is_java = agent_is_instrument(startup->library.name, startup->library.path);
+	bool is_java = library_is_instrument(startup->library.name, startup->library.path);
 	_cleanup_free_ char *jar = is_java ? strndup(options, strcspn(options, "=")) : NULL;
 	const struct request request = {
 		.record = startup->record,

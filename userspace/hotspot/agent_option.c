@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "event/instrument.h"
 #include "util/cleanup.h"
 #include "util/cursor.h"
 #include "util/file.h"
@@ -46,12 +47,6 @@ static const struct option_form *find_form(const char *argument)
 bool agent_option_is(const char *argument)
 {
 	return find_form(argument) != NULL;
-}
-
-bool agent_is_instrument(const char *name, const char *path)
-{
-	return text_equals(name, INSTRUMENT_NAME) ||
-	       (path && text_equals(text_basename(path), "libinstrument.so"));
 }
 
 /* `known` may have been cut. */

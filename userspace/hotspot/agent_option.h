@@ -6,16 +6,11 @@
 
 #include "host/process.h"
 
-/* The library behind every Java agent. */
-#define INSTRUMENT_NAME "instrument"
-
 /* Enough of an option to tell whether it loads an agent. */
 #define AGENT_OPTION_PREFIX_LIMIT 16
 
 /* Whether this is -agentlib, -agentpath, -javaagent or -Xrun. */
 bool agent_option_is(const char *argument);
-/* Whether the library with this name or path (may be NULL) is the one behind Java agents. */
-bool agent_is_instrument(const char *name, const char *path);
 
 /* One option, as the JVM splits it: -javaagent:JAR=X is "instrument" with "JAR=X". */
 struct agent_option {

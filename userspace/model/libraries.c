@@ -1,4 +1,5 @@
 /* Agent libraries: which is which, and what each is due at lookup and at shutdown. */
+#include "event/instrument.h"
 #include "model/internal.h"
 #include "util/text.h"
 
@@ -20,13 +21,8 @@ static struct name_part normalized_name(const char *name)
 
 bool library_ref_is_instrument(const struct library_ref *ref)
 {
-	struct name_part name;
-
-	if (!ref->statically_linked)
-		return ref->path ? text_equals(text_basename(ref->path), "libinstrument.so")
-				 : text_equals(ref->name, "instrument");
-	name = normalized_name(ref->name);
-	return name.size == strlen("instrument") && text_after(name.start, "instrument");
+	/* One that is linked in has no file, but may be named by a path. */
+	return library_is_instrument(ref->name, ref->statically_linked ? ref->name : ref->path);
 }
 
 struct library *libraries_find_by_path(const struct model *model, const char *path)

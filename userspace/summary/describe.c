@@ -148,9 +148,3 @@ bool agent_has_run(const struct agent *agent)
 {
 	return agent->startups > 0 || agent->instances > 0;
 }
-
-bool agent_library_is_instrument(const struct agent_library *library)
-{
-	return text_equals(library->name, "instrument") ||
-	       (library->path && text_equals(text_basename(library->path), "libinstrument.so"));
-}

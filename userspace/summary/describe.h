@@ -23,5 +23,3 @@ void describe_gap(struct buffer *out, const struct gap_group *gap);
 const char *describe_source(const struct agent *agent);
 /* False for one that was only ever asked for, and failed. */
 bool agent_has_run(const struct agent *agent);
-/* The JDK's own library behind every Java agent. */
-bool agent_library_is_instrument(const struct agent_library *library);

@@ -1,4 +1,5 @@
 /* Startups, instances, libraries and who asked for them. */
+#include "event/instrument.h"
 #include "summary/fold.h"
 
 #include "summary/describe.h"
@@ -133,7 +134,7 @@ static bool is_java_startup(const struct agent_startup_event *event)
 	const char *path = value_as_string(event->path), *name = value_as_string(event->name);
 
 	if (path)
-		return text_equals(text_basename(path), "libinstrument.so");
+		return library_is_instrument(NULL, path);
 	return name && text_ends_with(name, ".jar");
 }
 

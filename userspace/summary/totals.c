@@ -2,6 +2,7 @@
  * Links and adds up what a JVM's events said, in whatever order they came. It changes nothing that
  * was folded, so it can be done at any time, and again.
  */
+#include "event/instrument.h"
 #include "summary/fold.h"
 
 #include "summary/describe.h"
@@ -132,7 +133,7 @@ static void add_library(struct fold *fold, const struct agent_library *library)
 {
 	struct agent *agent = agent_of_library(&fold->jvm, library->id);
 
-	if (agent_library_is_instrument(library))
+	if (library_is_instrument(library->name, library->path))
 		return;
 	/* It was started before watching began, and no env could be tied to it. */
 	if (!agent && library->startups > 0) {

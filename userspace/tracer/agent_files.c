@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 #include <utlist.h>
 
+#include "event/instrument.h"
 #include "hotspot/agent_file.h"
 #include "tracer/internal.h"
 #include "util/clock.h"
@@ -136,9 +137,7 @@ static void open_observed(struct jvm *jvm, const struct observation *call, unsig
 void agent_files_on_call(struct jvm *jvm, const struct observation *call)
 {
 	const struct startup_request *startup = &call->startup;
-	const char *path = startup->library.path;
-	bool is_java = text_equals(path ? text_basename(path) : startup->library.name,
-				   path ? "libinstrument.so" : "instrument");
+	bool is_java = library_is_instrument(startup->library.name, startup->library.path);
 	struct file_job *job;
 
 	DL_FOREACH(jvm->file_jobs, job)

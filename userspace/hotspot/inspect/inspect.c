@@ -1,3 +1,4 @@
+#include "event/instrument.h"
 #include "hotspot/inspect/private.h"
 
 #include <fcntl.h>

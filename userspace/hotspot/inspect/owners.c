@@ -1,7 +1,7 @@
 /* Which agent owns each env. The JVM keeps no such link, so this goes only as far as the evidence.
  */
+#include "event/instrument.h"
 #include "host/loader.h"
-#include "hotspot/agent_option.h"
 #include "hotspot/inspect/private.h"
 #include "util/text.h"
 
@@ -137,7 +137,7 @@ static struct env_owner native_owner(const struct walk *walk,
 static const struct mapping *instrument_library(const struct walk *walk)
 {
 	array_for_each(mapping, walk->target->maps)
-		if (agent_is_instrument(NULL, mapping->path))
+		if (library_is_instrument(NULL, mapping->path))
 			return mapping;
 	return NULL;
 }

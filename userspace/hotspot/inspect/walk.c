@@ -1,6 +1,6 @@
 /* Walks the list of agent records and the list of envs, and validates each node. */
+#include "event/instrument.h"
 #include "host/loader.h"
-#include "hotspot/agent_option.h"
 #include "hotspot/inspect/private.h"
 #include "util/cursor.h"
 #include "util/hash.h"
@@ -149,7 +149,7 @@ static int read_agent(struct walk *walk, uint64_t *address)
 		return error ?: -EBADMSG;
 	record.is_java =
 		record.jplis ||
-		agent_is_instrument(record.name, record.library ? record.library->path : NULL);
+		library_is_instrument(record.name, record.library ? record.library->path : NULL);
 
 	const uint64_t parts[] = {record.address, record.handle, record.jplis, record.entry};
 

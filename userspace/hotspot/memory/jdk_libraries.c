@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "event/instrument.h"
 #include "util/array.h"
 #include "util/text.h"
 
@@ -16,7 +17,7 @@ static const struct {
 	{"libnio.so", "java.nio"},
 	{"libsctp.so", "com.sun.nio.sctp"},
 	{"libjimage.so", "jdk.internal.jimage"},
-	{"libinstrument.so", PACKAGE_OF_JAVA_AGENTS},
+	{INSTRUMENT_FILE, PACKAGE_OF_JAVA_AGENTS},
 	{"libmanagement*.so", "java.lang.management"},
 	{"libprefs.so", "java.util.prefs"},
 	{"librmi.so", "java.rmi"},

@@ -5,6 +5,7 @@
  *   3. it makes the call.
  * The last lookup before a call says whose it is. One that no call follows was a failure.
  */
+#include "event/instrument.h"
 #include "tracer/internal.h"
 
 /* Attempts end with their call, so only threads that are in the midst of one count. */
@@ -256,9 +257,8 @@ static void on_env_create(struct incoming *incoming)
 		create.env.caller = text_basename(walked.path);
 	create.env.internal = words[3] && !is_tail_call;
 
-	bool may_be_launcher =
-		create.thread != jvm->starting_thread &&
-		text_equals(text_basename(create.env.caller ?: ""), "libinstrument.so");
+	bool may_be_launcher = create.thread != jvm->starting_thread &&
+			       library_is_instrument(NULL, create.env.caller);
 	_cleanup_free_ char *jar = may_be_launcher ? launcher_jar_find(jvm) : NULL;
 
 	create.env.launcher_jar = jar;
