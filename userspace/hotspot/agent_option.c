@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "event/instrument.h"
+#include "hotspot/release.h"
 #include "util/cleanup.h"
 #include "util/cursor.h"
 #include "util/file.h"
@@ -21,13 +22,12 @@ static const struct option_form {
 /* In the order in which the JVM takes them. */
 static const struct place {
 	const char *name;
-	int first_major;
-	bool by_launcher; /* which expands @FILE from JDK 9 on */
+	bool by_launcher;
 } places_in_order[] = {
-	{"JAVA_TOOL_OPTIONS", 0, false},
-	{"JDK_JAVA_OPTIONS", 9, true},
-	{COMMAND_LINE, 0, true},
-	{"_JAVA_OPTIONS", 0, false},
+	{"JAVA_TOOL_OPTIONS", false},
+	{"JDK_JAVA_OPTIONS", true},
+	{COMMAND_LINE, true},
+	{"_JAVA_OPTIONS", false},
 };
 
 /* What one place holds. */
@@ -120,7 +120,7 @@ static struct tally count_place(const struct place *place, const struct agent_op
 {
 	struct cursor cursor = cursor_over(places->command_line, places->command_line_size);
 	_cleanup_(buffer_deinit) struct buffer storage = {0};
-	bool expands = place->by_launcher && places->major >= 9;
+	bool expands = place->by_launcher && release_has(places->major, RELEASE_LAUNCHER_OPTIONS);
 	struct tally tally = {0};
 	const char *word;
 
@@ -128,7 +128,7 @@ static struct tally count_place(const struct place *place, const struct agent_op
 		/* The JDK's tools pass on what follows -J. */
 		while (cursor_left(&cursor) && (word = cursor_string(&cursor)))
 			count_word(text_after(word, "-J") ?: word, option, expands, &tally);
-	} else if (places->major >= place->first_major) {
+	} else if (!place->by_launcher || expands) {
 		const char *text = find_variable(places, place->name);
 
 		while ((word = next_word(&text, &storage)))

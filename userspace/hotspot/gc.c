@@ -9,9 +9,6 @@
 #define CASE_LENGTH_LIMIT 4
 /* An object points past the offset and the type information that start its vtable. */
 #define VTABLE_HEADER 16
-#define FIRST_WITH_GENERATIONAL_Z_ONLY 24
-/* Before it, GC.run has the cause of System.gc(). */
-#define FIRST_WITH_COMMAND_CAUSE 9
 
 #define CAUSE_SYSTEM_GC "System.gc()"
 
@@ -168,7 +165,7 @@ static struct collectors collectors_of(const struct gc_names *names, const uint6
 	if (flags[FLAG_UseConcMarkSweepGC])
 		return (struct collectors){"ParNew", "ConcurrentMarkSweep"};
 	if (flags[FLAG_UseZGC] &&
-	    (flags[FLAG_ZGenerational] || names->major >= FIRST_WITH_GENERATIONAL_Z_ONLY))
+	    (flags[FLAG_ZGenerational] || release_has(names->major, RELEASE_GENERATIONAL_Z_ONLY)))
 		return (struct collectors){"ZGC Minor", "ZGC Major"};
 	if (flags[FLAG_UseZGC])
 		return (struct collectors){"N/A", "Z"};
@@ -228,6 +225,6 @@ unsigned gc_triggers_of_operation(int major, const char *operation, const char *
 		found |= TRIGGER_HEAP_DUMP;
 	if (runs_command(lines, "GC.run"))
 		found |= TRIGGER_COMMAND |
-			 (major < FIRST_WITH_COMMAND_CAUSE ? TRIGGER_SYSTEM_GC : 0);
+			 (release_has(major, RELEASE_COMMAND_GC_CAUSE) ? 0 : TRIGGER_SYSTEM_GC);
 	return found;
 }

@@ -154,14 +154,13 @@ static int search_unload_agents(struct locator *locator, struct address_list *li
 	return functions_using_string(elf_of(locator), "Agent_OnUnload", true, list);
 }
 
-/* From JDK 21 each agent unloads itself, and that function's one caller loops over them. */
 static int search_shutdown(struct locator *locator, struct address_list *list)
 {
 	uint64_t unload = locate_one(locator, LANDMARK_UNLOAD_AGENTS);
 
 	if (!unload)
 		return -ENOENT;
-	if (locator->libjvm->facts.major < 21)
+	if (!release_has(locator->libjvm->facts.major, RELEASE_AGENT_UNLOADS_ITSELF))
 		return address_list_add(list, unload);
 	return functions_naming(elf_of(locator), unload, list);
 }

@@ -2,6 +2,16 @@
 
 #include "util/array.h"
 
+/* The first major version with each. */
+static const int first_with[] = {
+	[RELEASE_THREAD_NAMES] = 9,	     [RELEASE_LAUNCHER_OPTIONS] = 9,
+	[RELEASE_DYNAMIC_LOADING_FLAG] = 9,  [RELEASE_THREAD_GC_ID] = 9,
+	[RELEASE_COMMAND_GC_CAUSE] = 9,	     [RELEASE_UNSAFE_WRAPPERS] = 9,
+	[RELEASE_CLOSES_LIBRARIES] = 17,     [RELEASE_LOAD_REQUEST] = 21,
+	[RELEASE_AGENT_UNLOADS_ITSELF] = 21, [RELEASE_ATTACH_ARGUMENT_ARRAY] = 24,
+	[RELEASE_GENERATIONAL_Z_ONLY] = 24,
+};
+
 /* clang-format off */
 #define AGENT_LIBRARY { \
 	.lists = AGENT_LISTS_PAIRED, \
@@ -22,9 +32,9 @@
 	{.magic = 8, .version = 12, .next = 16, .storage = 32, .callbacks = 40, .callback_slots = (slots)}
 
 static const struct release releases[] = {
-	{8, 10, AGENT_LIBRARY, JVMTI_ENV(35)},
-	{11, 20, AGENT_LIBRARY, JVMTI_ENV(37)},
-	{21, 25, JVMTI_AGENT, JVMTI_ENV(39)},
+	{8, AGENT_LIBRARY, JVMTI_ENV(35)},
+	{11, AGENT_LIBRARY, JVMTI_ENV(37)},
+	{21, JVMTI_AGENT, JVMTI_ENV(39)},
 };
 /* clang-format on */
 
@@ -34,4 +44,14 @@ const struct release *release_find(int major)
 		if (major >= releases[i - 1].first_major)
 			return &releases[i - 1];
 	return NULL;
+}
+
+bool release_has(int major, enum release_feature feature)
+{
+	return major >= first_with[feature];
+}
+
+bool release_is_too_new(int major)
+{
+	return major > RELEASE_NEWEST;
 }

@@ -1,7 +1,36 @@
-/* Where each JDK release keeps what we read. Offsets are in bytes. */
+/*
+ * All that differs between JDK releases: what each has, and where it keeps what we read. No other
+ * file compares a version. Offsets are in bytes.
+ */
 #pragma once
 
 #include <stdbool.h>
+
+/* A later JDK is read like this one, but never called complete. */
+#define RELEASE_NEWEST 25
+
+enum release_feature {
+	/* Its threads have names in the kernel, and not only the Attach Listener loads agents. */
+	RELEASE_THREAD_NAMES,
+	/* The launcher reads JDK_JAVA_OPTIONS, and expands @FILE. */
+	RELEASE_LAUNCHER_OPTIONS,
+	RELEASE_DYNAMIC_LOADING_FLAG, /* -XX:+EnableDynamicAgentLoading */
+	/* The collecting thread holds a collection's id. Without this, the GCTracer does. */
+	RELEASE_THREAD_GC_ID,
+	/* GC.run has a cause of its own. Without this, it has that of System.gc(). */
+	RELEASE_COMMAND_GC_CAUSE,
+	/* The native methods of Unsafe end in 0, as allocateMemory0. */
+	RELEASE_UNSAFE_WRAPPERS,
+	/* It closes the library of an agent that failed to attach. */
+	RELEASE_CLOSES_LIBRARIES,
+	/* One function refuses any load. Without this, the listener refuses only `load`. */
+	RELEASE_LOAD_REQUEST,
+	/* Each agent unloads itself, and that function's one caller loops over them. */
+	RELEASE_AGENT_UNLOADS_ITSELF,
+	/* The second version of the attach protocol, with any number of arguments. */
+	RELEASE_ATTACH_ARGUMENT_ARRAY,
+	RELEASE_GENERATIONAL_Z_ONLY,
+};
 
 /* The offset of a field that a release lacks. */
 #define NO_FIELD (-1)
@@ -33,10 +62,11 @@ struct env_layout {
 
 struct release {
 	int first_major; /* the row holds from this JDK until the next row's */
-	int last_major;	 /* a later JDK is read by this row too, but never called complete */
 	struct agent_layout agent;
 	struct env_layout env;
 };
 
 /* The row for a JDK's major version, or NULL if it is older than all. */
 const struct release *release_find(int major);
+bool release_has(int major, enum release_feature feature);
+bool release_is_too_new(int major);

@@ -362,9 +362,9 @@ static void read_jvm(const struct inspection_plan *plan, const struct inspection
 		/* They may be half parsed. */
 		if (!owned->shown.description.java_command)
 			owned->shown.description.arguments = NULL;
-	} else if (facts->major > facts->release->last_major) {
+	} else if (release_is_too_new(facts->major)) {
 		report(owned, INSPECTION_PARTIAL, "JDK %d was read by the layout of JDK %d",
-		       facts->major, facts->release->last_major);
+		       facts->major, RELEASE_NEWEST);
 	}
 }
 

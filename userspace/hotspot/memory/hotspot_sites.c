@@ -72,12 +72,12 @@ static int add_by_search(struct libjvm *libjvm, struct address_list *functions)
 {
 	_cleanup_(address_list_deinit) struct address_list callees = {0}, shared = {0};
 	struct elf_file *file = libjvm->elf;
-	bool is_8 = libjvm->facts.major == 8;
+	bool is_bare = !release_has(libjvm->facts.major, RELEASE_UNSAFE_WRAPPERS);
 	uint64_t malloc =
-		find_under_native(file, is_8 ? "allocateMemory" : "allocateMemory0", "malloc");
-	uint64_t realloc =
-		find_under_native(file, is_8 ? "reallocateMemory" : "reallocateMemory0", "realloc");
-	uint64_t free = find_under_native(file, is_8 ? "freeMemory" : "freeMemory0", "free");
+		find_under_native(file, is_bare ? "allocateMemory" : "allocateMemory0", "malloc");
+	uint64_t realloc = find_under_native(
+		file, is_bare ? "reallocateMemory" : "reallocateMemory0", "realloc");
+	uint64_t free = find_under_native(file, is_bare ? "freeMemory" : "freeMemory0", "free");
 
 	if (!malloc || !realloc || !free)
 		return -ENOENT;

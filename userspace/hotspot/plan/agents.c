@@ -77,8 +77,7 @@ static void plan_libraries(struct planner *planner)
 	bool closes = unload && add_calls_in(planner, LANDMARK_ATTACH_AGENT, unload, SITE_CLOSE,
 					     SITE_CLOSE_RETURN);
 
-	/* Older JDKs never close an agent's library. */
-	if (!closes && locator->libjvm->facts.major >= 17)
+	if (!closes && release_has(locator->libjvm->facts.major, RELEASE_CLOSES_LIBRARIES))
 		planner_note_blind_spot(planner, "libraries being closed");
 }
 

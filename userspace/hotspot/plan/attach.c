@@ -1,12 +1,6 @@
 /* The sites that show what the Attach Listener is asked, and by whom. */
 #include "hotspot/plan/planner.h"
 
-/* This release brought the second version of the protocol, with any number of arguments. */
-#define FIRST_WITH_ARGUMENT_ARRAY 24
-#define FIRST_WITH_LOADING_FLAG 9
-/* Before it, the listener itself refuses a `load`, and nothing refuses JVMTI.agent_load. */
-#define FIRST_WITH_LOAD_REQUEST 21
-
 static bool plan_operations(struct planner *planner)
 {
 	struct locator *locator = &planner->locator;
@@ -30,8 +24,8 @@ static bool plan_refusals(struct planner *planner)
 	planner->plan->layout.dynamic_loading =
 		locate_data(locator, "EnableDynamicAgentLoading").address;
 	if (!planner->plan->layout.dynamic_loading)
-		return major < FIRST_WITH_LOADING_FLAG;
-	return major < FIRST_WITH_LOAD_REQUEST ||
+		return !release_has(major, RELEASE_DYNAMIC_LOADING_FLAG);
+	return !release_has(major, RELEASE_LOAD_REQUEST) ||
 	       planner_add_entry(planner, locate_one(locator, LANDMARK_LOAD_REQUEST),
 				 SITE_LOAD_REQUEST);
 }
@@ -40,8 +34,9 @@ int plan_attach(struct planner *planner, struct reason *reason)
 {
 	int major = planner->locator.libjvm->facts.major;
 
-	planner->plan->layout.has_inline_operations = major < FIRST_WITH_ARGUMENT_ARRAY;
-	planner->plan->listener_refuses_loads = major < FIRST_WITH_LOAD_REQUEST;
+	planner->plan->layout.has_inline_operations =
+		!release_has(major, RELEASE_ATTACH_ARGUMENT_ARRAY);
+	planner->plan->listener_refuses_loads = !release_has(major, RELEASE_LOAD_REQUEST);
 	if (!plan_operations(planner))
 		planner_note_blind_spot(planner, "attach operations and their clients");
 	if (!plan_refusals(planner))

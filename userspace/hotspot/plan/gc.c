@@ -1,9 +1,6 @@
 /* The sites that show collections. They are passed whether or not JFR is on. */
 #include "hotspot/plan/planner.h"
 
-/* Before it, a GCTracer holds its collection's id. From it on, the collecting thread does. */
-#define FIRST_WITH_THREAD_GC_ID 9
-
 /* The one field that GCIdMark's constructor loads is the thread's id, which it saves. */
 static void plan_thread_id(struct planner *planner)
 {
@@ -26,7 +23,7 @@ static bool plan_collections(struct planner *planner)
 	struct locator *locator = &planner->locator;
 	struct libjvm_layout *layout = &planner->plan->layout;
 
-	if (locator->libjvm->facts.major >= FIRST_WITH_THREAD_GC_ID) {
+	if (release_has(locator->libjvm->facts.major, RELEASE_THREAD_GC_ID)) {
 		layout->next_gc_id = locate_data(locator, "_ZN4GCId8_next_idE").address;
 		if (!layout->next_gc_id ||
 		    !planner_add_entry(planner, locate_one(locator, LANDMARK_GC_START),

@@ -3,15 +3,13 @@
 
 #include "tracer/internal.h"
 
-/* Before it, threads have no names in the kernel, and only the listener loads agents. */
-#define FIRST_WITH_THREAD_NAMES 9
 /* Of `load`: the library, whether that is a path, and the options. */
 #define LOAD_ARGUMENT_COUNT 3
 
 bool is_off_listener(const struct jvm *jvm, bool is_named_listener)
 {
 	return !is_named_listener && jvm->libjvm &&
-	       jvm->libjvm->facts.major >= FIRST_WITH_THREAD_NAMES;
+	       release_has(jvm->libjvm->facts.major, RELEASE_THREAD_NAMES);
 }
 
 /* Quoted if it has a blank, which would else seem to end a secret in it. */
