@@ -133,6 +133,21 @@ struct gc_configuration {
 	bool has_dynamic_threads, is_explicit_concurrent, is_explicit_disabled;
 };
 
+enum malloc_source {
+	SOURCE_PROBES,	  /* an NMT tag, counted by probes */
+	SOURCE_NMT,	  /* an NMT tag, read from the JVM's own counters */
+	SOURCE_ALLOCATOR, /* a library, an agent or a named allocator */
+};
+
+/* Native memory under one name, since watching began; for SOURCE_NMT, since the JVM did. */
+struct malloc_totals {
+	enum malloc_source source;
+	const char *name, *path;
+	int64_t agent_id;
+	int64_t calls, bytes, live_count, live_bytes, untracked;
+	double coverage; /* 0 to 1, or UNKNOWN */
+};
+
 enum observation_kind {
 	OBSERVED_PROCESS, /* always the first */
 	OBSERVED_DESCRIPTION,
@@ -159,7 +174,8 @@ enum observation_kind {
 	OBSERVED_COLLECTION,
 	OBSERVED_HOOK_CALL,   /* the ClassFileLoadHook of `env` */
 	OBSERVED_HOOK_RETURN, /* ends the call with the same thread and frame */
-	OBSERVED_TICK,	      /* it is time to report what has been summed */
+	OBSERVED_MALLOC_TOTALS,
+	OBSERVED_TICK, /* it is time to report what has been summed */
 };
 
 struct observation {
@@ -200,6 +216,7 @@ struct observation {
 		struct agent_action action;
 		struct gc_configuration gc_configuration;
 		struct collection collection;
+		struct malloc_totals totals;
 		struct {
 			bool changed;
 			const char *class_name;

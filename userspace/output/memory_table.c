@@ -1,21 +1,25 @@
 #include "output/memory_table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "util/array.h"
+#include "util/cleanup.h"
 #include "util/format.h"
 #include "util/text.h"
 
 #define ROWS_PER_SOURCE 10
 #define NAME_WIDTH 32
 
-static int64_t weight(const struct malloc_row *row)
+static int64_t weight(const struct malloc_totals *totals)
 {
-	return row->live_bytes == UNKNOWN ? row->bytes : row->live_bytes;
+	return totals->live_bytes == UNKNOWN ? totals->bytes : totals->live_bytes;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct malloc_row *a = left, *b = right;
+	const struct malloc_totals *a = &((const struct malloc_row *)left)->totals;
+	const struct malloc_totals *b = &((const struct malloc_row *)right)->totals;
 
 	if (weight(a) != weight(b))
 		return weight(a) > weight(b) ? -1 : 1;
@@ -32,7 +36,7 @@ static struct formatted format_change(int64_t bytes)
 	return change;
 }
 
-static void append_heading(struct buffer *out, const struct malloc_row *row)
+static void append_heading(struct buffer *out, const struct malloc_totals *totals)
 {
 	static const char *const titles[] = {
 		[SOURCE_PROBES] = "HOTSPOT TAG",
@@ -40,32 +44,35 @@ static void append_heading(struct buffer *out, const struct malloc_row *row)
 		[SOURCE_ALLOCATOR] = "ALLOCATOR",
 	};
 
-	buffer_printf(out, "  %-*s", NAME_WIDTH, titles[row->source]);
-	if (row->calls != UNKNOWN)
+	buffer_printf(out, "  %-*s", NAME_WIDTH, titles[totals->source]);
+	if (totals->calls != UNKNOWN)
 		buffer_printf(out, " %11s %9s %8s", "CALLS", "ALLOCATED", "COVERAGE");
-	if (row->live_bytes != UNKNOWN)
+	if (totals->live_bytes != UNKNOWN)
 		buffer_printf(out, " %9s %9s %9s", "BLOCKS", "LIVE", "GROWTH");
 	buffer_append_char(out, '\n');
 }
 
 static void append_row(struct buffer *out, const struct malloc_row *row)
 {
+	const struct malloc_totals *totals = &row->totals;
+
 	buffer_append_string(out, "  ");
 
 	int64_t start = out->size;
 
-	text_append_escaped(out, row->name, strlen(row->name));
+	text_append_escaped(out, totals->name, strlen(totals->name));
 	buffer_printf(out, "%*s", (int)MAX(NAME_WIDTH - ((int64_t)out->size - start), 0), "");
 	/* Rounded down, so that only the whole reads as 100%. */
-	if (row->calls != UNKNOWN)
-		buffer_printf(out, " %11" PRId64 " %9s %7.1f%%", row->calls,
-			      format_bytes(row->bytes).text, (int)(row->coverage * 1000) / 10.0);
-	if (row->live_bytes != UNKNOWN)
-		buffer_printf(out, " %9" PRId64 " %9s %9s", row->live_count,
-			      format_bytes(row->live_bytes).text,
+	if (totals->calls != UNKNOWN)
+		buffer_printf(out, " %11" PRId64 " %9s %7.1f%%", totals->calls,
+			      format_bytes(totals->bytes).text,
+			      (int)(totals->coverage * 1000) / 10.0);
+	if (totals->live_bytes != UNKNOWN)
+		buffer_printf(out, " %9" PRId64 " %9s %9s", totals->live_count,
+			      format_bytes(totals->live_bytes).text,
 			      format_change(row->growth_bytes).text);
-	if (row->untracked > 0)
-		buffer_printf(out, "  (%" PRId64 " untracked)", row->untracked);
+	if (totals->untracked > 0)
+		buffer_printf(out, "  (%" PRId64 " untracked)", totals->untracked);
 	buffer_append_char(out, '\n');
 }
 
@@ -75,10 +82,10 @@ static void append_source(struct buffer *out, const struct malloc_row *rows, siz
 	int seen = 0;
 
 	for (const struct malloc_row *row = rows; row < rows + count; row++) {
-		if (row->source != source || seen++ >= ROWS_PER_SOURCE)
+		if (row->totals.source != source || seen++ >= ROWS_PER_SOURCE)
 			continue;
 		if (seen == 1)
-			append_heading(out, row);
+			append_heading(out, &row->totals);
 		append_row(out, row);
 	}
 	if (seen > ROWS_PER_SOURCE)

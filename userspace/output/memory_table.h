@@ -1,7 +1,9 @@
 /* The terminal's table of a JVM's largest tags and allocators. */
 #pragma once
 
-#include "memory/count/counter.h"
+#include <sys/types.h>
+
+#include "memory/report.h"
 #include "util/buffer.h"
 
 /* Appends nothing if the JVM was never probed and has no NMT. */

@@ -85,14 +85,10 @@ static void read_nmt(struct autopsy *autopsy, struct libjvm *libjvm, uint64_t lo
 			      "");
 	for (size_t tag = 0; !error && tag < layout.tag_count; tag++)
 		if (counters[tag].count || counters[tag].bytes)
-			check(autopsy, emit(&autopsy->emitter, malloc_tag,
-					    .startTime = value_time(core->written_ns),
-					    .pid = value_integer(core->pid),
-					    .jvmId = value_string(autopsy->jvm_id),
-					    .tag = value_string(layout.names[tag]),
-					    .source = value_string("nmt"),
-					    .liveCount = value_integer(counters[tag].count),
-					    .liveBytes = value_integer(counters[tag].bytes)));
+			observe(autopsy,
+				(struct observation){
+					OBSERVED_MALLOC_TOTALS,
+					.totals = nmt_totals(&layout, counters, tag, UNKNOWN)});
 }
 
 /* Returns whether all that was live in the JVM has been read. */

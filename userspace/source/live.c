@@ -58,45 +58,17 @@ void live_source_deinit(struct live_source *source)
 	emitter_deinit(&source->emitter);
 }
 
-#define ROW_FIELDS(jvm, row)                                                          \
-	.startTime = value_time((row)->time_ns), .pid = value_integer((jvm)->pid),    \
-	.jvmId = value_string((jvm)->id), .allocations = value_integer((row)->calls), \
-	.allocatedBytes = value_integer((row)->bytes),                                \
-	.liveCount = value_integer((row)->live_count),                                \
-	.liveBytes = value_integer((row)->live_bytes),                                \
-	.untracked = value_integer((row)->untracked), .coverage = value_real((row)->coverage)
-
-static int emit_row(struct emitter *emitter, const struct jvm_identity *jvm,
-		    const struct malloc_row *row)
+static int memory_observe(const struct jvm_identity *jvm, const struct observation *observation)
 {
-	if (row->source == SOURCE_ALLOCATOR)
-		return emit(emitter, named_allocator, ROW_FIELDS(jvm, row),
-			    .name = value_string(row->name), .path = value_string(row->path),
-			    .agentId = value_integer(row->agent_id));
-	return emit(emitter, malloc_tag, ROW_FIELDS(jvm, row), .tag = value_string(row->name),
-		    .source = value_string(row->source == SOURCE_NMT ? "nmt" : "probes"));
+	return model_observe(jvm->context, observation);
 }
 
-static int memory_report(struct malloc_listener *listener, const struct jvm_identity *jvm,
+static int memory_report(struct malloc_listener *listener, pid_t pid,
 			 const struct malloc_report *report)
 {
 	struct live_source *source = container_of(listener, struct live_source, memory_listener);
-	int error = 0;
 
-	for (size_t i = 0; !error && i < report->count; i++)
-		if (!report->rows[i].is_repeated)
-			error = emit_row(&source->emitter, jvm, &report->rows[i]);
-	return error || !source->show_memory ? error
-					     : source->show_memory(source, jvm->pid, report);
-}
-
-static int memory_gap(struct malloc_listener *listener, const struct jvm_identity *jvm,
-		      enum gap_reason reason, int64_t count, const char *detail)
-{
-	const struct gap gap = {reason, UNKNOWN, count, detail, .spares_agents = true};
-
-	return model_observe(jvm->context,
-			     &(struct observation){OBSERVED_GAP, clock_wall_ns(), .gap = gap});
+	return source->show_memory ? source->show_memory(source, pid, report) : 0;
 }
 
 static int memory_idle(struct malloc_listener *listener)
@@ -125,8 +97,8 @@ static int count_memory(struct live_source *source, const struct malloc_options 
 			options->mode == MALLOC_LIVE ? "live" : "exact",
 			options->mode == MALLOC_LIVE ? "about 10" : "1 to 5",
 			options->mode == MALLOC_LIVE ? "hundreds" : "tens");
-	source->memory_listener = (struct malloc_listener){memory_report, memory_gap, memory_idle,
-							   agent_of_env, agent_of_library};
+	source->memory_listener = (struct malloc_listener){
+		memory_observe, memory_report, memory_idle, agent_of_env, agent_of_library};
 	return malloc_counter_new(options, &source->options.programs, loop,
 				  &source->memory_listener, &source->memory);
 }

@@ -37,6 +37,23 @@ static void jvm_is_described_once(void **state)
 	assert_number(information->jvmStartTime, SCRIPT_PROCESS_START);
 }
 
+static void malloc_totals_become_a_tag_or_an_allocator(void **state)
+{
+	struct script *s = *state;
+
+	see(s, MALLOC_TOTALS,
+	    .totals = {SOURCE_NMT, "GC", .calls = UNKNOWN, .live_bytes = 64, .coverage = UNKNOWN});
+	see(s, MALLOC_TOTALS, .totals = {SOURCE_ALLOCATOR, "db", "/libdb.so", 2, .calls = 5});
+	assert_event_order(s, "MallocTag NamedAllocator");
+	assert_text(event_at(s, malloc_tag, 0)->source, "nmt");
+	assert_number(event_at(s, malloc_tag, 0)->liveBytes, 64);
+	assert_unset(event_at(s, malloc_tag, 0)->allocations);
+	assert_unset(event_at(s, malloc_tag, 0)->coverage);
+	assert_text(event_at(s, named_allocator, 0)->path, "/libdb.so");
+	assert_number(event_at(s, named_allocator, 0)->agentId, 2);
+	assert_number(event_at(s, named_allocator, 0)->allocations, 5);
+}
+
 static void shutdown_makes_the_exit_orderly(void **state)
 {
 	struct script *s = *state;
@@ -148,6 +165,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		script_test(process_is_announced_once),
 		script_test(jvm_is_described_once),
+		script_test(malloc_totals_become_a_tag_or_an_allocator),
 		script_test(shutdown_makes_the_exit_orderly),
 		script_test(nothing_follows_the_exit),
 		script_test(nothing_follows_the_finish),

@@ -86,3 +86,18 @@ int nmt_read(const struct nmt_layout *layout, const struct memory *memory, uint6
 		memcpy(ret, counters, sizeof(counters));
 	return is_on ? 0 : -ENODATA;
 }
+
+struct malloc_totals nmt_totals(const struct nmt_layout *layout, const struct nmt_counter *counters,
+				size_t tag, double coverage)
+{
+	return (struct malloc_totals){
+		.source = SOURCE_NMT,
+		.name = layout->names[tag],
+		.calls = UNKNOWN,
+		.bytes = UNKNOWN,
+		.live_count = counters[tag].count,
+		.live_bytes = counters[tag].bytes,
+		.untracked = UNKNOWN,
+		.coverage = coverage,
+	};
+}

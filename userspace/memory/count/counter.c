@@ -35,8 +35,12 @@ void counter_gap(struct malloc_counter *counter, const struct counted_jvm *jvm,
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	counter_check(counter, counter->listener->gap(counter->listener, jvm->identity, reason,
-						      count, detail));
+
+	const struct observation seen = {
+		OBSERVED_GAP, clock_wall_ns(),
+		.gap = {reason, UNKNOWN, count, detail, .spares_agents = true}};
+
+	counter_check(counter, counter->listener->observe(jvm->identity, &seen));
 }
 
 static bool is_governed(const struct malloc_counter *counter)

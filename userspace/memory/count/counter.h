@@ -5,43 +5,16 @@
 #pragma once
 
 #include "memory/options.h"
+#include "memory/report.h"
 #include "tracer/tracer.h"
-
-enum malloc_source {
-	SOURCE_PROBES,
-	SOURCE_NMT,
-	SOURCE_ALLOCATOR,
-};
-
-/* Totals since watching began; NMT's, since the JVM did. What is not known is UNKNOWN. */
-struct malloc_row {
-	enum malloc_source source;
-	const char *name, *path;
-	int64_t time_ns, agent_id;
-	int64_t calls, bytes, live_count, live_bytes, untracked;
-	int64_t growth_bytes; /* of the live bytes, since the row was last reported */
-	double coverage;
-	bool is_repeated; /* the JVM has ended, and this is what was read last time */
-};
-
-struct malloc_report {
-	const struct malloc_row *rows;
-	size_t count;
-	bool is_final;
-	int64_t time_ns;
-	double coverage; /* of the tags, also if there is no row */
-	/* In live mode, from when counting began until `resident_time_ns`, which is else 0. */
-	int64_t resident_time_ns, resident_growth_bytes, unaccounted_bytes;
-	/* In governed mode: what the probes have cost the JVM, by the calibrated price; else 0. */
-	int64_t cost_ns, price_ns;
-};
 
 /* An error from any of these ends the tracing. */
 struct malloc_listener {
-	int (*report)(struct malloc_listener *listener, const struct jvm_identity *jvm,
+	/* Totals and gaps, for the JVM's model. */
+	int (*observe)(const struct jvm_identity *jvm, const struct observation *observation);
+	/* Comes after the observations of its rows. */
+	int (*report)(struct malloc_listener *listener, pid_t pid,
 		      const struct malloc_report *report);
-	int (*gap)(struct malloc_listener *listener, const struct jvm_identity *jvm,
-		   enum gap_reason reason, int64_t count, const char *detail);
 	/* Nothing more has come for now. */
 	int (*idle)(struct malloc_listener *listener);
 	/* An agentId, or 0. */

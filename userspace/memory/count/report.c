@@ -11,8 +11,8 @@
 struct draft {
 	struct malloc_counter *counter;
 	struct counted_jvm *jvm;
-	int64_t now_ns, wall_ns;
-	struct malloc_row rows[ROW_LIMIT];
+	int64_t now_ns;
+	struct malloc_totals rows[ROW_LIMIT];
 	size_t count;
 	char names[LEDGER_KEYS][LEDGER_NAME_SIZE];
 };
@@ -104,18 +104,16 @@ static bool is_live(const struct draft *draft)
 }
 
 /* Accounts of one name are added up. They are as well covered as the worst of them. */
-static void add_account(struct draft *draft, size_t index, struct malloc_row with)
+static void add_account(struct draft *draft, size_t index, struct malloc_totals with)
 {
 	const struct account *account = &draft->jvm->ledger->accounts[index];
-	struct malloc_row *row = draft->rows;
+	struct malloc_totals *row = draft->rows;
 
 	while (row < draft->rows + draft->count &&
 	       (row->source != with.source || !text_equals(row->name, with.name)))
 		row++;
-	if (row == draft->rows + draft->count) {
+	if (row == draft->rows + draft->count)
 		draft->rows[draft->count++] = with;
-		row->time_ns = draft->wall_ns;
-	}
 	if (with.agent_id && row->agent_id != with.agent_id)
 		row->agent_id = row->agent_id ? UNKNOWN : with.agent_id;
 	row->coverage = MIN(row->coverage, with.coverage);
@@ -144,8 +142,8 @@ static void add_keyed(struct draft *draft, size_t index)
 {
 	const struct ledger *ledger = draft->jvm->ledger;
 	const struct env_owner *owner = &draft->jvm->owners[index];
-	struct malloc_row row = {SOURCE_ALLOCATOR, owner->name, owner->path,
-				 .agent_id = owner->agent_id, .coverage = coverage_of(draft, 0)};
+	struct malloc_totals row = {SOURCE_ALLOCATOR, owner->name, owner->path,
+				    .agent_id = owner->agent_id, .coverage = coverage_of(draft, 0)};
 
 	if (ledger->keys[index] & KEY_HANDLE_BIT) {
 		row.name = draft->names[index];
@@ -167,14 +165,14 @@ static void add_probed(struct draft *draft)
 
 	for (size_t tag = 0; layout && tag < layout->tag_count; tag++)
 		add_account(draft, tag,
-			    (struct malloc_row){SOURCE_PROBES, layout->names[tag],
-						.coverage = coverage_of(draft, 0)});
+			    (struct malloc_totals){SOURCE_PROBES, layout->names[tag],
+						   .coverage = coverage_of(draft, 0)});
 	array_for_each(file, &jvm->files) {
 		size_t index = file - jvm->files.items;
 
 		if (file->name)
 			add_account(draft, FILE_ACCOUNT(index),
-				    (struct malloc_row){
+				    (struct malloc_totals){
 					    SOURCE_ALLOCATOR, file->name, file->path,
 					    .agent_id = draft->counter->listener->agent_of_library(
 						    jvm->identity, file->path),
@@ -188,7 +186,7 @@ static void keep_those_in_use(struct draft *draft)
 {
 	size_t count = take_value(draft->count, 0);
 
-	for (struct malloc_row *row = draft->rows; row < draft->rows + count; row++) {
+	for (struct malloc_totals *row = draft->rows; row < draft->rows + count; row++) {
 		row->agent_id = MAX(row->agent_id, 0);
 		if (!is_live(draft))
 			row->live_count = row->live_bytes = row->untracked = UNKNOWN;
@@ -214,29 +212,19 @@ static void add_nmt(struct draft *draft)
 
 	for (size_t tag = 0; jvm->nmt_wall_ns && tag < layout->tag_count; tag++)
 		if (jvm->nmt[tag].bytes || find_past(jvm, SOURCE_NMT, layout->names[tag]))
-			draft->rows[draft->count++] = (struct malloc_row){
-				SOURCE_NMT,
-				layout->names[tag],
-				.time_ns = jvm->nmt_wall_ns,
-				.is_repeated = jvm->nmt_wall_ns == jvm->told_nmt_wall_ns,
-				.calls = UNKNOWN,
-				.bytes = UNKNOWN,
-				.live_count = jvm->nmt[tag].count,
-				.live_bytes = jvm->nmt[tag].bytes,
-				.untracked = UNKNOWN,
-				.coverage = 1};
+			draft->rows[draft->count++] = nmt_totals(layout, jvm->nmt, tag, 1);
 }
 
-static int note_growth(struct counted_jvm *jvm, struct malloc_row *row)
+static int note_growth(struct counted_jvm *jvm, const struct malloc_totals *row, int64_t *ret)
 {
-	row->growth_bytes = row->source == SOURCE_NMT ? UNKNOWN : row->live_bytes;
+	*ret = row->source == SOURCE_NMT ? UNKNOWN : row->live_bytes;
 	if (row->live_bytes == UNKNOWN)
 		return 0;
 
 	struct past_row *past = find_past(jvm, row->source, row->name);
 
 	if (past) {
-		row->growth_bytes = row->live_bytes - take_value(past->live_bytes, row->live_bytes);
+		*ret = row->live_bytes - take_value(past->live_bytes, row->live_bytes);
 		return 0;
 	}
 	past = array_append(&jvm->past);
@@ -289,9 +277,10 @@ void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_
 	if (!jvm->files.count)
 		return;
 
-	struct draft draft = {counter, jvm, counter->stopped_ns ?: clock_monotonic_ns(), wall_ns};
+	struct draft draft = {counter, jvm, counter->stopped_ns ?: clock_monotonic_ns()};
+	struct malloc_row rows[ROW_LIMIT];
 	struct malloc_report report = {
-		.rows = draft.rows,
+		.rows = rows,
 		.is_final = is_final,
 		.time_ns = wall_ns,
 		.resident_time_ns = jvm->resident_wall_ns,
@@ -307,13 +296,24 @@ void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_
 		report.coverage = coverage_of(&draft, 0);
 	}
 	add_nmt(&draft);
+	for (struct malloc_row *row = rows; report.count < draft.count; row++) {
+		row->totals = draft.rows[report.count++];
+
+		bool is_nmt = row->totals.source == SOURCE_NMT;
+		const struct observation seen = {OBSERVED_MALLOC_TOTALS,
+						 is_nmt ? jvm->nmt_wall_ns : wall_ns,
+						 .totals = row->totals};
+
+		counter_check(counter, note_growth(jvm, &row->totals, &row->growth_bytes));
+		/* NMT cannot be read once the JVM has ended, and then only the table repeats it. */
+		if (!is_nmt || jvm->nmt_wall_ns != jvm->told_nmt_wall_ns)
+			counter_check(counter, counter->listener->observe(jvm->identity, &seen));
+	}
 	jvm->told_nmt_wall_ns = jvm->nmt_wall_ns;
-	for (report.count = 0; report.count < draft.count; report.count++)
-		counter_check(counter, note_growth(jvm, &draft.rows[report.count]));
 	if (ledger) {
 		report.cost_ns = ledger->spent_ns + ledger->charged_ns;
 		report.price_ns = ledger->emulated_price_ns;
 	}
 	counter_check(counter,
-		      counter->listener->report(counter->listener, jvm->identity, &report));
+		      counter->listener->report(counter->listener, jvm->identity->pid, &report));
 }

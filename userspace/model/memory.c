@@ -1,0 +1,27 @@
+/* Native memory. Its totals are summed where they are counted, so the model keeps nothing. */
+#include "model/internal.h"
+
+#define TOTALS_FIELDS(totals)                             \
+	.allocations = value_integer((totals)->calls),    \
+	.allocatedBytes = value_integer((totals)->bytes), \
+	.liveCount = value_integer((totals)->live_count), \
+	.liveBytes = value_integer((totals)->live_bytes), \
+	.untracked = value_integer((totals)->untracked),  \
+	.coverage = value_coverage((totals)->coverage)
+
+static struct jvmsnoop_value value_coverage(double coverage)
+{
+	return coverage < 0 ? (struct jvmsnoop_value){0} : value_real(coverage);
+}
+
+void memory_observe_totals(struct model *model, const struct malloc_totals *totals)
+{
+	if (totals->source == SOURCE_ALLOCATOR)
+		model_emit(model, named_allocator, model->now_ns, TOTALS_FIELDS(totals),
+			   .name = value_string(totals->name), .path = value_string(totals->path),
+			   .agentId = value_integer(totals->agent_id));
+	else
+		model_emit(model, malloc_tag, model->now_ns, TOTALS_FIELDS(totals),
+			   .tag = value_string(totals->name),
+			   .source = value_string(totals->source == SOURCE_NMT ? "nmt" : "probes"));
+}
