@@ -47,10 +47,10 @@ static const struct jvmsnoop_type row_type = {"jvmsnoop.StoredJvm", .fields = fi
 					      .field_count = COLUMN_COUNT};
 
 static const char *const states[] = {
-	[FATE_RUNNING] = "running",
-	[FATE_EXITED] = "exited",
-	[FATE_GONE] = "gone",
-	[FATE_UNKNOWN] = "unknown",
+	[STORED_RUNNING] = "running",
+	[STORED_EXITED] = "exited",
+	[STORED_GONE] = "gone",
+	[STORED_UNKNOWN] = "unknown",
 };
 
 /* The first word of its command, which is its main class or jar. */
@@ -58,7 +58,7 @@ static const char *main_of(const struct stored_jvm *jvm, enum redact_mode redact
 			   struct buffer *text)
 {
 	const struct jvm_information_event *information =
-		kept_first(&jvm->standing, EVENT_jvm_information);
+		state_table_first(&jvm->state, EVENT_jvm_information);
 	const char *command = information ? value_as_string(information->javaArguments) : NULL;
 
 	if (!command)
@@ -72,8 +72,8 @@ static const char *main_of(const struct stored_jvm *jvm, enum redact_mode redact
 static void fill_row(const struct stored_jvm *jvm, const char *main,
 		     struct jvmsnoop_value row[COLUMN_COUNT])
 {
-	const struct jvm_process_event *process = kept_first(&jvm->standing, EVENT_jvm_process);
-	const struct jvm_exit_event *exit = kept_first(&jvm->standing, EVENT_jvm_exit);
+	const struct jvm_process_event *process = state_table_first(&jvm->state, EVENT_jvm_process);
+	const struct jvm_exit_event *exit = state_table_first(&jvm->state, EVENT_jvm_exit);
 
 	row[JVM_ID] = value_string(jvm->id);
 	row[PID] = value_integer(jvm->pid);
@@ -82,33 +82,34 @@ static void fill_row(const struct stored_jvm *jvm, const char *main,
 	row[MAIN] = value_string(main);
 	row[START_TIME] = value_time(jvm->start_ns);
 	row[END_TIME] = exit ? exit->startTime : value_time(jvm->seen_ns);
-	row[STATE] = value_string(states[jvm->fate]);
+	row[STATE] = value_string(states[jvm->status]);
 	row[EXIT_CODE] = exit ? exit->exitCode : value_integer(UNKNOWN);
 	row[SIGNAL] = exit ? exit->signal : value_integer(UNKNOWN);
 	row[CHUNKS] = value_integer(jvm->chunk_count);
 	row[SIZE] = value_integer(jvm->disk_size);
 }
 
-static void describe_fate(struct buffer *out, enum jvm_fate fate, const struct jvmsnoop_value *row)
+static void describe_status(struct buffer *out, enum stored_status status,
+			    const struct jvmsnoop_value *row)
 {
-	if (fate == FATE_EXITED)
+	if (status == STORED_EXITED)
 		describe_jvm_end(out, &(struct jvm_summary){
 					      .has_exited = true,
 					      .exit_code = value_as_integer(row[EXIT_CODE]),
 					      .signal = value_as_integer(row[SIGNAL]),
 				      });
 	else
-		buffer_append_string(out, fate == FATE_RUNNING ? "running"
-					  : fate == FATE_GONE  ? "ended unwatched"
-							       : "not seen to end");
+		buffer_append_string(out, status == STORED_RUNNING ? "running"
+					  : status == STORED_GONE  ? "ended unwatched"
+								   : "not seen to end");
 }
 
-static void append_text(struct buffer *out, enum jvm_fate fate, const struct jvmsnoop_value *row,
-			int host_width)
+static void append_text(struct buffer *out, enum stored_status status,
+			const struct jvmsnoop_value *row, int host_width)
 {
 	_cleanup_(buffer_deinit) struct buffer line = {0}, end = {0};
 
-	describe_fate(&end, fate, row);
+	describe_status(&end, status, row);
 	buffer_printf(&line, "%-*.*s", host_width, MAX(host_width - 2, 0),
 		      value_as_string(row[HOST]) ?: "-");
 	buffer_printf(&line,
@@ -131,7 +132,7 @@ static int width_of_hosts(const struct catalog *catalog)
 
 	array_for_each(jvm, &catalog->jvms) {
 		const struct jvm_process_event *process =
-			kept_first(&jvm->standing, EVENT_jvm_process);
+			state_table_first(&jvm->state, EVENT_jvm_process);
 
 		width = MAX(width, MIN(strlen(value_as_string(process->host) ?: ""), HOST_LIMIT));
 	}
@@ -156,7 +157,7 @@ int export_list(const struct export_source *source, const struct export_options 
 		if (options->json)
 			json_append_event(&out, &row_type, row);
 		else
-			append_text(&out, jvm->fate, row, host_width);
+			append_text(&out, jvm->status, row, host_width);
 	}
 	if (!buffer_string(&out))
 		return log_error(EXIT_FAILED, "out of memory");

@@ -47,7 +47,7 @@ static struct watched_jvm *add_jvm(struct run *run, const char *id)
 }
 
 /* The model lists agents and libraries itself, and totals start anew with the watching. */
-static bool goes_on_standing(const struct kept_event *event)
+static bool is_still_current(const struct state_event *event)
 {
 	switch (event->id) {
 	case EVENT_agent_file:
@@ -55,9 +55,9 @@ static bool goes_on_standing(const struct kept_event *event)
 	case EVENT_finding:
 		return true;
 	case EVENT_gap:
-		return event->standing.role == ROLE_FACT;
+		return event->change.kind == STATE_FACT;
 	default:
-		return event->standing.role == ROLE_IDENTITY;
+		return event->change.kind == STATE_IDENTITY;
 	}
 }
 
@@ -68,20 +68,21 @@ static int repeat_stored(struct run *run, const struct stored_jvm *stored, bool 
 	_cleanup_(emitter_deinit) struct emitter emitter = {stage, ORIGIN_RESUMED};
 	int error = store_resume(run->store, stored);
 
-	kept_for_each(event, &stored->standing)
-		if (!error && (goes_on_standing(event) || (all && event->id != EVENT_gap)))
+	state_table_for_each(event, &stored->state)
+		if (!error && (is_still_current(event) || (all && event->id != EVENT_gap)))
 			error = emitter_send(&emitter, event->id, event->values);
 	return error;
 }
 
-static int resume_env(struct model *model, const struct kept_events *standing,
+static int resume_env(struct model *model, const struct state_table *state,
 		      const struct env_create_event *env)
 {
 	const struct java_agent_event java = {.agentId = env->agentId};
 	const struct native_agent_event native = {.agentId = env->agentId};
-	const struct kept_event *agent =
-		kept_find(standing, standing_of(EVENT_java_agent, java.values).key)
-			?: kept_find(standing, standing_of(EVENT_native_agent, native.values).key);
+	const struct state_event *agent =
+		state_table_find(state, state_change_of(EVENT_java_agent, java.values).key)
+			?: state_table_find(state,
+					    state_change_of(EVENT_native_agent, native.values).key);
 
 	if (!agent || !value_is_true(env->identity))
 		return model_resume_env(model, env, EVENT_native_agent, NULL);
@@ -93,15 +94,14 @@ static int resume(struct watched_jvm *jvm)
 	const struct stored_jvm *stored = jvm->stored;
 	int error = 0;
 
-	kept_for_each(event, &stored->standing)
+	state_table_for_each(event, &stored->state)
 		if (!error && event->id == EVENT_agent_library)
 			error = model_resume_library(jvm->model, (const void *)event->values);
-	kept_for_each(event, &stored->standing)
+	state_table_for_each(event, &stored->state)
 		if (!error && event->id == EVENT_env_create)
-			error = resume_env(jvm->model, &stored->standing,
-					   (const void *)event->values);
-	model_resume_end(jvm->model, stored->marks.agent_id, stored->marks.attach_id);
-	kept_deinit(&jvm->stored->standing);
+			error = resume_env(jvm->model, &stored->state, (const void *)event->values);
+	model_resume_end(jvm->model, stored->last_ids.agent_id, stored->last_ids.attach_id);
+	state_table_deinit(&jvm->stored->state);
 	return error;
 }
 
@@ -261,10 +261,10 @@ static int close_stored(struct run *run, struct stored_jvm *stored)
 
 	int error = repeat_stored(run, stored, true, run->feed);
 
-	if (!error && stored->fate != FATE_EXITED)
+	if (!error && stored->status != STORED_EXITED)
 		error = emit_downtime(&emitter, stored, UNKNOWN,
 				      "it ended while no collector was watching", false);
-	kept_deinit(&stored->standing);
+	state_table_deinit(&stored->state);
 	return error ?: store->end_jvm(store, stored->id);
 }
 
@@ -274,7 +274,7 @@ static int recall(struct run *run, struct archive *archive, struct stored_jvm *s
 
 	if (error)
 		return error;
-	if (stored->pid != UNKNOWN && (stored->fate == FATE_EXITED || !still_runs(stored)))
+	if (stored->pid != UNKNOWN && (stored->status == STORED_EXITED || !still_runs(stored)))
 		return close_stored(run, stored);
 
 	struct watched_jvm *jvm = add_jvm(run, stored->id);

@@ -9,10 +9,16 @@
 
 #define JFR_HEADER_SIZE 68
 
+/* All that follows the header is events. These two types hold the types and the constant pools. */
+enum {
+	JFR_EVENT_METADATA = 0,
+	JFR_EVENT_CHECKPOINT = 1,
+};
+
 struct jfr_header {
 	uint16_t major, minor;
 	uint64_t size; /* with the header */
-	/* From the chunk's start, of the newest record of each kind; 0 for none. */
+	/* From the chunk's start, of the newest event of each kind; 0 for none. */
 	uint64_t checkpoint_offset, metadata_offset;
 	int64_t start_ns, duration_ns;
 	int64_t start_ticks, ticks_per_second;

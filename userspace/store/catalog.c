@@ -62,53 +62,53 @@ int catalog_init_unended(struct catalog *catalog, struct archive *archive)
 void catalog_deinit(struct catalog *catalog)
 {
 	array_for_each(jvm, &catalog->jvms)
-		kept_deinit(&jvm->standing);
+		state_table_deinit(&jvm->state);
 	array_deinit(&catalog->jvms);
 	chunk_list_deinit(&catalog->chunks);
 }
 
-static int keep_standing(struct chunk_reader *reader, enum event_id id,
-			 const struct jvmsnoop_value *values)
+static int update_state(struct chunk_reader *reader, enum event_id id,
+			const struct jvmsnoop_value *values)
 {
-	struct kept_events *kept = &container_of(reader, struct loading, reader)->jvm->standing;
-	struct standing standing = standing_of(id, values);
+	struct state_table *state = &container_of(reader, struct loading, reader)->jvm->state;
+	struct state_change change = state_change_of(id, values);
 
-	if (standing.role == ROLE_RELEASE || event_field(id, values, "disposalTime").kind)
-		kept_remove(kept, standing.key);
-	else if (standing.role != ROLE_HISTORY && !kept_put(kept, standing, id, values))
+	if (change.kind == STATE_FACT_END || event_field(id, values, "disposalTime").kind)
+		state_table_remove(state, change.key);
+	else if (change.kind != STATE_NONE && !state_table_put(state, change, id, values))
 		return -ENOMEM;
 	return 0;
 }
 
-static enum jvm_fate fate_of(const struct stored_jvm *jvm, const struct archive *archive)
+static enum stored_status status_of(const struct stored_jvm *jvm, const struct archive *archive)
 {
 	const struct chunk_ref *newest = &jvm->chunks[jvm->chunk_count - 1];
 
-	if (kept_first(&jvm->standing, EVENT_jvm_exit))
-		return FATE_EXITED;
+	if (state_table_first(&jvm->state, EVENT_jvm_exit))
+		return STORED_EXITED;
 	if (newest->is_last)
-		return jvm->is_damaged ? FATE_UNKNOWN : FATE_GONE;
-	return newest->is_growing && archive->is_live ? FATE_RUNNING : FATE_UNKNOWN;
+		return jvm->is_damaged ? STORED_UNKNOWN : STORED_GONE;
+	return newest->is_growing && archive->is_live ? STORED_RUNNING : STORED_UNKNOWN;
 }
 
 int stored_jvm_load(struct stored_jvm *jvm, struct archive *archive)
 {
-	struct loading loading = {{.visit = keep_standing}, jvm};
+	struct loading loading = {{.visit = update_state}, jvm};
 	const struct jvm_process_event *process = NULL;
 
 	for (size_t i = jvm->chunk_count; !process && i-- > 0;) {
-		kept_deinit(&jvm->standing);
+		state_table_deinit(&jvm->state);
 		if (chunk_read(&loading.reader, archive, &jvm->chunks[i]))
 			return log_error(-ENOMEM, "out of memory");
 		jvm->first_loaded = i;
 		jvm->is_damaged |= loading.reader.outcome == CHUNK_DAMAGED;
-		process = kept_first(&jvm->standing, EVENT_jvm_process);
+		process = state_table_first(&jvm->state, EVENT_jvm_process);
 	}
-	jvm->marks = loading.reader.marks;
+	jvm->last_ids = loading.reader.last_ids;
 	jvm->seen_ns = loading.reader.end_ns;
 	jvm->pid = process ? value_as_integer(process->pid) : UNKNOWN;
 	jvm->start_ns = process ? value_as_integer(process->processStartTime) : UNKNOWN;
-	jvm->fate = fate_of(jvm, archive);
+	jvm->status = status_of(jvm, archive);
 	return 0;
 }
 
@@ -119,11 +119,11 @@ static bool starts_with(const char *text, const char *start)
 
 static bool is_chosen(const struct stored_jvm *jvm, const struct selection *selection)
 {
-	const struct jvm_process_event *process = kept_first(&jvm->standing, EVENT_jvm_process);
-	const struct jvm_exit_event *exit = kept_first(&jvm->standing, EVENT_jvm_exit);
-	int64_t end_ns = exit			  ? value_as_integer(exit->startTime)
-			 : jvm->fate == FATE_GONE ? jvm->seen_ns
-						  : INT64_MAX;
+	const struct jvm_process_event *process = state_table_first(&jvm->state, EVENT_jvm_process);
+	const struct jvm_exit_event *exit = state_table_first(&jvm->state, EVENT_jvm_exit);
+	int64_t end_ns = exit			      ? value_as_integer(exit->startTime)
+			 : jvm->status == STORED_GONE ? jvm->seen_ns
+						      : INT64_MAX;
 
 	return process && (!selection->pid || jvm->pid == selection->pid) &&
 	       starts_with(value_as_string(process->containerId), selection->container_id) &&
@@ -131,13 +131,13 @@ static bool is_chosen(const struct stored_jvm *jvm, const struct selection *sele
 }
 
 /* A repository may hold a great many JVMs. */
-static void keep_description(struct kept_events *kept)
+static void keep_description(struct state_table *state)
 {
-	struct kept_event *event, *next;
+	struct state_event *event, *next;
 
-	HASH_ITER(hh, kept->first, event, next)
-		if (event->standing.role != ROLE_IDENTITY && event->id != EVENT_jvm_exit)
-			kept_remove(kept, event->standing.key);
+	HASH_ITER(hh, state->first, event, next)
+		if (event->change.kind != STATE_IDENTITY && event->id != EVENT_jvm_exit)
+			state_table_remove(state, event->change.key);
 }
 
 int catalog_select(struct catalog *catalog, struct archive *archive,
@@ -158,10 +158,10 @@ int catalog_select(struct catalog *catalog, struct archive *archive,
 		*ret_is_partial |=
 			jvm->is_damaged && (jvm->pid == UNKNOWN || is_chosen(jvm, selection));
 		if (!is_chosen(jvm, selection)) {
-			kept_deinit(&jvm->standing);
+			state_table_deinit(&jvm->state);
 			continue;
 		}
-		keep_description(&jvm->standing);
+		keep_description(&jvm->state);
 
 		struct stored_jvm moved = take_value(*jvm, (struct stored_jvm){0});
 

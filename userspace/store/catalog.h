@@ -2,17 +2,17 @@
 #pragma once
 
 #include "store/archive.h"
-#include "store/kept.h"
-#include "store/marks.h"
+#include "store/last_ids.h"
+#include "store/state_table.h"
 
 /* A collector stores what it sees within this time. */
 #define STORE_LAG_NS 1000000000LL
 
-enum jvm_fate {
-	FATE_RUNNING, /* a collector is watching it */
-	FATE_EXITED,  /* its JvmExit is stored */
-	FATE_GONE,    /* it ended while no collector ran */
-	FATE_UNKNOWN, /* it was running when its collector stopped */
+enum stored_status {
+	STORED_RUNNING, /* a collector is watching it */
+	STORED_EXITED,	/* its JvmExit is stored */
+	STORED_GONE,	/* it ended while no collector ran */
+	STORED_UNKNOWN, /* it was running when its collector stopped */
 };
 
 struct stored_jvm {
@@ -22,9 +22,9 @@ struct stored_jvm {
 	int64_t disk_size;
 
 	/* The rest is set by stored_jvm_load(). */
-	struct kept_events standing; /* at the end of its newest chunk that can be read */
-	struct marks marks;
-	enum jvm_fate fate;
+	struct state_table state; /* at the end of its newest chunk that can be read */
+	struct last_ids last_ids;
+	enum stored_status status;
 	int64_t pid, start_ns;
 	int64_t seen_ns; /* until when it was watched */
 	bool is_damaged;
@@ -51,7 +51,7 @@ int catalog_init(struct catalog *catalog, struct archive *archive);
 /* Likewise, but only those that have no last chunk. */
 int catalog_init_unended(struct catalog *catalog, struct archive *archive);
 void catalog_deinit(struct catalog *catalog);
-/* Leaves only the chosen JVMs, loaded. Of their standing events it keeps what describes them. */
+/* Leaves only the chosen JVMs, loaded. Of their state it keeps what describes them. */
 int catalog_select(struct catalog *catalog, struct archive *archive,
 		   const struct selection *selection, bool *ret_is_partial);
 

@@ -42,7 +42,7 @@ static int write_at(int fd, off_t offset, const void *bytes, size_t size)
 
 static int append(int fd, const struct chunk_write *write)
 {
-	size_t size = write->records.size;
+	size_t size = write->events.size;
 
 	/* Where space cannot be set aside, the write itself will tell. */
 	if (!write->uses_reserve &&
@@ -50,7 +50,7 @@ static int append(int fd, const struct chunk_write *write)
 		    fallocate(fd, FALLOC_FL_KEEP_SIZE, write->offset, size + CHUNK_RESERVE)) < 0 &&
 	    (errno == ENOSPC || errno == EDQUOT))
 		return -errno;
-	return write_at(fd, write->offset, write->records.data, size)
+	return write_at(fd, write->offset, write->events.data, size)
 		       ?: write_at(fd, 0, write->header.data, write->header.size);
 }
 
@@ -86,7 +86,7 @@ static int finish(const struct repository *repository, const struct chunk_write 
 	struct reason ignored;
 	int error = fd < 0 ? fd : read_header(fd, &header, &ignored);
 
-	/* Every reader skips a record of type 0 that the header does not point to. */
+	/* Every reader skips an event of type 0 that the header does not point to. */
 	array_for_each(offset, &write->superseded)
 		error = error ?: write_at(fd, *offset, "", 1);
 	if (!error && ftruncate(fd, header.size) < 0)
@@ -119,14 +119,14 @@ int chunk_write_run(struct chunk_write *write, const struct repository *reposito
 
 void chunk_write_deinit(struct chunk_write *write)
 {
-	buffer_deinit(&write->records);
+	buffer_deinit(&write->events);
 	buffer_deinit(&write->header);
 	array_deinit(&write->superseded);
 }
 
 /* After a crash of the host, a header may vouch for more than reached the disk. */
-static int mend(int fd, const struct jfr_header *header, int64_t heartbeat_ns,
-		struct reason *reason)
+static int fix_header(int fd, const struct jfr_header *header, int64_t heartbeat_ns,
+		      struct reason *reason)
 {
 	_cleanup_(jfr_chunk_deinit) struct jfr_chunk chunk = {.header = *header, .fd = fd};
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
@@ -139,28 +139,28 @@ static int mend(int fd, const struct jfr_header *header, int64_t heartbeat_ns,
 	if (!chunk.header.metadata_offset || !chunk.header.checkpoint_offset)
 		return reason_set(reason, -EBADMSG, "it is damaged from its start");
 
-	struct jfr_growing_chunk mended = {
+	struct jfr_growing_chunk fixed = {
 		.start_ns = header->start_ns,
 		.end_ns = header->start_ns + header->duration_ns,
 		.size = chunk.size,
 		.checkpoint_offset = chunk.header.checkpoint_offset,
 		.metadata_offset = chunk.header.metadata_offset,
 	};
-	struct jfr_record last;
+	struct jfr_event last;
 	struct jfr_scan scan;
 
 	if (chunk.size == header->size) {
-		mended.end_ns = MAX(mended.end_ns, heartbeat_ns);
-	} else if (!jfr_chunk_record(&chunk, mended.checkpoint_offset, &last, reason) &&
+		fixed.end_ns = MAX(fixed.end_ns, heartbeat_ns);
+	} else if (!jfr_chunk_event(&chunk, fixed.checkpoint_offset, &last, reason) &&
 		   !jfr_chunk_payload(&chunk, &last, &scan, reason)) {
-		mended.size = last.offset + last.size;
-		mended.end_ns = jfr_scan_long(&scan);
+		fixed.size = last.offset + last.size;
+		fixed.end_ns = jfr_scan_long(&scan);
 	}
-	jfr_chunk_put_header(&mended, 0, &bytes);
+	jfr_chunk_put_header(&fixed, 0, &bytes);
 
 	int error = bytes.failed ? -ENOMEM : write_at(fd, 0, bytes.data, bytes.size);
 
-	if (!error && ftruncate(fd, mended.size) < 0)
+	if (!error && ftruncate(fd, fixed.size) < 0)
 		error = -errno;
 	return error ? reason_set(reason, error, "%s", strerror(-error)) : 0;
 }
@@ -178,7 +178,7 @@ static void repair(const struct repository *repository, const struct chunk_ref *
 		discard(repository, ref);
 		return;
 	}
-	if (error || mend(fd, &header, heartbeat_ns, &reason))
+	if (error || fix_header(fd, &header, heartbeat_ns, &reason))
 		log_message("cannot repair %s/%s: %s", repository->path, chunk_ref_path(ref).text,
 			    reason.text);
 	/* A damaged one too: then it expires like any other, and an export reports it. */

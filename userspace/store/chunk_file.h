@@ -1,5 +1,5 @@
 /*
- * Changes to chunk files. Records go first and the header that vouches for them second, so a
+ * Changes to chunk files. Events go first and the header that vouches for them second, so a
  * chunk is whole up to its header's size whenever its writer dies.
  */
 #pragma once
@@ -18,13 +18,13 @@ struct offset_list {
 /* One step of a JVM's chunks. It owns all its data, so that any thread can carry it out. */
 struct chunk_write {
 	struct chunk_ref ref;
-	uint64_t offset; /* of `records`; a chunk is created if that is right after its header */
-	struct buffer records, header;
+	uint64_t offset; /* of `events`; a chunk is created if that is right after its header */
+	struct buffer events, header;
 	bool uses_reserve;
 
 	/* Then this chunk is finished, under this name; unless its number is 0. */
 	struct chunk_ref finished;
-	struct offset_list superseded; /* the type ids of the records to blank out in it */
+	struct offset_list superseded; /* the type ids of the events to blank out in it */
 
 	int error; /* if set, nothing was changed */
 };

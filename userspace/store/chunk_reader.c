@@ -20,7 +20,7 @@ static int reading_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_valu
 	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
 
 	event_binding_apply(&sink->binding, source, values);
-	marks_note(&sink->reader->marks, sink->id, values);
+	last_ids_note(&sink->reader->last_ids, sink->id, values);
 	return sink->reader->visit(sink->reader, sink->id, values);
 }
 
@@ -60,7 +60,7 @@ static void read_header(struct chunk_reader *reader, int fd)
 
 	if (size < 0 || jfr_header_parse(bytes, size, &header, &ignored))
 		return;
-	marks_read(&reader->marks, fd, &header);
+	last_ids_read(&reader->last_ids, fd, &header);
 	if (!__builtin_add_overflow(header.start_ns, header.duration_ns, &end_ns))
 		reader->end_ns = MAX(reader->end_ns, end_ns);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/archive.h"
-#include "store/marks.h"
+#include "store/last_ids.h"
 
 /* Embed it, and set `visit`. */
 struct chunk_reader {
@@ -11,7 +11,7 @@ struct chunk_reader {
 		     const struct jvmsnoop_value *values);
 	bool is_quiet; /* damage is not logged */
 	/* Of the chunks that were read so far. */
-	struct marks marks;
+	struct last_ids last_ids;
 	int64_t end_ns;
 	/* Of the last one. */
 	enum {

@@ -9,7 +9,7 @@ struct replay {
 	const struct stored_jvm *jvm;
 	const struct selection *selection;
 	struct emitter *emitter;
-	struct kept_events kept;
+	struct state_table state;
 	bool has_unsent_facts;
 };
 
@@ -27,11 +27,11 @@ static bool lasts_until(enum event_id id, const struct jvmsnoop_value *values, i
 	int64_t duration_ns = value_as_integer(event_field(id, values, "duration")), end_ns;
 
 	if (duration_ns == UNKNOWN)
-		return id == EVENT_gap && standing_of(id, values).role == ROLE_STATE;
+		return id == EVENT_gap && state_change_of(id, values).kind == STATE_LATEST;
 	return __builtin_add_overflow(start_of(values), duration_ns, &end_ns) || end_ns >= time_ns;
 }
 
-static int send_kept(struct replay *replay, struct kept_event *event)
+static int send_state_event(struct replay *replay, struct state_event *event)
 {
 	event->is_sent = true;
 	return emitter_send(replay->emitter, event->id, event->values);
@@ -40,9 +40,10 @@ static int send_kept(struct replay *replay, struct kept_event *event)
 /* It comes first. Where a chunk is too damaged to have it, that of the newest serves. */
 static int ensure_process(struct replay *replay)
 {
-	const struct jvmsnoop_value *values = kept_first(&replay->jvm->standing, EVENT_jvm_process);
+	const struct jvmsnoop_value *values =
+		state_table_first(&replay->jvm->state, EVENT_jvm_process);
 
-	if (replay->kept.first || !values)
+	if (replay->state.first || !values)
 		return 0;
 	return replay->reader.visit(&replay->reader, EVENT_jvm_process, values);
 }
@@ -54,9 +55,9 @@ static int send_earlier_facts(struct replay *replay)
 
 	if (!take_value(replay->has_unsent_facts, false))
 		return 0;
-	kept_for_each(event, &replay->kept)
-		if (!error && event->standing.role == ROLE_FACT && !event->is_sent)
-			error = send_kept(replay, event);
+	state_table_for_each(event, &replay->state)
+		if (!error && event->change.kind == STATE_FACT && !event->is_sent)
+			error = send_state_event(replay, event);
 	return error;
 }
 
@@ -78,10 +79,10 @@ static int take_history(struct replay *replay, enum event_id id,
 	return send_earlier_facts(replay) ?: emitter_send(replay->emitter, id, values);
 }
 
-static int take_fact(struct replay *replay, struct standing standing, enum event_id id,
+static int take_fact(struct replay *replay, struct state_change change, enum event_id id,
 		     const struct jvmsnoop_value *values)
 {
-	struct kept_event *event = kept_find(&replay->kept, standing.key);
+	struct state_event *event = state_table_find(&replay->state, change.key);
 	bool is_early = start_of(values) < replay->selection->since_ns;
 
 	if ((event && start_of(event->values) == start_of(values)) ||
@@ -90,43 +91,44 @@ static int take_fact(struct replay *replay, struct standing standing, enum event
 
 	int error = is_early ? 0 : send_earlier_facts(replay);
 
-	if (error || !(event = kept_put(&replay->kept, standing, id, values)))
+	if (error || !(event = state_table_put(&replay->state, change, id, values)))
 		return error ?: -ENOMEM;
 	replay->has_unsent_facts |= is_early;
-	return is_early ? 0 : send_kept(replay, event);
+	return is_early ? 0 : send_state_event(replay, event);
 }
 
 static int take_event(struct chunk_reader *reader, enum event_id id,
 		      const struct jvmsnoop_value *values)
 {
 	struct replay *replay = container_of(reader, struct replay, reader);
-	struct standing standing = standing_of(id, values);
-	struct kept_event *event;
+	struct state_change change = state_change_of(id, values);
+	struct state_event *event;
 	int error = id == EVENT_jvm_process ? 0 : ensure_process(replay);
 
 	if (error)
 		return error;
-	switch (standing.role) {
-	case ROLE_IDENTITY:
-		if (kept_find(&replay->kept, standing.key))
+	switch (change.kind) {
+	case STATE_IDENTITY:
+		if (state_table_find(&replay->state, change.key))
 			return 0;
-		event = kept_put(&replay->kept, standing, id, values);
-		return event ? send_kept(replay, event) : -ENOMEM;
-	case ROLE_STATE:
-		return kept_put(&replay->kept, standing, id, values) ? 0 : -ENOMEM;
-	case ROLE_FACT:
-		return take_fact(replay, standing, id, values);
-	case ROLE_RELEASE:
+		event = state_table_put(&replay->state, change, id, values);
+		return event ? send_state_event(replay, event) : -ENOMEM;
+	case STATE_LATEST:
+		return state_table_put(&replay->state, change, id, values) ? 0 : -ENOMEM;
+	case STATE_FACT:
+		return take_fact(replay, change, id, values);
+	case STATE_FACT_END:
 		error = take_history(replay, id, values);
 		if (start_of(values) <= replay->selection->until_ns)
-			kept_remove(&replay->kept, standing.key);
+			state_table_remove(&replay->state, change.key);
 		return error;
 	default:
 		return take_history(replay, id, values);
 	}
 }
 
-static bool stood_in_window(const struct kept_event *event, const struct selection *selection)
+static bool was_current_in_window(const struct state_event *event,
+				  const struct selection *selection)
 {
 	const struct jvmsnoop_value *values = event->values;
 	int64_t disposal_ns = value_as_integer(event_field(event->id, values, "disposalTime"));
@@ -147,15 +149,15 @@ static bool stood_in_window(const struct kept_event *event, const struct selecti
 	}
 }
 
-static int send_states(struct replay *replay, bool exit)
+static int send_latest(struct replay *replay, bool exit)
 {
 	int error = 0;
 
-	kept_for_each(event, &replay->kept)
-		if (!error && event->standing.role == ROLE_STATE &&
+	state_table_for_each(event, &replay->state)
+		if (!error && event->change.kind == STATE_LATEST &&
 		    (event->id == EVENT_jvm_exit) == exit &&
-		    stood_in_window(event, replay->selection))
-			error = send_kept(replay, event);
+		    was_current_in_window(event, replay->selection))
+			error = send_state_event(replay, event);
 	return error;
 }
 
@@ -235,12 +237,12 @@ static int replay_jvm(struct archive *archive, const struct stored_jvm *jvm,
 	int error = replay_chunks(&replay, archive, is_partial);
 
 	error = error ?: send_earlier_facts(&replay);
-	if (!error && jvm->fate == FATE_UNKNOWN && !jvm->chunks[jvm->chunk_count - 1].is_last)
+	if (!error && jvm->status == STORED_UNKNOWN && !jvm->chunks[jvm->chunk_count - 1].is_last)
 		error = send_gap(&replay, MAX(jvm->seen_ns - STORE_LAG_NS, jvm->start_ns), UNKNOWN,
 				 GAP_COLLECTOR_DOWN,
 				 "it was still running when its collector stopped");
-	error = error ?: send_states(&replay, false) ?: send_states(&replay, true);
-	kept_deinit(&replay.kept);
+	error = error ?: send_latest(&replay, false) ?: send_latest(&replay, true);
+	state_table_deinit(&replay.state);
 	return error;
 }
 

@@ -6,7 +6,7 @@
 
 /*
  * For each JVM that catalog_select() has left, sends the events within the selection's times and
- * those that stood then; with `ends_jvms`, then its end. What is missing becomes a Gap; a damaged
+ * the JVM's state then; with `ends_jvms`, then its end. What is missing becomes a Gap; a damaged
  * chunk is also logged, and sets *is_partial. Fails only if a stage does, or without memory.
  */
 int replay_catalog(struct archive *archive, const struct catalog *catalog,

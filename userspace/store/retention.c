@@ -14,89 +14,89 @@
 #define HEADROOM_PARTS 10
 
 /* One JVM's chunks, of which those from `next` to `removable_end` can still go. */
-struct holder {
+struct jvm_chunks {
 	size_t next, removable_end, end;
 	int64_t size;
 };
 
 struct choice {
 	const struct chunk_list *list;
-	ARRAY(struct holder) holders;
-	bool *doomed;
+	ARRAY(struct jvm_chunks) jvms;
+	bool *expired;
 	int64_t size;
 };
 
-static int find_holders(struct choice *choice)
+static int group_by_jvm(struct choice *choice)
 {
 	const struct chunk_list *list = choice->list;
 
 	for (size_t first = 0, end; first < list->count; first = end) {
 		end = first + chunk_list_run(list, first);
 
-		struct holder holder = {first, end - list->items[end - 1].is_growing, end,
-					DIRECTORY_SIZE};
+		struct jvm_chunks jvm = {first, end - list->items[end - 1].is_growing, end,
+					 DIRECTORY_SIZE};
 
 		for (size_t i = first; i < end; i++)
-			holder.size += list->items[i].disk_size;
-		choice->size += holder.size;
-		if (array_push(&choice->holders, holder))
+			jvm.size += list->items[i].disk_size;
+		choice->size += jvm.size;
+		if (array_push(&choice->jvms, jvm))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static const struct chunk_ref *oldest_of(const struct choice *choice, const struct holder *holder)
+static const struct chunk_ref *oldest_of(const struct choice *choice, const struct jvm_chunks *jvm)
 {
-	return holder->next < holder->removable_end ? &choice->list->items[holder->next] : NULL;
+	return jvm->next < jvm->removable_end ? &choice->list->items[jvm->next] : NULL;
 }
 
-static void doom_oldest(struct choice *choice, struct holder *holder)
+static void expire_oldest(struct choice *choice, struct jvm_chunks *jvm)
 {
-	int64_t size = oldest_of(choice, holder)->disk_size;
+	int64_t size = oldest_of(choice, jvm)->disk_size;
 
-	choice->doomed[holder->next++] = true;
-	size += holder->next == holder->end ? DIRECTORY_SIZE : 0;
-	holder->size -= size;
+	choice->expired[jvm->next++] = true;
+	size += jvm->next == jvm->end ? DIRECTORY_SIZE : 0;
+	jvm->size -= size;
 	choice->size -= size;
 }
 
-static struct holder *next_to_give(struct choice *choice, int64_t fair_size)
+static struct jvm_chunks *next_to_shrink(struct choice *choice, int64_t fair_size)
 {
-	struct holder *largest = NULL, *oldest = NULL;
+	struct jvm_chunks *largest = NULL, *oldest = NULL;
 
-	array_for_each(holder, &choice->holders) {
-		const struct chunk_ref *ref = oldest_of(choice, holder);
+	array_for_each(jvm, &choice->jvms) {
+		const struct chunk_ref *ref = oldest_of(choice, jvm);
 
-		if (ref && holder->size > (largest ? largest->size : fair_size))
-			largest = holder;
+		if (ref && jvm->size > (largest ? largest->size : fair_size))
+			largest = jvm;
 		if (ref && (!oldest || ref->modified_ns < oldest_of(choice, oldest)->modified_ns))
-			oldest = holder;
+			oldest = jvm;
 	}
 	return largest ?: oldest;
 }
 
 int retention_choose(const struct chunk_list *list, const struct store_limits *limits,
-		     int64_t now_ns, bool *doomed, struct retention_result *ret)
+		     int64_t now_ns, bool *expired, struct retention_result *ret)
 {
-	struct choice choice = {.list = list, .doomed = doomed};
+	struct choice choice = {.list = list, .expired = expired};
 	int64_t goal = limits->max_size - limits->max_size / HEADROOM_PARTS;
 	const struct chunk_ref *ref;
-	int error = find_holders(&choice);
+	int error = group_by_jvm(&choice);
 
-	array_for_each(holder, &choice.holders)
-		while ((ref = oldest_of(&choice, holder)) &&
+	array_for_each(jvm, &choice.jvms)
+		while ((ref = oldest_of(&choice, jvm)) &&
 		       ref->modified_ns <= now_ns - limits->max_age_ns)
-			doom_oldest(&choice, holder);
+			expire_oldest(&choice, jvm);
 	if (choice.size > limits->max_size)
-		for (struct holder *holder;
+		for (struct jvm_chunks *jvm;
 		     choice.size > goal &&
-		     (holder = next_to_give(&choice, limits->max_size / FAIR_PARTS));)
-			doom_oldest(&choice, holder);
+		     (jvm = next_to_shrink(&choice, limits->max_size / FAIR_PARTS));)
+			expire_oldest(&choice, jvm);
 	*ret = (struct retention_result){choice.size, INT64_MAX};
-	array_for_each(holder, &choice.holders)
-		if ((ref = oldest_of(&choice, holder)))
+	array_for_each(jvm, &choice.jvms)
+		if ((ref = oldest_of(&choice, jvm)))
 			ret->expiry_ns = MIN(ret->expiry_ns, ref->modified_ns + limits->max_age_ns);
-	array_deinit(&choice.holders);
+	array_deinit(&choice.jvms);
 	return error;
 }
 
@@ -120,13 +120,13 @@ int retention_apply(const struct repository *repository, const struct store_limi
 
 	chunk_list_sort(&list);
 
-	_cleanup_free_ bool *doomed = calloc(list.count + 1, sizeof(*doomed));
+	_cleanup_free_ bool *expired = calloc(list.count + 1, sizeof(*expired));
 
 	if (!error)
-		error = doomed ? retention_choose(&list, limits, clock_wall_ns(), doomed, ret)
-			       : -ENOMEM;
+		error = expired ? retention_choose(&list, limits, clock_wall_ns(), expired, ret)
+				: -ENOMEM;
 	for (size_t i = 0; !error && i < list.count; i++) {
-		int failure = doomed[i] ? remove_chunk(repository, &list, i) : 0;
+		int failure = expired[i] ? remove_chunk(repository, &list, i) : 0;
 
 		first_failure = first_failure ?: failure;
 	}

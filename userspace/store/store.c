@@ -4,7 +4,7 @@
 
 #include "event/forward.h"
 #include "store/disk.h"
-#include "store/track.h"
+#include "store/jvm_writer.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -17,20 +17,20 @@
 /* What the file system takes for a new chunk, beyond its bytes. */
 #define CHUNK_OVERHEAD 8192
 /* JVMs that have ended, and wait for a full or slow disk. */
-#define MAX_ENDED_TRACKS 1024
+#define MAX_ENDED_JVMS 1024
 
 struct store {
 	struct jvmsnoop_stage stage;
 	struct store_source *source;
 	struct store_limits limits;
-	struct track_context context;
-	struct track *tracks;
+	struct jvm_writer_context context;
+	struct jvm_writer *writers;
 	int64_t events;
 	size_t ended_count;
 
 	struct disk disk;
 	struct loop_source on_due, on_written;
-	bool is_due_soon, has_flights;
+	bool is_due_soon, has_pending_writes;
 	int error; /* of the disk, as last logged */
 
 	/* Since the last sweep began. */
@@ -45,42 +45,42 @@ struct store_sink {
 	int jvm_id; /* the index of that field */
 };
 
-#define for_each_track(track, store)                        \
-	for (struct track *track = (store)->tracks, *next_; \
-	     track && (next_ = track->hh.next, true); track = next_)
+#define for_each_writer(writer, store)                             \
+	for (struct jvm_writer *writer = (store)->writers, *next_; \
+	     writer && (next_ = writer->hh.next, true); writer = next_)
 
 static struct store *store_of(struct jvmsnoop_stage *stage)
 {
 	return container_of(stage, struct store, stage);
 }
 
-static struct track *find_track(const struct store *store, const char *jvm_id)
+static struct jvm_writer *find_writer(const struct store *store, const char *jvm_id)
 {
-	struct track *track;
+	struct jvm_writer *writer;
 
-	HASH_FIND_STR(store->tracks, jvm_id, track);
-	return track;
+	HASH_FIND_STR(store->writers, jvm_id, writer);
+	return writer;
 }
 
-static struct track *obtain_track(struct store *store, const char *jvm_id)
+static struct jvm_writer *obtain_writer(struct store *store, const char *jvm_id)
 {
-	struct track *track = find_track(store, jvm_id);
+	struct jvm_writer *writer = find_writer(store, jvm_id);
 
-	if (track || !(track = track_new(&store->context, jvm_id)))
-		return track;
-	HASH_ADD_STR(store->tracks, ref.jvm_id, track);
-	if (!table_added(track))
-		track_free(take_ptr(track));
-	return track;
+	if (writer || !(writer = jvm_writer_new(&store->context, jvm_id)))
+		return writer;
+	HASH_ADD_STR(store->writers, ref.jvm_id, writer);
+	if (!table_added(writer))
+		jvm_writer_free(take_ptr(writer));
+	return writer;
 }
 
-static void remove_track(struct store *store, struct track *track)
+static void remove_writer(struct store *store, struct jvm_writer *writer)
 {
-	if (!store->tracks)
+	if (!store->writers)
 		return;
-	store->ended_count -= track->has_ended;
-	HASH_DEL(store->tracks, track);
-	track_free(track);
+	store->ended_count -= writer->has_ended;
+	HASH_DEL(store->writers, writer);
+	jvm_writer_free(writer);
 }
 
 static void write_soon(struct store *store)
@@ -115,8 +115,8 @@ static void report_state(struct store *store)
 	const char *path = store->disk.repository->path;
 	int error = 0;
 
-	for_each_track(track, store)
-		error = error ?: track->loss.error;
+	for_each_writer(writer, store)
+		error = error ?: writer->loss.error;
 	if (error && !store->error)
 		log_message("cannot write to %s: %s; events are counted and dropped until it works",
 			    path, strerror(-error));
@@ -129,14 +129,14 @@ static void conclude_writes(struct store *store)
 {
 	int64_t now_ns = clock_wall_ns();
 
-	if (!take_value(store->has_flights, false))
+	if (!take_value(store->has_pending_writes, false))
 		return;
 	array_for_each(each, &store->disk.writes) {
 		const struct chunk_write *write = *each;
 
 		if (write->error)
 			continue;
-		store->growth += write->records.size;
+		store->growth += write->events.size;
 		if (write->offset == JFR_WRITER_HEADER_SIZE)
 			store->growth +=
 				CHUNK_OVERHEAD + (write->finished.number ? 0 : CHUNK_RESERVE);
@@ -144,11 +144,11 @@ static void conclude_writes(struct store *store)
 			store->finished_ns = now_ns;
 	}
 	array_deinit(&store->disk.writes);
-	for_each_track(track, store) {
-		track_conclude(track, now_ns);
-		if (track->is_done)
-			remove_track(store, track);
-		else if (track_has_work(track, now_ns))
+	for_each_writer(writer, store) {
+		jvm_writer_conclude(writer, now_ns);
+		if (writer->is_done)
+			remove_writer(store, writer);
+		else if (jvm_writer_has_work(writer, now_ns))
 			write_soon(store);
 	}
 	report_state(store);
@@ -160,22 +160,22 @@ static int start_writes(struct store *store)
 	struct disk *disk = &store->disk;
 	int error = 0;
 
-	for_each_track(track, store)
-		if (!error && take_value(track->has_news, false) && !track->is_closing)
-			error = store->source->complete(store->source, track->ref.jvm_id);
+	for_each_writer(writer, store)
+		if (!error && take_value(writer->has_news, false) && !writer->is_closing)
+			error = store->source->complete(store->source, writer->ref.jvm_id);
 
 	int64_t now_ns = clock_wall_ns();
 
 	disk->heartbeat_ns = now_ns;
-	for_each_track(track, store) {
+	for_each_writer(writer, store) {
 		struct chunk_write **slot = array_append(&disk->writes);
 
-		if (slot && !(*slot = track_prepare(track, now_ns)))
+		if (slot && !(*slot = jvm_writer_prepare(writer, now_ns)))
 			disk->writes.count--;
-		if (!slot || track->loss.error)
+		if (!slot || writer->loss.error)
 			disk->heartbeat_ns = 0;
 	}
-	store->has_flights = true;
+	store->has_pending_writes = true;
 	disk_start_writing(disk);
 	return error;
 }
@@ -206,23 +206,23 @@ static int on_written(struct loop_source *source)
 	return 0;
 }
 
-static int add_event(struct store *store, struct track *track, const struct store_sink *sink,
+static int add_event(struct store *store, struct jvm_writer *writer, const struct store_sink *sink,
 		     const struct jvmsnoop_value *values)
 {
 	if (sink->origin == ORIGIN_NEWS) {
-		track->has_news = true;
+		writer->has_news = true;
 		write_soon(store);
 	}
-	return track_add(track, sink->id, values, sink->origin);
+	return jvm_writer_add(writer, sink->id, values, sink->origin);
 }
 
 /* Only JVMs have chunks, so an event of none is stored once, with whichever JVM came first. */
 static int add_without_jvm(struct store *store, const struct store_sink *sink,
 			   const struct jvmsnoop_value *values)
 {
-	for_each_track(track, store)
-		if (!track->is_closing)
-			return add_event(store, track, sink, values);
+	for_each_writer(writer, store)
+		if (!writer->is_closing)
+			return add_event(store, writer, sink, values);
 	return 0;
 }
 
@@ -238,9 +238,9 @@ static int store_take(struct forward_sink *forward, const struct jvmsnoop_value 
 	if (!store_id_is_valid(jvm_id))
 		return log_error(-EINVAL, "'%s' is no JVM's id", jvm_id);
 
-	struct track *track = obtain_track(store, jvm_id);
+	struct jvm_writer *writer = obtain_writer(store, jvm_id);
 
-	return track ? add_event(store, track, sink, values) : -ENOMEM;
+	return writer ? add_event(store, writer, sink, values) : -ENOMEM;
 }
 
 /* The stages before it keep the order of our table's fields. */
@@ -268,16 +268,16 @@ static int store_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 static int store_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 {
 	struct store *store = store_of(stage);
-	struct track *track = find_track(store, jvm_id);
+	struct jvm_writer *writer = find_writer(store, jvm_id);
 
-	if (!track || track->has_ended)
+	if (!writer || writer->has_ended)
 		return 0;
-	track->is_closing = track->has_ended = true;
+	writer->is_closing = writer->has_ended = true;
 	write_soon(store);
-	if (++store->ended_count > MAX_ENDED_TRACKS && !track->flight) {
+	if (++store->ended_count > MAX_ENDED_JVMS && !writer->pending) {
 		log_message("too many JVMs wait for the disk; the last events of pid %lld are lost",
-			    (long long)track->pid);
-		remove_track(store, track);
+			    (long long)writer->pid);
+		remove_writer(store, writer);
 	}
 	return 0;
 }
@@ -294,9 +294,9 @@ static int store_flush(struct jvmsnoop_stage *stage)
 	int error = 0;
 
 	await_writes(store);
-	for_each_track(track, store) {
-		track->is_closing = true;
-		track->loss.retry_ns = 0;
+	for_each_writer(writer, store) {
+		writer->is_closing = true;
+		writer->loss.retry_ns = 0;
 	}
 	/* The second round is for the reserve, if the disk is full. */
 	for (int round = 0; !error && round < 2; round++) {
@@ -313,8 +313,8 @@ static void store_free(struct jvmsnoop_stage *stage)
 	loop_remove(&store->on_due);
 	loop_remove(&store->on_written);
 	disk_deinit(&store->disk);
-	table_free_all(store->tracks, track_free);
-	track_context_deinit(&store->context);
+	table_free_all(store->writers, jvm_writer_free);
+	jvm_writer_context_deinit(&store->context);
 	free(store);
 }
 
@@ -332,7 +332,7 @@ int store_new(const struct repository *repository, const struct store_limits *li
 					       .flags = JVMSNOOP_STAGE_ORDERED};
 	store->source = source;
 
-	int error = disk_init(&store->disk, repository) ?: track_context_init(&store->context);
+	int error = disk_init(&store->disk, repository) ?: jvm_writer_context_init(&store->context);
 
 	error = error ?: loop_add_timer(loop, &store->on_due, on_due);
 	error = error ?: loop_add(loop, &store->on_written, store->disk.done_fd, on_written);
@@ -371,22 +371,22 @@ struct store_state store_state(const struct store *store)
 
 int store_resume(struct store *store, const struct stored_jvm *jvm)
 {
-	struct track *track = obtain_track(store, jvm->id);
+	struct jvm_writer *writer = obtain_writer(store, jvm->id);
 
-	if (!track)
+	if (!writer)
 		return -ENOMEM;
-	track->ref.number = jvm->chunks[jvm->chunk_count - 1].number;
-	track->marks = jvm->marks;
-	track->pid = jvm->pid;
+	writer->ref.number = jvm->chunks[jvm->chunk_count - 1].number;
+	writer->last_ids = jvm->last_ids;
+	writer->pid = jvm->pid;
 	return 0;
 }
 
 void store_touch(struct store *store, const char *jvm_id)
 {
-	struct track *track = find_track(store, jvm_id);
+	struct jvm_writer *writer = find_writer(store, jvm_id);
 
-	if (!track)
+	if (!writer)
 		return;
-	track->has_news = true;
+	writer->has_news = true;
 	write_soon(store);
 }

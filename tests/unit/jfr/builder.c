@@ -63,7 +63,7 @@ static void append_integer(struct buffer *bytes, bool fixed_width, uint64_t numb
 
 void put_integer(struct builder *builder, int64_t number, size_t width)
 {
-	append_integer(&builder->record, builder->fixed_width, number, width);
+	append_integer(&builder->event, builder->fixed_width, number, width);
 }
 
 void put_long(struct builder *builder, int64_t number)
@@ -80,16 +80,16 @@ void put_string(struct builder *builder, const char *text)
 {
 	put_bytes(builder, "\3");
 	put_int(builder, strlen(text));
-	buffer_append_string(&builder->record, text);
+	buffer_append_string(&builder->event, text);
 }
 
-void end_record(struct builder *builder, uint64_t type_id)
+void end_event_of_id(struct builder *builder, uint64_t type_id)
 {
 	_cleanup_(buffer_deinit) struct buffer type = {0};
 
 	append_integer(&type, builder->fixed_width, type_id, 8);
 
-	size_t size = 4 + type.size + builder->record.size;
+	size_t size = 4 + type.size + builder->event.size;
 
 	if (builder->fixed_width)
 		append_integer(&builder->body, true, size, 4);
@@ -97,13 +97,13 @@ void end_record(struct builder *builder, uint64_t type_id)
 	for (int i = 0; !builder->fixed_width && i < 4; i++)
 		buffer_append_char(&builder->body, (char)((size >> 7 * i & 0x7f) | (i < 3) << 7));
 	buffer_append(&builder->body, type.data, type.size);
-	buffer_append(&builder->body, builder->record.data, builder->record.size);
-	buffer_deinit(&builder->record);
+	buffer_append(&builder->body, builder->event.data, builder->event.size);
+	buffer_deinit(&builder->event);
 }
 
 void end_event(struct builder *builder, const char *type)
 {
-	end_record(builder, builder_type_id(builder, type));
+	end_event_of_id(builder, builder_type_id(builder, type));
 }
 
 void begin_checkpoint(struct builder *builder, int pools)
@@ -216,12 +216,12 @@ void add_metadata(struct builder *builder)
 	for (int i = 0; i < 3; i++)
 		put_long(builder, 0);
 	put_int(builder, tree.string_count);
-	buffer_append(&builder->record, tree.strings.record.data, tree.strings.record.size);
-	buffer_append(&builder->record, tree.elements.record.data, tree.elements.record.size);
-	buffer_deinit(&tree.strings.record);
-	buffer_deinit(&tree.elements.record);
+	buffer_append(&builder->event, tree.strings.event.data, tree.strings.event.size);
+	buffer_append(&builder->event, tree.elements.event.data, tree.elements.event.size);
+	buffer_deinit(&tree.strings.event);
+	buffer_deinit(&tree.elements.event);
 	builder->metadata_offset = JFR_HEADER_SIZE + builder->body.size;
-	end_record(builder, JFR_RECORD_METADATA);
+	end_event_of_id(builder, JFR_EVENT_METADATA);
 }
 
 void end_chunk(struct builder *builder, struct buffer *file)

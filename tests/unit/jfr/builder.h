@@ -18,23 +18,24 @@ struct builder {
 	const char *const *schema;
 	bool fixed_width;
 	int64_t ticks_per_second; /* 0 for nanoseconds */
-	struct buffer body, record;
+	struct buffer body, event;
 	uint64_t checkpoint_offset, metadata_offset;
 };
 
 uint64_t builder_type_id(const struct builder *builder, const char *name);
 
-/* These add to the record under way. */
+/* These add to the event under way. */
 void put_integer(struct builder *builder, int64_t number, size_t width);
 void put_long(struct builder *builder, int64_t number);
 void put_int(struct builder *builder, int64_t number);
 void put_string(struct builder *builder, const char *text);
-#define put_bytes(builder, literal) buffer_append(&(builder)->record, literal, sizeof(literal) - 1)
+#define put_bytes(builder, literal) buffer_append(&(builder)->event, literal, sizeof(literal) - 1)
 
-/* Starts a checkpoint, which end_record() ends. Each pool is followed by its keys and values. */
+/* Starts a checkpoint, which end_event_of_id() ends. Each pool is followed by its keys and values.
+ */
 void begin_checkpoint(struct builder *builder, int pools);
 void begin_pool(struct builder *builder, const char *type, int count);
-void end_record(struct builder *builder, uint64_t type_id);
+void end_event_of_id(struct builder *builder, uint64_t type_id);
 void end_event(struct builder *builder, const char *type);
 void add_metadata(struct builder *builder);
 /* Appends the chunk to `file`, with metadata last if it has none yet, and empties the builder. */

@@ -19,7 +19,7 @@ static const char *survivors(const char *chunks, int64_t max_chunks, int64_t max
 	const struct store_limits limits = {max_chunks * CHUNK_SIZE, max_age_ns};
 	struct retention_result result;
 	static char text[64];
-	bool doomed[64] = {0};
+	bool expired[64] = {0};
 
 	snprintf(text, sizeof(text), "%s", chunks);
 	for (int i = 0; chunks[i]; i++)
@@ -29,9 +29,9 @@ static const char *survivors(const char *chunks, int64_t max_chunks, int64_t max
 								.disk_size = CHUNK_SIZE,
 								.modified_ns = i})));
 	chunk_list_sort(&list);
-	assert_ok(retention_choose(&list, &limits, NOW_NS, doomed, &result));
+	assert_ok(retention_choose(&list, &limits, NOW_NS, expired, &result));
 	for (size_t i = 0; i < list.count; i++)
-		if (doomed[i])
+		if (expired[i])
 			text[list.items[i].number] = '-';
 	return text;
 }

@@ -136,7 +136,7 @@ static void test_a_finished_chunk_has_only_the_last_state_of_an_agent(void **sta
 	stop();
 }
 
-static void test_each_chunk_repeats_what_stands_and_an_export_has_it_once(void **state)
+static void test_each_chunk_repeats_the_state_and_an_export_has_it_once(void **state)
 {
 	size_t count;
 
@@ -179,7 +179,7 @@ static void test_each_chunk_repeats_what_stands_and_an_export_has_it_once(void *
 	assert_ok(archive_open_directory("repository", &archive));
 	assert_ok(catalog_init_unended(&catalog, archive));
 	assert_ok(stored_jvm_load(catalog.jvms.items, archive));
-	assert_int_equal(catalog.jvms.items->marks.agent_id, 2);
+	assert_int_equal(catalog.jvms.items->last_ids.agent_id, 2);
 	stop();
 }
 
@@ -205,7 +205,7 @@ static void test_what_a_stalled_disk_cannot_take_is_counted(void **state)
 	stop();
 }
 
-static void test_a_failed_write_is_counted_and_what_stands_is_kept(void **state)
+static void test_a_failed_write_is_counted_and_the_state_is_kept(void **state)
 {
 	struct rlimit usual;
 	struct stat status;
@@ -246,7 +246,7 @@ static void test_a_removed_chunk_is_replaced(void **state)
 	stop();
 }
 
-/* Longer: killed between records and header. Shorter: the host died before its disk had all. */
+/* Longer: killed between events and header. Shorter: the host died before its disk had all. */
 static void test_a_growing_chunk_of_any_length_is_repaired(void **state)
 {
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
@@ -287,9 +287,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		folder_test(test_a_finished_chunk_has_only_the_last_state_of_an_agent),
-		folder_test(test_each_chunk_repeats_what_stands_and_an_export_has_it_once),
+		folder_test(test_each_chunk_repeats_the_state_and_an_export_has_it_once),
 		folder_test(test_what_a_stalled_disk_cannot_take_is_counted),
-		folder_test(test_a_failed_write_is_counted_and_what_stands_is_kept),
+		folder_test(test_a_failed_write_is_counted_and_the_state_is_kept),
 		folder_test(test_a_removed_chunk_is_replaced),
 		folder_test(test_a_growing_chunk_of_any_length_is_repaired),
 	};

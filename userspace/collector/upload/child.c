@@ -7,18 +7,18 @@
 void uploader_serve(const struct s3_bucket *bucket, int channel)
 {
 	_cleanup_(s3_client_deinit) struct s3_client client = {0};
-	struct upload_verdict setup = {0};
+	struct upload_result setup = {0};
 
 	setup.error = s3_client_init(&client, bucket, &setup.reason);
 	for (int error = 0; !error;) {
-		struct upload_verdict verdict = setup;
+		struct upload_result result = setup;
 		_cleanup_close_ int fd = -1;
 		struct chunk_key key;
 
 		if (channel_receive(channel, &key, sizeof(key), &fd))
 			return;
-		if (!verdict.error && *key.text)
-			verdict.error = s3_put(&client, key.text, fd, &verdict.reason);
-		error = channel_send(channel, &verdict, sizeof(verdict), -1);
+		if (!result.error && *key.text)
+			result.error = s3_put(&client, key.text, fd, &result.reason);
+		error = channel_send(channel, &result, sizeof(result), -1);
 	}
 }

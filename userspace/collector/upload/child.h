@@ -5,7 +5,7 @@
 #include "s3/chunk_key.h"
 
 /* The answer to a struct chunk_key and its descriptor; to an empty key, whether it can work. */
-struct upload_verdict {
+struct upload_result {
 	int error;
 	struct reason reason;
 };

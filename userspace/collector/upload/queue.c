@@ -158,7 +158,7 @@ int64_t upload_queue_prune(struct upload_queue *queue)
 	return count;
 }
 
-void upload_queue_mark_sent(struct upload_queue *queue, const struct chunk_ref *ref, int fd)
+void upload_queue_set_sent(struct upload_queue *queue, const struct chunk_ref *ref, int fd)
 {
 	const struct chunk_path path = chunk_ref_path(ref);
 

@@ -33,4 +33,4 @@ int upload_queue_open_next(struct upload_queue *queue, struct chunk_ref *ret_ref
 			   int64_t *lost_count);
 /* Drops all that have been removed, and returns how many. */
 int64_t upload_queue_prune(struct upload_queue *queue);
-void upload_queue_mark_sent(struct upload_queue *queue, const struct chunk_ref *ref, int fd);
+void upload_queue_set_sent(struct upload_queue *queue, const struct chunk_ref *ref, int fd);

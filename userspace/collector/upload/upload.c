@@ -20,8 +20,8 @@
 
 #define FIRST_PAUSE_NS NS_PER_S
 #define LONGEST_PAUSE_NS (60 * NS_PER_S)
-#define START_PATIENCE_MS 30000
-#define FINISH_PATIENCE_NS (5 * NS_PER_S)
+#define START_TIMEOUT_MS 30000
+#define FINISH_TIMEOUT_NS (5 * NS_PER_S)
 
 enum step {
 	STEP_IDLE,
@@ -30,8 +30,8 @@ enum step {
 	STEP_PAUSING,
 };
 
-/* The chunk in hand. It is the thread's while `is_busy`. */
-struct parcel {
+/* The chunk that is being sent. It is the thread's while `is_busy`. */
+struct outgoing_chunk {
 	struct chunk_ref ref;
 	int fd; /* or an error; -ENOENT if there is no chunk */
 	int64_t size;
@@ -53,7 +53,7 @@ struct upload {
 	struct repository_observer observer;
 
 	enum step step;
-	struct parcel parcel;
+	struct outgoing_chunk outgoing;
 	struct workers thread;
 	struct job job;
 	atomic_bool is_busy;
@@ -70,17 +70,19 @@ DEFINE_CLEANUP(struct upload *, upload_free)
 static void open_next(struct job *job)
 {
 	struct upload *upload = container_of(job, struct upload, job);
-	struct parcel *parcel = &upload->parcel;
+	struct outgoing_chunk *outgoing = &upload->outgoing;
 	struct stat status;
 
-	if (take_value(parcel->was_sent, false))
-		upload_queue_mark_sent(&upload->queue, &parcel->ref, parcel->fd);
-	closep(&parcel->fd);
+	if (take_value(outgoing->was_sent, false))
+		upload_queue_set_sent(&upload->queue, &outgoing->ref, outgoing->fd);
+	closep(&outgoing->fd);
 	/* During an outage, most chunks would be gone long before their turn. */
-	if (take_value(parcel->has_failed, false))
-		parcel->lost_count += upload_queue_prune(&upload->queue);
-	parcel->fd = upload_queue_open_next(&upload->queue, &parcel->ref, &parcel->lost_count);
-	parcel->size = parcel->fd >= 0 && fstat(parcel->fd, &status) == 0 ? status.st_size : 0;
+	if (take_value(outgoing->has_failed, false))
+		outgoing->lost_count += upload_queue_prune(&upload->queue);
+	outgoing->fd =
+		upload_queue_open_next(&upload->queue, &outgoing->ref, &outgoing->lost_count);
+	outgoing->size =
+		outgoing->fd >= 0 && fstat(outgoing->fd, &status) == 0 ? status.st_size : 0;
 	upload->is_busy = false;
 	eventfd_write(upload->wake_fd, 1);
 }
@@ -102,7 +104,7 @@ static void fail(struct upload *upload, const struct reason *reason)
 			    reason->text);
 	upload->last_failure = *reason;
 	upload->counts.failures++;
-	upload->parcel.has_failed = true;
+	upload->outgoing.has_failed = true;
 	upload->step = STEP_PAUSING;
 	upload->pause_ns = MIN(MAX(2 * upload->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
 	if (getrandom(&noise, sizeof(noise), GRND_NONBLOCK) < 0)
@@ -117,14 +119,14 @@ static void succeed(struct upload *upload)
 		log_message("uploading to %s works again", upload->bucket.url);
 	upload->last_failure = (struct reason){""};
 	upload->counts.sent_chunks++;
-	upload->counts.sent_bytes += upload->parcel.size;
-	upload->parcel.was_sent = true;
+	upload->counts.sent_bytes += upload->outgoing.size;
+	upload->outgoing.was_sent = true;
 	start_opening(upload);
 }
 
 static void count_losses(struct upload *upload)
 {
-	int64_t count = take_value(upload->parcel.lost_count, 0);
+	int64_t count = take_value(upload->outgoing.lost_count, 0);
 
 	upload->counts.lost_chunks += count;
 	if (count)
@@ -133,20 +135,20 @@ static void count_losses(struct upload *upload)
 			    count, format_plural(count), upload->counts.lost_chunks);
 }
 
-static void send_parcel(struct upload *upload)
+static void send_chunk(struct upload *upload)
 {
-	const struct parcel *parcel = &upload->parcel;
+	const struct outgoing_chunk *outgoing = &upload->outgoing;
 	struct chunk_key key = {""};
 	struct reason reason;
 
 	/* What follows the text goes to the child too, so it must be zeros. */
 	snprintf(key.text, sizeof(key.text), "%s",
-		 chunk_key_of(upload->folder.text, &parcel->ref).text);
+		 chunk_key_of(upload->folder.text, &outgoing->ref).text);
 	upload->step = STEP_SENDING;
-	if (parcel->fd < 0)
-		reason_format(&reason, "cannot open %s: %s", chunk_ref_path(&parcel->ref).text,
-			      strerror(-parcel->fd));
-	else if (channel_send(upload->child.channel, &key, sizeof(key), parcel->fd))
+	if (outgoing->fd < 0)
+		reason_format(&reason, "cannot open %s: %s", chunk_ref_path(&outgoing->ref).text,
+			      strerror(-outgoing->fd));
+	else if (channel_send(upload->child.channel, &key, sizeof(key), outgoing->fd))
 		reason_format(&reason, "%s is not running", upload->child.name);
 	else
 		return;
@@ -161,10 +163,10 @@ static int on_wake(struct loop_source *source)
 	eventfd_read(upload->wake_fd, &ignored);
 	if (upload->step == STEP_OPENING && !upload->is_busy) {
 		count_losses(upload);
-		if (upload->parcel.fd == -ENOENT)
+		if (upload->outgoing.fd == -ENOENT)
 			upload->step = STEP_IDLE;
 		else
-			send_parcel(upload);
+			send_chunk(upload);
 	}
 	if (upload->step == STEP_IDLE && upload_queue_size(&upload->queue) > 0)
 		start_opening(upload);
@@ -177,26 +179,26 @@ static int on_pause_end(struct loop_source *source)
 	return 0;
 }
 
-static int receive_verdict(struct upload *upload, struct upload_verdict *verdict)
+static int receive_result(struct upload *upload, struct upload_result *result)
 {
-	int error = channel_receive(upload->child.channel, verdict, sizeof(*verdict), NULL);
+	int error = channel_receive(upload->child.channel, result, sizeof(*result), NULL);
 
-	verdict->reason.text[sizeof(verdict->reason.text) - 1] = '\0';
+	result->reason.text[sizeof(result->reason.text) - 1] = '\0';
 	return error;
 }
 
-static int on_verdict(struct unprivileged *child)
+static int on_result(struct unprivileged *child)
 {
 	struct upload *upload = container_of(child, struct upload, child);
-	struct upload_verdict verdict;
-	int error = receive_verdict(upload, &verdict);
+	struct upload_result result;
+	int error = receive_result(upload, &result);
 
 	if (error == -EAGAIN || upload->step != STEP_SENDING)
 		return error ?: -EPROTO;
 	if (error)
-		reason_format(&verdict.reason, "%s is not running", child->name);
-	if (error || verdict.error)
-		fail(upload, &verdict.reason);
+		reason_format(&result.reason, "%s is not running", child->name);
+	if (error || result.error)
+		fail(upload, &result.reason);
 	else
 		succeed(upload);
 	return error;
@@ -222,13 +224,13 @@ static void run_child(struct unprivileged *child, int channel)
 static int check_child(struct upload *upload)
 {
 	struct pollfd answer = {upload->child.channel, POLLIN};
-	struct upload_verdict verdict;
+	struct upload_result result;
 
 	if (channel_send(answer.fd, &(struct chunk_key){""}, sizeof(struct chunk_key), -1) ||
-	    TEMP_FAILURE_RETRY(poll(&answer, 1, START_PATIENCE_MS)) <= 0 ||
-	    receive_verdict(upload, &verdict))
+	    TEMP_FAILURE_RETRY(poll(&answer, 1, START_TIMEOUT_MS)) <= 0 ||
+	    receive_result(upload, &result))
 		return log_error(-ECHILD, "cannot upload: %s does not answer", upload->child.name);
-	return verdict.error ? log_error(-ELIBACC, "cannot upload: %s", verdict.reason.text) : 0;
+	return result.error ? log_error(-ELIBACC, "cannot upload: %s", result.reason.text) : 0;
 }
 
 static int join_loop(struct upload *upload, struct loop *loop)
@@ -262,10 +264,10 @@ int upload_new(const char *url, struct loop *loop, struct upload **ret)
 		.folder = this_host_folder(),
 		/* libcurl looks in the environment for a proxy. */
 		.child = {"jvmsnoop-upload", .needs_environment = true, .run = run_child,
-			  .readable = on_verdict},
+			  .readable = on_result},
 		.queue = UPLOAD_QUEUE_NONE,
 		.observer = {on_finished},
-		.parcel.fd = -ENOENT,
+		.outgoing.fd = -ENOENT,
 		.thread = WORKERS(1),
 		.job.run = open_next,
 		.wake_fd = -1,
@@ -291,7 +293,7 @@ void upload_free(struct upload *upload)
 	loop_remove(&upload->on_wake);
 	loop_remove(&upload->pause_timer);
 	closep(&upload->wake_fd);
-	closep(&upload->parcel.fd);
+	closep(&upload->outgoing.fd);
 	upload_queue_deinit(&upload->queue);
 	s3_bucket_deinit(&upload->bucket);
 	free(upload);
@@ -320,12 +322,12 @@ static bool take_one_step(struct upload *upload, int64_t deadline_ns)
 
 	if (left_ms <= 0 || poll(sources, ARRAY_SIZE(sources), left_ms) <= 0)
 		return false;
-	return (sources[0].revents ? on_wake(&upload->on_wake) : on_verdict(&upload->child)) == 0;
+	return (sources[0].revents ? on_wake(&upload->on_wake) : on_result(&upload->child)) == 0;
 }
 
 void upload_finish(struct upload *upload)
 {
-	int64_t deadline_ns = clock_monotonic_ns() + FINISH_PATIENCE_NS;
+	int64_t deadline_ns = clock_monotonic_ns() + FINISH_TIMEOUT_NS;
 
 	if (!upload)
 		return;
@@ -336,7 +338,7 @@ void upload_finish(struct upload *upload)
 		if (!take_one_step(upload, deadline_ns))
 			break;
 	workers_wait(&upload->thread);
-	upload->parcel.lost_count += upload_queue_prune(&upload->queue);
+	upload->outgoing.lost_count += upload_queue_prune(&upload->queue);
 	count_losses(upload);
 
 	size_t left = upload_queue_size(&upload->queue);

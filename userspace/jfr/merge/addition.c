@@ -133,7 +133,7 @@ int addition_add(struct addition *addition, const struct recording *recording,
 			return log_error(-EPROTO, "%s: its %s has a field %s that we cannot write",
 					 recording->options->name, class->name, name);
 	}
-	jfr_put_record(&addition->events, &body);
+	jfr_put_event(&addition->events, &body);
 	return addition->events.failed ? -ENOMEM : 0;
 }
 
@@ -163,7 +163,7 @@ static void put_checkpoint(const struct addition *addition, int64_t ticks, struc
 {
 	_cleanup_(buffer_deinit) struct buffer body = {0};
 
-	jfr_put_varint(&body, JFR_RECORD_CHECKPOINT);
+	jfr_put_varint(&body, JFR_EVENT_CHECKPOINT);
 	jfr_put_varint(&body, ticks);
 	jfr_put_varint(&body, 0); /* duration */
 	jfr_put_varint(&body, 0); /* no checkpoint before it */
@@ -175,11 +175,11 @@ static void put_checkpoint(const struct addition *addition, int64_t ticks, struc
 		jfr_put_varint(&body, constant->key);
 		jfr_put_string(&body, constant->text, strlen(constant->text));
 	}
-	jfr_put_record(out, &body);
+	jfr_put_event(out, &body);
 }
 
-/* Takes whole records, up to about a chunk's size. */
-static struct cursor take_records(struct cursor *rest)
+/* Takes whole events, up to about a chunk's size. */
+static struct cursor take_events(struct cursor *rest)
 {
 	size_t start = rest->offset;
 
@@ -189,7 +189,7 @@ static struct cursor take_records(struct cursor *rest)
 }
 
 static int write_chunk(const struct addition *addition, const struct recording *recording,
-		       const struct joint_schema *schema, struct cursor records, int64_t start_ns,
+		       const struct joint_schema *schema, struct cursor events, int64_t start_ns,
 		       int64_t duration_ns)
 {
 	_cleanup_(buffer_deinit) struct buffer chunk = {0};
@@ -200,8 +200,8 @@ static int write_chunk(const struct addition *addition, const struct recording *
 	header.start_ticks = time_to_ticks(&recording->clock, start_ns);
 	buffer_append(&chunk, (char[JFR_HEADER_SIZE]){0}, JFR_HEADER_SIZE);
 	header.metadata_offset = chunk.size;
-	jfr_put_buffer(&chunk, &schema->record);
-	buffer_append(&chunk, records.data, records.size);
+	jfr_put_buffer(&chunk, &schema->event);
+	buffer_append(&chunk, events.data, events.size);
 	header.checkpoint_offset = chunk.size;
 	put_checkpoint(addition, header.start_ticks, &chunk);
 	merge_put_header(&chunk, &header);
@@ -223,10 +223,10 @@ int addition_write(const struct addition *addition, const struct recording *reco
 	int error = 0;
 
 	for (int64_t start_ns = recording->end_ns; !error && cursor_left(&rest); start_ns++) {
-		struct cursor records = take_records(&rest);
+		struct cursor events = take_events(&rest);
 		bool reaches_on = !cursor_left(&rest) && addition->last_ns > start_ns;
 
-		error = write_chunk(addition, recording, schema, records, start_ns,
+		error = write_chunk(addition, recording, schema, events, start_ns,
 				    reaches_on ? addition->last_ns - start_ns : 1);
 	}
 	return error;

@@ -8,7 +8,7 @@
 #include "jfr/write/bytes.h"
 #include "util/text.h"
 
-/* Replaces the string at `offset`. One at the start of a record removes that record. */
+/* Replaces the string at `offset`. One at the start of an event removes the event. */
 struct edit {
 	uint64_t offset, size;
 	const char *text;
@@ -166,21 +166,21 @@ static int admit_agent(struct copier *copier, const struct jvmsnoop_type *type,
 
 static int edit_event(struct copier *copier, struct jfr_decoder *decoder,
 		      const struct jfr_class *class, struct jvmsnoop_sink *sink,
-		      const struct jfr_record *record)
+		      const struct jfr_event *event)
 {
 	const struct jvmsnoop_value *values = NULL;
 	struct jfr_scan scan;
 	struct reason reason;
 	int stays = 0;
 
-	if (jfr_chunk_payload(copier->events.chunk, record, &scan, &reason) == 0 &&
+	if (jfr_chunk_payload(copier->events.chunk, event, &scan, &reason) == 0 &&
 	    jfr_decode_event(decoder, class, &(struct jfr_scan){scan.cursor}, &values, &reason) ==
 		    0)
 		stays = jvmsnoop_accept(sink, values) ?: edit_fields(copier, class, scan, values);
 	if (stays > 0)
 		stays = admit_agent(copier, &class->type, values);
 	if (stays == 0)
-		return array_push(&copier->edits, ((struct edit){record->offset, record->size}));
+		return array_push(&copier->edits, ((struct edit){event->offset, event->size}));
 	return MIN(stays, 0);
 }
 
@@ -198,27 +198,26 @@ static int find_edits(struct copier *copier)
 	const struct jfr_metadata *metadata = copier->events.metadata;
 	_cleanup_free_ struct jvmsnoop_sink **sinks =
 		calloc(metadata->class_count + 1, sizeof(struct jvmsnoop_sink *));
-	struct jfr_record record;
+	struct jfr_event event;
 	struct reason ignored;
 	int error = 0;
 
 	if (!sinks)
 		return -ENOMEM;
 	for (uint32_t i = 0; !error && i < metadata->class_count; i++)
-		if (metadata->classes[i].is_event &&
-		    metadata->classes[i].id > JFR_RECORD_CHECKPOINT)
+		if (metadata->classes[i].is_event && metadata->classes[i].id > JFR_EVENT_CHECKPOINT)
 			error = open_redacting(copier, &metadata->classes[i].type, &sinks[i]);
 	forget_decoded(&copier->events.pools);
 	/* One clock for all chunks, so that an agent has the same time in each. */
 	jfr_decoder_init(&decoder, &copier->recording->clock, &copier->events.pools);
 	for (uint64_t offset = JFR_HEADER_SIZE;
-	     !error && jfr_chunk_record(copier->events.chunk, offset, &record, &ignored) == 0;
-	     offset += record.size) {
-		const struct jfr_class *class = jfr_metadata_class(metadata, record.type);
+	     !error && jfr_chunk_event(copier->events.chunk, offset, &event, &ignored) == 0;
+	     offset += event.size) {
+		const struct jfr_class *class = jfr_metadata_class(metadata, event.type);
 		struct jvmsnoop_sink *sink = class ? sinks[class - metadata->classes] : NULL;
 
 		if (sink)
-			error = edit_event(copier, &decoder, class, sink, &record);
+			error = edit_event(copier, &decoder, class, sink, &event);
 	}
 	for (uint32_t i = 0; i < metadata->class_count; i++)
 		jvmsnoop_close(sinks[i]);
@@ -248,7 +247,7 @@ static void rewriting_deinit(struct rewriting *rewriting)
 	buffer_deinit(&rewriting->body);
 }
 
-/* Records have moved, so each checkpoint is linked anew. Returns where its old link ends. */
+/* Events have moved, so each checkpoint is linked anew. Returns where its old link ends. */
 static uint64_t relink_checkpoint(struct rewriting *rewriting, uint64_t from, uint64_t end)
 {
 	struct jfr_scan scan = {cursor_over(rewriting->chunk->window.data + from, end - from)};
@@ -261,28 +260,28 @@ static uint64_t relink_checkpoint(struct rewriting *rewriting, uint64_t from, ui
 	return from + scan.cursor.offset;
 }
 
-static void copy_record(struct rewriting *rewriting, const struct jfr_record *record)
+static void copy_event(struct rewriting *rewriting, const struct jfr_event *event)
 {
 	const char *bytes = rewriting->chunk->window.data;
-	uint64_t from = record->offset + record->head_size, end = record->offset + record->size;
+	uint64_t from = event->offset + event->head_size, end = event->offset + event->size;
 	struct buffer *body = &rewriting->body;
 
-	while (rewriting->edit < rewriting->edits_end && rewriting->edit->offset < record->offset)
+	while (rewriting->edit < rewriting->edits_end && rewriting->edit->offset < event->offset)
 		rewriting->edit++;
 
 	bool is_edited = rewriting->edit < rewriting->edits_end && rewriting->edit->offset < end;
 
-	if (is_edited && rewriting->edit->offset == record->offset)
+	if (is_edited && rewriting->edit->offset == event->offset)
 		return;
-	if (record->offset == rewriting->chunk->header.metadata_offset)
+	if (event->offset == rewriting->chunk->header.metadata_offset)
 		rewriting->header.metadata_offset = rewriting->out.size;
-	if (!is_edited && record->type != JFR_RECORD_CHECKPOINT) {
-		buffer_append(&rewriting->out, bytes + record->offset, record->size);
+	if (!is_edited && event->type != JFR_EVENT_CHECKPOINT) {
+		buffer_append(&rewriting->out, bytes + event->offset, event->size);
 		return;
 	}
 	body->size = 0;
-	jfr_put_varint(body, record->type);
-	if (record->type == JFR_RECORD_CHECKPOINT)
+	jfr_put_varint(body, event->type);
+	if (event->type == JFR_EVENT_CHECKPOINT)
 		from = relink_checkpoint(rewriting, from, end);
 	for (const struct edit *edit = rewriting->edit;
 	     edit < rewriting->edits_end && edit->offset < end; edit++) {
@@ -293,13 +292,13 @@ static void copy_record(struct rewriting *rewriting, const struct jfr_record *re
 		from = edit->offset + edit->size;
 	}
 	buffer_append(body, bytes + from, end - from);
-	jfr_put_record(&rewriting->out, body);
+	jfr_put_event(&rewriting->out, body);
 }
 
 static int write_chunk(struct copier *copier, struct jfr_chunk *chunk)
 {
 	_cleanup_(rewriting_deinit) struct rewriting rewriting = {chunk, .header = chunk->header};
-	struct jfr_record record;
+	struct jfr_event event;
 	struct reason ignored;
 
 	if (copier->edits.count) {
@@ -310,8 +309,8 @@ static int write_chunk(struct copier *copier, struct jfr_chunk *chunk)
 	rewriting.header.checkpoint_offset = rewriting.header.metadata_offset = 0;
 	buffer_append(&rewriting.out, chunk->window.data, JFR_HEADER_SIZE);
 	for (uint64_t offset = JFR_HEADER_SIZE;
-	     jfr_chunk_record(chunk, offset, &record, &ignored) == 0; offset += record.size)
-		copy_record(&rewriting, &record);
+	     jfr_chunk_event(chunk, offset, &event, &ignored) == 0; offset += event.size)
+		copy_event(&rewriting, &event);
 	merge_put_header(&rewriting.out, &rewriting.header);
 	if (rewriting.out.failed)
 		return -ENOMEM;

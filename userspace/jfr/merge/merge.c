@@ -152,7 +152,7 @@ static int merge_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 		      struct jvmsnoop_sink **ret)
 {
 	struct merge *merge = container_of(stage, struct merge, stage);
-	const struct jfr_class *class = metadata_find(merge->schema.metadata, type->name);
+	const struct jfr_class *class = jfr_metadata_find(merge->schema.metadata, type->name);
 	int id = event_id_by_name(type->name);
 
 	if (id < 0 || !class)
@@ -219,11 +219,11 @@ static struct candidate *choose(const struct merge *merge)
 static int vouch_for(struct merge *merge, struct candidate *chosen, enum event_id id)
 {
 	const struct jfr_metadata *joint = merge->schema.metadata;
-	const struct jfr_class *setting = metadata_find(joint, jfr_active_setting_type.name);
-	const struct jfr_class *class = metadata_find(joint, event_types[id].name);
+	const struct jfr_class *setting = jfr_metadata_find(joint, jfr_active_setting_type.name);
+	const struct jfr_class *class = jfr_metadata_find(joint, event_types[id].name);
 
 	if (!setting || !class || chosen->has_event[id] ||
-	    metadata_find(merge->recording.metadata, class->name))
+	    jfr_metadata_find(merge->recording.metadata, class->name))
 		return 0;
 
 	const struct jvmsnoop_value values[] = {value_time(chosen->addition.last_ns),

@@ -54,7 +54,7 @@ int recording_copy(const struct recording *recording, struct agent_roll *roll);
 
 /* The recording's types under their own ids, and those of ours that it lacks. */
 struct joint_schema {
-	struct buffer record; /* the metadata record */
+	struct buffer event; /* the metadata event */
 	struct jfr_metadata *metadata;
 };
 
@@ -62,8 +62,6 @@ int joint_schema_init(struct joint_schema *schema, const struct recording *recor
 void joint_schema_deinit(struct joint_schema *schema);
 /* The class for our own fields of an agent whose type is the recording's; otherwise NULL. */
 const struct jfr_class *joint_schema_detail(const struct joint_schema *schema, enum event_id id);
-/* NULL if there is no such class. */
-const struct jfr_class *metadata_find(const struct jfr_metadata *metadata, const char *name);
 
 struct pooled_text {
 	uint64_t class_id, key;

@@ -45,14 +45,6 @@ static void graft_deinit(struct graft *graft)
 	buffer_deinit(&graft->tree);
 }
 
-const struct jfr_class *metadata_find(const struct jfr_metadata *metadata, const char *name)
-{
-	for (uint32_t i = 0; i < metadata->class_count; i++)
-		if (text_equals(metadata->classes[i].name, name))
-			return &metadata->classes[i];
-	return NULL;
-}
-
 static void put_text(struct graft *graft, const char *text)
 {
 	size_t size = strlen(text);
@@ -78,7 +70,7 @@ static void put_start(struct graft *graft, const struct jfr_element *element, bo
 		      size_t child_count)
 {
 	const struct jfr_class *used = is_ours ? jfr_metadata_class_of(graft->ours, element) : NULL;
-	const struct jfr_class *theirs = used ? metadata_find(graft->theirs, used->name) : NULL;
+	const struct jfr_class *theirs = used ? jfr_metadata_find(graft->theirs, used->name) : NULL;
 	char id[24];
 
 	snprintf(id, sizeof(id), "%" PRIu64, theirs ? theirs->id : 0);
@@ -107,21 +99,20 @@ static void put_classes(struct graft *graft, const struct jfr_element *list)
 	size_t count = list->child_count;
 
 	for (uint32_t i = 0; i < ours->class_count; i++)
-		count += !metadata_find(graft->theirs, ours->classes[i].name);
+		count += !jfr_metadata_find(graft->theirs, ours->classes[i].name);
 	put_start(graft, list, false, count);
 	for (uint32_t i = 0; i < list->child_count; i++)
 		put_element(graft, &list->children[i], false);
 	for (uint32_t i = 0; i < ours->class_count; i++)
-		if (!metadata_find(graft->theirs, ours->classes[i].name))
+		if (!jfr_metadata_find(graft->theirs, ours->classes[i].name))
 			put_element(graft, ours->classes[i].element, true);
 }
 
-static int parse_record(const struct buffer *record, struct jfr_metadata **ret,
-			struct reason *reason)
+static int parse_event(const struct buffer *event, struct jfr_metadata **ret, struct reason *reason)
 {
-	struct jfr_scan scan = {cursor_over(record->data, record->size)};
+	struct jfr_scan scan = {cursor_over(event->data, event->size)};
 
-	if (record->failed)
+	if (event->failed)
 		return -ENOMEM;
 	jfr_scan_long(&scan); /* size */
 	jfr_scan_long(&scan); /* type */
@@ -132,7 +123,7 @@ static int describe_ours(const struct jfr_metadata *theirs, struct jfr_metadata 
 			 struct reason *reason)
 {
 	_cleanup_(jfr_schema_freep) struct jfr_schema *schema = NULL;
-	_cleanup_(buffer_deinit) struct buffer record = {0};
+	_cleanup_(buffer_deinit) struct buffer event = {0};
 
 	if (jfr_schema_new(&schema))
 		return -ENOMEM;
@@ -140,7 +131,7 @@ static int describe_ours(const struct jfr_metadata *theirs, struct jfr_metadata 
 		struct jvmsnoop_type type = event_types[details[i].id];
 		const struct jfr_schema_class *class;
 
-		if (!metadata_find(theirs, type.name))
+		if (!jfr_metadata_find(theirs, type.name))
 			continue;
 		type.name = details[i].name;
 		type.label = details[i].label;
@@ -148,11 +139,11 @@ static int describe_ours(const struct jfr_metadata *theirs, struct jfr_metadata 
 		if (jfr_schema_declare(schema, &type, &class))
 			return -ENOMEM;
 	}
-	jfr_schema_put_metadata(schema, 0, &record);
-	return parse_record(&record, ret, reason);
+	jfr_schema_put_metadata(schema, 0, &event);
+	return parse_event(&event, ret, reason);
 }
 
-static void put_record(struct graft *graft, int64_t ticks, struct buffer *out)
+static void put_event(struct graft *graft, int64_t ticks, struct buffer *out)
 {
 	_cleanup_(buffer_deinit) struct buffer body = {0};
 	const struct jfr_element *root = &graft->theirs->root;
@@ -164,7 +155,7 @@ static void put_record(struct graft *graft, int64_t ticks, struct buffer *out)
 			put_classes(graft, list);
 		else
 			put_element(graft, &root->children[i], false);
-	jfr_put_varint(&body, JFR_RECORD_METADATA);
+	jfr_put_varint(&body, JFR_EVENT_METADATA);
 	jfr_put_varint(&body, ticks);
 	jfr_put_varint(&body, 0);
 	/* JDK 17 and later read new metadata only if its id is new. */
@@ -172,7 +163,7 @@ static void put_record(struct graft *graft, int64_t ticks, struct buffer *out)
 	jfr_put_varint(&body, HASH_COUNT(graft->table));
 	jfr_put_buffer(&body, &graft->strings);
 	jfr_put_buffer(&body, &graft->tree);
-	jfr_put_record(out, &body);
+	jfr_put_event(out, &body);
 }
 
 int joint_schema_init(struct joint_schema *schema, const struct recording *recording)
@@ -182,8 +173,8 @@ int joint_schema_init(struct joint_schema *schema, const struct recording *recor
 	int error = describe_ours(graft.theirs, &graft.ours, &reason);
 
 	if (!error && graft.ours) {
-		put_record(&graft, recording->clock.start_ticks, &schema->record);
-		error = parse_record(&schema->record, &schema->metadata, &reason);
+		put_event(&graft, recording->clock.start_ticks, &schema->event);
+		error = parse_event(&schema->event, &schema->metadata, &reason);
 	}
 	if (error && error != -ENOMEM)
 		log_message("%s: its types cannot be joined with ours: %s",
@@ -195,12 +186,12 @@ const struct jfr_class *joint_schema_detail(const struct joint_schema *schema, e
 {
 	for (size_t i = 0; i < ARRAY_SIZE(details); i++)
 		if (details[i].id == id)
-			return metadata_find(schema->metadata, details[i].name);
+			return jfr_metadata_find(schema->metadata, details[i].name);
 	return NULL;
 }
 
 void joint_schema_deinit(struct joint_schema *schema)
 {
-	buffer_deinit(&schema->record);
+	buffer_deinit(&schema->event);
 	jfr_metadata_free(schema->metadata);
 }

@@ -58,8 +58,8 @@ static int view(struct jfr_chunk *chunk, uint64_t offset, size_t size, struct jf
 	return 0;
 }
 
-int jfr_chunk_record_slowly(struct jfr_chunk *chunk, uint64_t offset, struct jfr_record *ret,
-			    struct reason *reason)
+int jfr_chunk_event_slowly(struct jfr_chunk *chunk, uint64_t offset, struct jfr_event *ret,
+			   struct reason *reason)
 {
 	struct jfr_scan scan;
 
@@ -67,7 +67,7 @@ int jfr_chunk_record_slowly(struct jfr_chunk *chunk, uint64_t offset, struct jfr
 		return reason_set(reason, -EBADMSG, "a record is said to be outside of the chunk");
 
 	uint64_t left = chunk->size - offset;
-	int error = view(chunk, offset, MIN(left, JFR_RECORD_HEAD_MAX_SIZE), &scan, reason);
+	int error = view(chunk, offset, MIN(left, JFR_EVENT_HEAD_MAX_SIZE), &scan, reason);
 
 	if (error)
 		return error;
@@ -80,37 +80,37 @@ int jfr_chunk_record_slowly(struct jfr_chunk *chunk, uint64_t offset, struct jfr
 				  "the record at byte %" PRIu64 " claims %" PRIu64
 				  " bytes, with %" PRIu64 " left in the chunk",
 				  chunk->offset + offset, size, left);
-	*ret = (struct jfr_record){offset, size, type, scan.cursor.offset};
+	*ret = (struct jfr_event){offset, size, type, scan.cursor.offset};
 	return 0;
 }
 
-int jfr_chunk_payload(struct jfr_chunk *chunk, const struct jfr_record *record,
-		      struct jfr_scan *ret, struct reason *reason)
+int jfr_chunk_payload(struct jfr_chunk *chunk, const struct jfr_event *event, struct jfr_scan *ret,
+		      struct reason *reason)
 {
-	if (record->size > JFR_MAX_RECORD)
+	if (event->size > JFR_MAX_EVENT)
 		return reason_set(reason, -E2BIG,
 				  "the record at byte %" PRIu64
 				  " is larger than the limit of %zu MiB",
-				  chunk->offset + record->offset, JFR_MAX_RECORD / MIB);
-	return view(chunk, record->offset + record->head_size, record->size - record->head_size,
-		    ret, reason);
+				  chunk->offset + event->offset, JFR_MAX_EVENT / MIB);
+	return view(chunk, event->offset + event->head_size, event->size - event->head_size, ret,
+		    reason);
 }
 
 int jfr_chunk_metadata(struct jfr_chunk *chunk, struct jfr_metadata **ret, struct reason *reason)
 {
-	struct jfr_record record;
+	struct jfr_event event;
 	struct jfr_scan scan;
 
 	if (chunk->header.metadata_offset == 0)
 		return reason_set(reason, -EBADMSG, "it has no metadata");
 
-	int error = jfr_chunk_record(chunk, chunk->header.metadata_offset, &record, reason);
+	int error = jfr_chunk_event(chunk, chunk->header.metadata_offset, &event, reason);
 
 	if (error)
 		return error;
-	if (record.type != JFR_RECORD_METADATA)
+	if (event.type != JFR_EVENT_METADATA)
 		return reason_set(reason, -EBADMSG, "its metadata is not where its header says");
-	return jfr_chunk_payload(chunk, &record, &scan, reason)
+	return jfr_chunk_payload(chunk, &event, &scan, reason)
 		       ?: jfr_metadata_parse(&scan, ret, reason);
 }
 
@@ -118,13 +118,13 @@ void jfr_chunk_salvage(struct jfr_chunk *chunk)
 {
 	uint64_t named = chunk->header.metadata_offset, offset = JFR_HEADER_SIZE;
 	uint64_t metadata = 0, checkpoint = 0;
-	struct jfr_record record;
+	struct jfr_event event;
 	struct reason ignored;
 
-	for (; !jfr_chunk_record(chunk, offset, &record, &ignored); offset += record.size) {
-		if (record.type == JFR_RECORD_METADATA && (!metadata || metadata != named))
+	for (; !jfr_chunk_event(chunk, offset, &event, &ignored); offset += event.size) {
+		if (event.type == JFR_EVENT_METADATA && (!metadata || metadata != named))
 			metadata = offset;
-		else if (record.type == JFR_RECORD_CHECKPOINT)
+		else if (event.type == JFR_EVENT_CHECKPOINT)
 			checkpoint = offset;
 	}
 	chunk->size = offset;

@@ -24,7 +24,7 @@ struct jfr_decoder {
 void jfr_decoder_init(struct jfr_decoder *decoder, const struct jfr_header *header,
 		      const struct jfr_pools *pools);
 void jfr_decoder_deinit(struct jfr_decoder *decoder);
-/* `scan` stands after the record's size and type. The values last until the next call. */
+/* `scan` stands after the event's size and type. The values last until the next call. */
 int jfr_decode_event(struct jfr_decoder *decoder, const struct jfr_class *class,
 		     struct jfr_scan *scan, const struct jvmsnoop_value **ret,
 		     struct reason *reason);

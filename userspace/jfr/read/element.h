@@ -1,4 +1,4 @@
-/* The tree that a metadata record holds, before any meaning is given to it. */
+/* The tree that a metadata event holds, before any meaning is given to it. */
 #pragma once
 
 #include "jfr/read/scan.h"
@@ -16,7 +16,7 @@ struct jfr_element {
 	uint32_t attribute_count, child_count;
 };
 
-/* Reads a record's string table and the tree after it, into `arena`. */
+/* Reads an event's string table and the tree after it, into `arena`. */
 int jfr_element_parse(struct jfr_scan *scan, struct arena *arena, struct jfr_element *ret,
 		      struct reason *reason);
 /* NULL if there is none. */

@@ -51,7 +51,7 @@ static int open_sinks(struct jfr_events *events, struct jvmsnoop_stage *stage)
 		const struct jfr_class *class = &metadata->classes[i];
 		struct jvmsnoop_sink *sink = NULL;
 
-		if (class->is_event && !class->is_internal && class->id > JFR_RECORD_CHECKPOINT)
+		if (class->is_event && !class->is_internal && class->id > JFR_EVENT_CHECKPOINT)
 			error = jvmsnoop_open(stage, &class->type, &sink);
 		if (error || !sink)
 			continue;
@@ -99,13 +99,13 @@ static int load_checkpoint(struct jfr_events *events, uint64_t offset, uint64_t 
 			   uint64_t *ret_previous, struct reason *reason)
 {
 	struct jfr_chunk *chunk = events->chunk;
-	struct jfr_record record;
+	struct jfr_event event;
 	struct jfr_scan scan;
-	int error = jfr_chunk_record_slowly(chunk, offset, &record, reason);
+	int error = jfr_chunk_event_slowly(chunk, offset, &event, reason);
 
-	if (!error && (record.type != JFR_RECORD_CHECKPOINT || offset + record.size > end))
+	if (!error && (event.type != JFR_EVENT_CHECKPOINT || offset + event.size > end))
 		return reason_set(reason, -EBADMSG, "it is not there");
-	error = error ?: jfr_chunk_payload(chunk, &record, &scan, reason);
+	error = error ?: jfr_chunk_payload(chunk, &event, &scan, reason);
 	if (error)
 		return error;
 	if (chunk->fd >= 0)
@@ -149,18 +149,18 @@ static void load_pools(struct jfr_events *events)
 /* NULL if the event is damaged. Only the first such event of a chunk is described. */
 static const struct jvmsnoop_value *decode(struct jfr_events *events, struct jfr_decoder *decoder,
 					   const struct jfr_class *class,
-					   const struct jfr_record *record, bool describe)
+					   const struct jfr_event *event, bool describe)
 {
 	const struct jvmsnoop_value *values = NULL;
 	struct reason reason;
 	struct jfr_scan scan;
 
-	if (jfr_chunk_payload(events->chunk, record, &scan, &reason)) {
+	if (jfr_chunk_payload(events->chunk, event, &scan, &reason)) {
 		if (describe)
 			note_damage(events, "%s", reason.text);
 	} else if (jfr_decode_event(decoder, class, &scan, &values, &reason) && describe) {
 		note_damage(events, "the %s at byte %" PRIu64 " %s", class->type.name,
-			    events->chunk->offset + record->offset, reason.text);
+			    events->chunk->offset + event->offset, reason.text);
 	}
 	return values;
 }
@@ -170,7 +170,7 @@ int jfr_events_read(struct jfr_events *events)
 	_cleanup_(jfr_decoder_deinit) struct jfr_decoder decoder = {0};
 	struct jfr_chunk *chunk = events->chunk;
 	uint64_t offset = JFR_HEADER_SIZE;
-	struct jfr_record record;
+	struct jfr_event event;
 	struct reason reason;
 	int error = 0, bad = 0;
 
@@ -178,19 +178,19 @@ int jfr_events_read(struct jfr_events *events)
 		return 0;
 	load_pools(events);
 	jfr_decoder_init(&decoder, &chunk->header, &events->pools);
-	for (; offset < chunk->size; offset += record.size) {
-		if (jfr_chunk_record(chunk, offset, &record, &reason)) {
+	for (; offset < chunk->size; offset += event.size) {
+		if (jfr_chunk_event(chunk, offset, &event, &reason)) {
 			note_damage(events, "%s", reason.text);
 			break;
 		}
 
-		const struct jfr_route *route = route_of(events, record.type);
+		const struct jfr_route *route = route_of(events, event.type);
 
 		if (!route->sink)
 			continue;
 
 		const struct jvmsnoop_value *values =
-			decode(events, &decoder, route->class, &record, bad == 0);
+			decode(events, &decoder, route->class, &event, bad == 0);
 
 		if (values ? (error = route->sink->accept(route->sink, values))
 			   : ++bad == JFR_MAX_BAD_EVENTS)

@@ -6,7 +6,7 @@
 #define MIB ((size_t)1 << 20)
 
 /* docs/reading.md states these. */
-#define JFR_MAX_RECORD (64 * MIB)    /* one event, checkpoint or metadata record */
+#define JFR_MAX_EVENT (64 * MIB)     /* one event, checkpoints and metadata included */
 #define JFR_MAX_EXPANDED (64 * MIB)  /* one event with its constants in place */
 #define JFR_MAX_NESTING 512	     /* of values; a leak's path to its root needs 400 */
 #define JFR_MAX_METADATA (64 * MIB)  /* one chunk's types, once parsed */

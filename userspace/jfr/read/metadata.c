@@ -30,41 +30,6 @@ void jfr_metadata_free(struct jfr_metadata *metadata)
 	free(metadata);
 }
 
-static bool parse_id(const char *text, uint64_t *ret)
-{
-	char *end;
-
-	if (!text || !*text)
-		return false;
-	*ret = strtoull(text, &end, 10);
-	return !*end;
-}
-
-struct jfr_class *jfr_metadata_class(const struct jfr_metadata *metadata, uint64_t id)
-{
-	for (uint32_t low = 0, high = metadata->class_count; low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (metadata->classes[middle].id == id)
-			return &metadata->classes[middle];
-		if (metadata->classes[middle].id < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
-}
-
-struct jfr_class *jfr_metadata_class_of(const struct jfr_metadata *metadata,
-					const struct jfr_element *element)
-{
-	uint64_t id;
-
-	return parse_id(jfr_element_attribute(element, "class"), &id)
-		       ? jfr_metadata_class(metadata, id)
-		       : NULL;
-}
-
 static int compare_ids(const void *a, const void *b)
 {
 	const struct jfr_class *first = a, *second = b;
@@ -87,7 +52,8 @@ static int list_classes(struct jfr_metadata *metadata, struct reason *reason)
 
 		class->element = element;
 		class->name = jfr_element_attribute(element, "name");
-		if (!class->name || !parse_id(jfr_element_attribute(element, "id"), &class->id))
+		if (!class->name ||
+		    !jfr_parse_class_id(jfr_element_attribute(element, "id"), &class->id))
 			return reason_set(reason, -EBADMSG, "a type lacks its name or its id");
 	}
 	qsort(metadata->classes, metadata->class_count, sizeof(*metadata->classes), compare_ids);

@@ -1,7 +1,7 @@
 /* Finds the constants of one chunk by type and key. It decodes none of them. */
 #pragma once
 
-#include "jfr/read/metadata.h"
+#include "jfr/read/class.h"
 
 struct jfr_constant {
 	uint64_t key;

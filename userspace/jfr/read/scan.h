@@ -1,4 +1,4 @@
-/* Reads the integers and strings that records are made of, with a bounded cursor. */
+/* Reads the integers and strings that events are made of, with a bounded cursor. */
 #pragma once
 
 #include "event/extension.h"

@@ -1,14 +1,10 @@
-/* JFR's numbers, strings and records. */
+/* JFR's numbers, strings and events. */
 #pragma once
 
 #include <stdint.h>
 
+#include "jfr/header.h"
 #include "util/buffer.h"
-
-enum {
-	JFR_WRITER_METADATA_RECORD = 0,
-	JFR_WRITER_CHECKPOINT_RECORD = 1,
-};
 
 /* Unlike in LEB128, a ninth byte carries eight bits and ends the number. */
 static inline void jfr_put_varint(struct buffer *buffer, uint64_t number)
@@ -48,7 +44,7 @@ static inline void jfr_put_buffer(struct buffer *buffer, const struct buffer *fr
 }
 
 /* `body` starts with the type id. The size before it counts its own bytes. */
-static inline void jfr_put_record(struct buffer *buffer, const struct buffer *body)
+static inline void jfr_put_event(struct buffer *buffer, const struct buffer *body)
 {
 	size_t width = 1;
 

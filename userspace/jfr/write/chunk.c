@@ -150,7 +150,7 @@ void jfr_batch_add(struct jfr_batch *batch, const struct jfr_schema_class *class
 	jfr_put_varint(&batch->scratch, class->id);
 	jfr_put_varint(&batch->scratch, batch->last_time_ns);
 	put_fields(batch, &rest, values, 0, &batch->scratch);
-	jfr_put_record(&batch->events, &batch->scratch);
+	jfr_put_event(&batch->events, &batch->scratch);
 	batch->event_count++;
 }
 
@@ -194,19 +194,19 @@ static void put_checkpoint(struct jfr_batch *batch, int64_t time_ns, uint64_t de
 {
 	_cleanup_(buffer_deinit) struct buffer body = {0};
 
-	jfr_put_varint(&body, JFR_WRITER_CHECKPOINT_RECORD);
+	jfr_put_varint(&body, JFR_EVENT_CHECKPOINT);
 	jfr_put_varint(&body, time_ns);
 	jfr_put_varint(&body, 0);
 	jfr_put_varint(&body, delta);
 	buffer_append_char(&body, CHECKPOINT_ENDS_FLUSH);
 	put_pools(batch, &body);
-	jfr_put_record(out, &body);
+	jfr_put_event(out, &body);
 }
 
 int jfr_chunk_put_batch(struct jfr_growing_chunk *chunk, const struct jfr_schema *schema,
 			struct jfr_batch *batch, int64_t now_ns, struct buffer *out)
 {
-	_cleanup_(buffer_deinit) struct buffer records = {0};
+	_cleanup_(buffer_deinit) struct buffer events = {0};
 	uint64_t base = chunk->size ?: JFR_WRITER_HEADER_SIZE, previous = chunk->checkpoint_offset;
 	bool is_new = chunk->size == 0;
 
@@ -215,17 +215,17 @@ int jfr_chunk_put_batch(struct jfr_growing_chunk *chunk, const struct jfr_schema
 	if (chunk->schema_id != jfr_schema_id(schema)) {
 		chunk->schema_id = jfr_schema_id(schema);
 		chunk->metadata_offset = base;
-		jfr_schema_put_metadata(schema, chunk->end_ns, &records);
+		jfr_schema_put_metadata(schema, chunk->end_ns, &events);
 	}
-	jfr_put_buffer(&records, &batch->events);
-	chunk->checkpoint_offset = base + records.size;
+	jfr_put_buffer(&events, &batch->events);
+	chunk->checkpoint_offset = base + events.size;
 	put_checkpoint(batch, chunk->end_ns, is_new ? 0 : previous - chunk->checkpoint_offset,
-		       &records);
-	chunk->size = base + records.size;
+		       &events);
+	chunk->size = base + events.size;
 	jfr_batch_deinit(batch);
 	if (is_new)
 		jfr_chunk_put_header(chunk, 0, out);
-	jfr_put_buffer(out, &records);
+	jfr_put_buffer(out, &events);
 	return out->failed ? -ENOMEM : 0;
 }
 

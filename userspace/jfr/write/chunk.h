@@ -1,5 +1,5 @@
 /*
- * The bytes of a JFR chunk, with no I/O. A chunk is a header and then batches of records; after
+ * The bytes of a JFR chunk, with no I/O. A chunk is a header and then batches of events; after
  * each batch, the header is written anew and the chunk is whole. A tick is a nanosecond since 1970.
  */
 #pragma once

@@ -466,7 +466,7 @@ void jfr_schema_put_metadata(const struct jfr_schema *schema, int64_t time_ns, s
 	_cleanup_(buffer_deinit) struct buffer body = {.failed = schema->failed};
 	size_t class_count = BUILTIN_COUNT;
 
-	jfr_put_varint(&body, JFR_WRITER_METADATA_RECORD);
+	jfr_put_varint(&body, JFR_EVENT_METADATA);
 	jfr_put_varint(&body, time_ns);
 	jfr_put_varint(&body, 0);
 	jfr_put_varint(&body, schema->id);
@@ -483,7 +483,7 @@ void jfr_schema_put_metadata(const struct jfr_schema *schema, int64_t time_ns, s
 			jfr_put_buffer(&body, &(*class)->element);
 	/* Every JDK throws without it. */
 	put_element_start(&body, STRING_REGION, 0);
-	jfr_put_record(out, &body);
+	jfr_put_event(out, &body);
 }
 
 void jfr_schema_free(struct jfr_schema *schema)

@@ -1,5 +1,5 @@
 /*
- * Event types as JFR classes, and the metadata record that declares them. A schema only grows,
+ * Event types as JFR classes, and the metadata event that declares them. A schema only grows,
  * keeps nothing of the types that it is given, and may serve many chunks and files.
  */
 #pragma once

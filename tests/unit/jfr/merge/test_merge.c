@@ -30,7 +30,7 @@ static void add_chunk(struct buffer *file)
 	begin_pool(&builder, "GCName", 1);
 	put_long(&builder, 0);
 	put_string(&builder, "Theirs");
-	end_record(&builder, 1);
+	end_event_of_id(&builder, 1);
 	put_long(&builder, BUILDER_START_TICKS);
 	put_long(&builder, BUILDER_START_NS / NS_PER_MS);
 	put_long(&builder, 1);
@@ -48,7 +48,7 @@ static void add_chunk(struct buffer *file)
 	begin_pool(&builder, "String", 1);
 	put_long(&builder, 5);
 	put_string(&builder, "run --password=FAKE123");
-	end_record(&builder, 1);
+	end_event_of_id(&builder, 1);
 	end_chunk(&builder, file);
 }
 

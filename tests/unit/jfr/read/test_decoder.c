@@ -56,7 +56,7 @@ static void every_primitive_reads_the_same_in_both_integer_encodings(void **stat
 		begin_pool(&b, "Name", 1);
 		put_long(&b, 0);
 		put_string(&b, "ParallelOld");
-		end_record(&b, JFR_RECORD_CHECKPOINT);
+		end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 		read_chunk(&b, &outcome);
 
 		assert_string_equal(outcome.log, "");
@@ -81,8 +81,7 @@ static void skipping_varints_ends_where_reading_them_does(void **state)
 	for (int i = 0; i < 200; i++)
 		put_long(&b, (int64_t)(UINT64_MAX >> (i * i % 7 ? i * 37 % 64 : i % 3)));
 	for (uint64_t count = 0; count <= 201; count++) {
-		struct jfr_scan skipped = {cursor_over(b.record.data, b.record.size)},
-				read = skipped;
+		struct jfr_scan skipped = {cursor_over(b.event.data, b.event.size)}, read = skipped;
 
 		jfr_skip_varints(&skipped, count);
 		for (uint64_t i = 0; i < count; i++)
@@ -90,7 +89,7 @@ static void skipping_varints_ends_where_reading_them_does(void **state)
 		assert_int_equal(skipped.cursor.offset, read.cursor.offset);
 		assert_int_equal(skipped.cursor.failed, count > 200);
 	}
-	buffer_deinit(&b.record);
+	buffer_deinit(&b.event);
 }
 
 static void unsigned_fields_are_not_negative(void **state)
@@ -184,14 +183,14 @@ static void strings_become_valid_utf8(void **state)
 	OUTCOME(outcome);
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		buffer_append(&b.record, cases[i].stored, cases[i].stored_size);
+		buffer_append(&b.event, cases[i].stored, cases[i].stored_size);
 		end_event(&b, "E");
 	}
 	begin_checkpoint(&b, 1);
 	begin_pool(&b, "String", 1);
 	put_long(&b, 7);
 	put_string(&b, "pooled");
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	read_chunk(&b, &outcome);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(field(&outcome, i, "s").size, cases[i].size);
@@ -241,7 +240,7 @@ static void read_nodes(struct outcome *outcome, int count, int left, int right, 
 		put_long(&b, left ? key + left : 0);
 		put_long(&b, right ? key + right : 0);
 	}
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	/* The first event leaves the end of the line in the cache. */
 	put_long(&b, first);
 	end_event(&b, "E");
@@ -293,7 +292,7 @@ static void types_that_contain_themselves_end(void **state)
 	begin_checkpoint(&b, 1);
 	begin_pool(&b, "Ring", 1);
 	put_long(&b, 1);
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	end_event(&b, "E");
 	put_bytes(&b, "\2xx");
 	end_event(&b, "F");
@@ -316,7 +315,7 @@ static void a_malformed_event_costs_only_itself(void **state)
 	put_bytes(&b, "\0\xff\xff\xff\xff\7");
 	end_event(&b, "E");
 	put_bytes(&b, "of a type that is not declared");
-	end_record(&b, 5000);
+	end_event_of_id(&b, 5000);
 	put_bytes(&b, "\3\2ok\0spare");
 	end_event(&b, "E");
 	read_chunk(&b, &outcome);
@@ -351,7 +350,7 @@ static void put_names(struct builder *b)
 		put_string(b, text + (key % 2 ? 1900 : 0));
 		put_int(b, key);
 	}
-	end_record(b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(b, JFR_EVENT_CHECKPOINT);
 }
 
 static struct checker {

@@ -37,7 +37,7 @@ static size_t add_chunk(struct buffer *file, int first, int count)
 	begin_pool(&b, "Name", 1);
 	put_long(&b, 1);
 	put_string(&b, name);
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	for (int n = first; n < first + count; n++) {
 		put_int(&b, n);
 		put_long(&b, 1);
@@ -159,10 +159,10 @@ static void a_checkpoint_that_leads_forward_ends_the_walk(void **state)
 	BUFFER(file);
 
 	put_bytes(&b, "\0\0\x0a\0\0");
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	b.checkpoint_offset = JFR_HEADER_SIZE;
 	begin_checkpoint(&b, 0);
-	end_record(&b, JFR_RECORD_CHECKPOINT);
+	end_event_of_id(&b, JFR_EVENT_CHECKPOINT);
 	put_bytes(&b, "\0\0");
 	end_event(&b, "E");
 	end_chunk(&b, &file);
@@ -183,7 +183,7 @@ static void metadata_past_its_limits_is_refused(void **state)
 		}
 		for (size_t i = 0; i < children; i++)
 			put_bytes(&b, "\0");
-		end_record(&b, JFR_RECORD_METADATA);
+		end_event_of_id(&b, JFR_EVENT_METADATA);
 		end_chunk(&b, &file);
 		assert_fault(&file, 0,
 			     wide ? "whose limit is 64 MiB" : "deeper than the limit of 16");

@@ -72,7 +72,7 @@ static void numbers_and_sizes_are_spelled_as_jfr_does(void **state)
 
 	out.size = 0;
 	buffer_printf(&body, "%127s", "");
-	jfr_put_record(&out, &body);
+	jfr_put_event(&out, &body);
 	assert_memory_equal(out.data, "\x81\x01", 2);
 }
 

@@ -1,25 +1,25 @@
-#include "store/role.h"
+#include "store/state_change.h"
 
 #include "event/gap.h"
 #include "util/array.h"
 #include "util/hash.h"
 
 static const struct rule {
-	enum role role;
+	enum state_kind kind;
 	const char *key_fields[3];
 } rules[EVENT_COUNT] = {
-	[EVENT_jvm_process] = {ROLE_IDENTITY},
-	[EVENT_jvm_information] = {ROLE_IDENTITY},
-	[EVENT_gc_configuration] = {ROLE_IDENTITY},
-	[EVENT_java_agent] = {ROLE_STATE, {"agentId"}},
-	[EVENT_native_agent] = {ROLE_STATE, {"agentId"}},
-	[EVENT_agent_library] = {ROLE_STATE, {"libraryId"}},
-	[EVENT_finding] = {ROLE_STATE, {"rule"}},
-	[EVENT_jvm_exit] = {ROLE_STATE},
-	[EVENT_agent_file] = {ROLE_FACT, {"agentId", "libraryId", "path"}},
-	[EVENT_transform_total] = {ROLE_FACT, {"agentId"}},
-	[EVENT_malloc_tag] = {ROLE_FACT, {"tag", "source"}},
-	[EVENT_named_allocator] = {ROLE_FACT, {"name", "agentId"}},
+	[EVENT_jvm_process] = {STATE_IDENTITY},
+	[EVENT_jvm_information] = {STATE_IDENTITY},
+	[EVENT_gc_configuration] = {STATE_IDENTITY},
+	[EVENT_java_agent] = {STATE_LATEST, {"agentId"}},
+	[EVENT_native_agent] = {STATE_LATEST, {"agentId"}},
+	[EVENT_agent_library] = {STATE_LATEST, {"libraryId"}},
+	[EVENT_finding] = {STATE_LATEST, {"rule"}},
+	[EVENT_jvm_exit] = {STATE_LATEST},
+	[EVENT_agent_file] = {STATE_FACT, {"agentId", "libraryId", "path"}},
+	[EVENT_transform_total] = {STATE_FACT, {"agentId"}},
+	[EVENT_malloc_tag] = {STATE_FACT, {"tag", "source"}},
+	[EVENT_named_allocator] = {STATE_FACT, {"name", "agentId"}},
 };
 
 struct jvmsnoop_value event_field(enum event_id id, const struct jvmsnoop_value *values,
@@ -54,20 +54,20 @@ static struct rule rule_of_gap(const struct gap_event *event)
 	struct gap gap = gap_from_event(event);
 
 	if (gap.scope != GAP_OF_ONE_JVM)
-		return (struct rule){ROLE_HISTORY};
+		return (struct rule){STATE_NONE};
 	/* Its length and count are filled in when it is over. */
 	if (gap.reason == GAP_DISK_FULL)
-		return (struct rule){ROLE_STATE, {"startTime"}};
+		return (struct rule){STATE_LATEST, {"startTime"}};
 	if (gap.reason == GAP_LATE_START || gap.reason == GAP_UNSUPPORTED)
-		return (struct rule){ROLE_FACT, {"reason", "detail"}};
-	return (struct rule){ROLE_HISTORY};
+		return (struct rule){STATE_FACT, {"reason", "detail"}};
+	return (struct rule){STATE_NONE};
 }
 
-struct standing standing_of(enum event_id id, const struct jvmsnoop_value *values)
+struct state_change state_change_of(enum event_id id, const struct jvmsnoop_value *values)
 {
 	if (id == EVENT_env_create || id == EVENT_env_dispose)
-		return (struct standing){
-			id == EVENT_env_create ? ROLE_FACT : ROLE_RELEASE,
+		return (struct state_change){
+			id == EVENT_env_create ? STATE_FACT : STATE_FACT_END,
 			key_of_env(value_as_integer(event_field(id, values, "address")))};
 
 	const struct rule rule = id == EVENT_gap ? rule_of_gap((const void *)values) : rules[id];
@@ -75,5 +75,5 @@ struct standing standing_of(enum event_id id, const struct jvmsnoop_value *value
 
 	for (size_t i = 0; i < ARRAY_SIZE(rule.key_fields) && rule.key_fields[i]; i++)
 		key = hash_value(key, event_field(id, values, rule.key_fields[i]));
-	return (struct standing){rule.role, key};
+	return (struct state_change){rule.kind, key};
 }

@@ -1,18 +1,18 @@
-#include "store/kept.h"
+#include "store/state_table.h"
 
 #include "util/cleanup.h"
 
-struct kept_event *kept_find(const struct kept_events *kept, uint64_t key)
+struct state_event *state_table_find(const struct state_table *state, uint64_t key)
 {
-	struct kept_event *event;
+	struct state_event *event;
 
-	HASH_FIND(hh, kept->first, &key, sizeof(key), event);
+	HASH_FIND(hh, state->first, &key, sizeof(key), event);
 	return event;
 }
 
-const void *kept_first(const struct kept_events *kept, enum event_id id)
+const void *state_table_first(const struct state_table *state, enum event_id id)
 {
-	kept_for_each(event, kept)
+	state_table_for_each(event, state)
 		if (event->id == id)
 			return event->values;
 	return NULL;
@@ -42,24 +42,24 @@ static struct jvmsnoop_value *copy_values(const struct jvmsnoop_value *values, u
 	return copy;
 }
 
-static struct kept_event *add(struct kept_events *kept, struct standing standing)
+static struct state_event *add(struct state_table *state, struct state_change change)
 {
-	_cleanup_free_ struct kept_event *event = calloc(1, sizeof(*event));
+	_cleanup_free_ struct state_event *event = calloc(1, sizeof(*event));
 
 	if (!event)
 		return NULL;
-	event->standing = standing;
-	HASH_ADD(hh, kept->first, standing.key, sizeof(standing.key), event);
+	event->change = change;
+	HASH_ADD(hh, state->first, change.key, sizeof(change.key), event);
 	return table_added(event) ? take_ptr(event) : NULL;
 }
 
-struct kept_event *kept_put(struct kept_events *kept, struct standing standing, enum event_id id,
-			    const struct jvmsnoop_value *values)
+struct state_event *state_table_put(struct state_table *state, struct state_change change,
+				    enum event_id id, const struct jvmsnoop_value *values)
 {
 	_cleanup_free_ struct jvmsnoop_value *copy =
 		copy_values(values, event_types[id].field_count);
-	struct kept_event *event =
-		copy ? kept_find(kept, standing.key) ?: add(kept, standing) : NULL;
+	struct state_event *event =
+		copy ? state_table_find(state, change.key) ?: add(state, change) : NULL;
 
 	if (!event)
 		return NULL;
@@ -70,22 +70,22 @@ struct kept_event *kept_put(struct kept_events *kept, struct standing standing, 
 	return event;
 }
 
-void kept_remove(struct kept_events *kept, uint64_t key)
+void state_table_remove(struct state_table *state, uint64_t key)
 {
-	struct kept_event *event = kept_find(kept, key);
+	struct state_event *event = state_table_find(state, key);
 
-	if (!kept->first || !event)
+	if (!state->first || !event)
 		return;
-	HASH_DEL(kept->first, event);
+	HASH_DEL(state->first, event);
 	free(event->values);
 	free(event);
 }
 
-void kept_deinit(struct kept_events *kept)
+void state_table_deinit(struct state_table *state)
 {
-	struct kept_event *event = kept->first;
+	struct state_event *event = state->first;
 
-	HASH_CLEAR(hh, kept->first);
+	HASH_CLEAR(hh, state->first);
 	while (event) {
 		free(event->values);
 		free(take_value(event, event->hh.next));
