@@ -27,17 +27,8 @@ struct page {
 	int error;
 };
 
-void html_append_text(struct buffer *out, const char *text)
-{
-	for (; *text; text++) {
-		if (strchr("<>&\"'", *text))
-			buffer_printf(out, "&#%d;", *text);
-		else
-			buffer_append_char(out, *text);
-	}
-}
-
-void html_append_described(struct buffer *out, struct buffer *text)
+/* Escapes what was described into `text`, which is left empty. */
+static void append_described(struct buffer *out, struct buffer *text)
 {
 	html_append_text(out, buffer_string(text) ?: "");
 	out->failed |= text->failed;
@@ -62,7 +53,7 @@ static void put_described(struct page *page,
 			  const struct jvm_summary *jvm)
 {
 	describe(&page->text, jvm);
-	html_append_described(&page->out, &page->text);
+	append_described(&page->out, &page->text);
 }
 
 /* One of our own words, so that it can be a class. */
@@ -234,7 +225,7 @@ static void put_table(struct page *page, const struct jvm_summary *jvm, enum age
 				put(page, columns[i]->is_number ? "<td class=\"number\">"
 								: "<td class=\"tight\">");
 			agent_table_append_cell(&page->text, columns[i], agent);
-			html_append_described(&page->out, &page->text);
+			append_described(&page->out, &page->text);
 		}
 	}
 	put(page, "</table></div>\n");

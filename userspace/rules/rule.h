@@ -16,6 +16,8 @@
 	R(native_growth) R(coverage_gap)
 /* clang-format on */
 
+#define MAX_DESCRIBED_CASES 6
+
 enum severity {
 	SEVERITY_OK,
 	SEVERITY_NA,

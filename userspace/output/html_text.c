@@ -1,0 +1,11 @@
+#include "output/html_parts.h"
+
+void html_append_text(struct buffer *out, const char *text)
+{
+	for (; *text; text++) {
+		if (strchr("<>&\"'", *text))
+			buffer_printf(out, "&#%d;", *text);
+		else
+			buffer_append_char(out, *text);
+	}
+}
