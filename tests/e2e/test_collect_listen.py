@@ -85,6 +85,41 @@ def test_prometheus_finds_the_jvm_without_the_agent_and_the_attached_one(
     assert len([prometheus.query(query) for query in queries]) > 5
 
 
+@pytest.mark.root
+def test_a_jvm_that_was_missed_concerns_no_other(lab, fixtures, any_jdk, cgroup):
+    repository = Repository(lab)
+    collector = repository.collect(cgroup, "--listen", "0", "--max-age", "24s", jdk=any_jdk)
+    endpoint = Endpoint(collector)
+    watched = [lab.jvm(any_jdk, prefix=cgroup.enter()) for _ in range(2)]
+    repository.wait_for("JVMInformation", 2)
+    unseen = any_jdk.copy(lab.folder / "unseen")
+    collector.suspend()
+    missed = lab.run(*cgroup.enter(), unseen.java, "-version")
+    collector.resume()
+
+    gap = repository.wait_for("Gap", reason="late-start").only()
+    assert (gap.pid, gap.jvmId, gap.scope) == (None, None, "unwatched")
+    assert f"process {missed.pid} ended" in gap.detail
+    endpoint.wait_for("jvmsnoop_gaps_total", reason="late-start", value=1)
+    assert [sample["value"] for sample in endpoint.samples("jvmsnoop_jvm_readable")] == [1, 1]
+    assert not endpoint.samples("jvmsnoop_jvm_finding", rule="coverage-gap")
+    for jvm in watched:
+        assert not repository.lines("-p", jvm.pid).of("Gap", reason="late-start")
+    report = " ".join(lab.jvmsnoop("report", repository.path).stdout.split())
+    of_the_watched, _, of_the_rest = report.partition("Outside any known JVM")
+    assert gap.detail in of_the_rest
+    assert gap.detail not in of_the_watched
+
+    def newest_chunks_lack_it():
+        for jvm in watched:
+            jvm.jcmd("VM.uptime")
+        growing = repository.chunks(ending=".part")
+        printed = lab.jvmsnoop("print", *growing, status=None)
+        return len(growing) == 2 and printed.status == 0 and gap.detail not in printed.stdout
+
+    wait_until(newest_chunks_lack_it, "later chunks, which do not repeat the gap")
+
+
 def test_the_rules_pass_their_own_tests(lab):
     lab.run(program("promtool"), "test", "rules", RULES.with_name("rules_test.yml"))
     reference = (CHECKOUT / "docs/metrics.md").read_text()

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import time
 import zipfile
 
 import pytest
 
-from harness.checks import MS
+from harness.checks import MS, assert_within
 from harness.findings import finding
 from harness.process import wait_until
 from test_trace_real_agents import BYTEMAN_RULE, JDWP_OPTIONS, debian_jar
@@ -41,6 +42,21 @@ def test_actions_are_those_that_the_agent_logged(lab, fixtures, private_jdk, jdk
     assert not events.of("TransformTotal")
 
 
+def test_a_class_that_is_redefined(lab, fixtures, jdk):
+    compiled = (fixtures.classes / "Greeting.class").read_bytes()
+    (lab.folder / "Greeting").write_bytes(compiled.replace(b"as-compiled", b"redefined!!"))
+    trace, jvm = lab.traced_jvm(jdk)
+    assert jvm.send("call", "Greeting", "text") == "as-compiled"
+    jvm.attach(fixtures.library("acting"), "retransformer,redefine-from:Greeting")
+    assert jvm.send("call", "Greeting", "text") == "redefined!!"
+    jvm.finish()
+
+    redefine = trace.recording(jdk).one("AgentAction", action="redefine")
+    assert (redefine.agentId, redefine["count"], redefine.result) == (1, 1, 0)
+    before, after = jvm.log().where(what="action").values("time")
+    assert_within(redefine, before, after)
+
+
 def test_a_chatty_agent_is_summed(lab, fixtures, any_jdk):
     trace, jvm = lab.traced_jvm(any_jdk, f"-agentlib:jdwp={JDWP_OPTIONS}", live=True)
     jvm.attach(fixtures.library("acting"), "toggle:1000")
@@ -66,6 +82,7 @@ def test_four_agents_each_pay_for_their_own_phase(lab, fixtures, jdk):
         f"-javaagent:{fixtures.jar('slow_transformer')}=App:900",
         arguments=["--transforms"],
     )
+    serving_ns = time.time_ns()
     jvm.finish()
 
     events = trace.recording(jdk)
@@ -73,6 +90,27 @@ def test_four_agents_each_pay_for_their_own_phase(lab, fixtures, jdk):
     assert events.one("AgentInit", agentId=2).duration >= 200 * MS
     assert events.one("AgentInit", agentId=3).duration >= 300 * MS
     assert events.of("TransformTotal", agentId=4)[-1].totalTime >= 900 * MS
+    
+    # No phase reaches into what the agents logged before or after it, however slow the machine.
+    log = jvm.log()
+    _, second_enters = log.where(what="enter").values("time")
+    first_returns, second_returns = log.where(what="return").values("time")
+    init_begins, init_ends, premain_begins, premain_ends = (
+        log.where(what=what).only().time
+        for what in ("init", "init-return", "java-enter", "java-return")
+    )
+    created_ns = events.one("JvmProcess").startTime
+    assert_within(events.one("AgentStartup", agentId=1), created_ns, second_enters)
+    for agent_id in (2, 3, 4):
+        assert_within(events.one("AgentStartup", agentId=agent_id), first_returns, init_begins)
+    assert_within(events.one("AgentInit", agentId=2), second_returns, premain_begins)
+    assert_within(events.one("AgentInit", agentId=3), init_ends, serving_ns - 900 * MS)
+    last_init = events.one("AgentInit", agentId=4)
+    assert_within(last_init, premain_ends, serving_ns - 900 * MS)
+    hook_ns = events.of("TransformTotal", agentId=4)[-1].totalTime
+    assert hook_ns <= events.one("JvmExit").startTime - last_init.startTime
+    assert set(events.of("TransformTotal").values("agentId")) == {4}
+
     summary = finding(lab, trace, "slow-agent").summary
     for name, phase in [
         ("libscripted.so", "its startup"),

@@ -226,16 +226,29 @@ class TestTheCommandOutlivesTrace:
         wait_until(lambda: "status" in process.stdout, "the command to finish")
         assert process.stdout.endswith("App: first\nApp: second\nstatus 0\n")
 
-    def test_killed_before_it_is_ready(self, lab, cgroup, script):
-        command = lab.trace_command("--", "sh", "-c", f"echo started; {script}")
-        for delay_ms in (5, 10, 20, 40, 80):
-            process = lab.start(*cgroup.enter(), *command)
-            time.sleep(delay_ms / 1000)
-            process.signal(signal.SIGKILL)
-            process.wait(None)
+    def test_killed_before_it_is_ready_it_leaves_the_command_unstarted(self, lab, cgroup):
+        # Its standard error is full, so it cannot get past saying that it is ready.
+        os.mkfifo(lab.folder / "full")
+        with open(os.open(lab.folder / "full", os.O_RDWR | os.O_NONBLOCK), "wb", 0) as pipe:
+            while pipe.write(bytes(4096)):
+                pass
+            blocked = ["sh", "-c", 'exec "$@" 2>full', "sh"]
+            for delay_ms in (0, 5, 20, 80, 320):
+                trace = lab.start(*cgroup.enter(), *blocked, *lab.trace_command("--", "echo", "ran"))
+                wait_until(lambda: len(cgroup.pids()) > 1, "its first child", unless_ended=trace)
+                time.sleep(delay_ms / 1000)
+                trace.signal(signal.SIGKILL)
+                trace.wait(-signal.SIGKILL)
+                wait_until(lambda: not cgroup.pids(), "everything that trace started to end")
+                assert trace.stdout == ""
+
+    def test_killed_as_the_first_jvm_starts(self, lab, cgroup, script):
+        for delay_ms in (0, 2, 5, 10, 20):
+            command = ["sh", "-c", f"sleep {delay_ms / 1000} && kill -KILL $PPID & {script}; wait"]
+            trace = lab.start(*cgroup.enter(), *lab.trace_command("--", *command))
+            trace.wait(-signal.SIGKILL)
             wait_until(lambda: not cgroup.pids(), "everything that trace started to end")
-            if process.stdout:
-                self.assert_unharmed(process)
+            self.assert_unharmed(trace)
 
     def test_killed_before_any_jvm(self, trace):
         trace.process.signal(signal.SIGKILL)

@@ -73,8 +73,7 @@ def test_a_target_that_is_not_there(lab):
 
 @root
 def test_an_unknown_user(lab):
-    process = lab.jvmsnoop("trace", "--user", "no-such-user", "--", "echo", "ran", status=None)
-    assert process.status in (2, 125)
+    process = lab.jvmsnoop("trace", "--user", "no-such-user", "--", "echo", "ran", status=2)
     assert_one_error(process, "no-such-user")
     assert not process.stdout
 

@@ -66,8 +66,7 @@ def test_cgroups_choose_the_jvms(lab, fixtures, any_jdk, cgroup):
 
 def test_a_cgroup_from_outside_our_cgroup_namespace_is_refused(lab, cgroup):
     prefix = [*cgroup.child("pod").enter(), "unshare", "--cgroup"]
-    refused = lab.jvmsnoop("ps", "--cgroup", cgroup.path, prefix=prefix, status=None)
-    assert refused.status != 0
+    refused = lab.jvmsnoop("ps", "--cgroup", cgroup.path, prefix=prefix, status=1)
     assert "cgroup namespace" in refused.stderr
 
 
@@ -141,9 +140,8 @@ def test_an_armed_jdks_jvms_are_seen_even_if_they_die_before_they_are_read(
     racing = [process.wait(3).pid for process in [lab.start(*java) for _ in range(10)]]
     survivor = lab.jvm(any_jdk, prefix=cgroup.enter())
     survivor.attach(library, "env")
-    events = trace.stop(status=None).lines()
+    events = trace.stop().lines()
 
-    assert trace.process.status in (0, 3)
     assert sorted(events.agents().values("pid")) == sorted([survivor.pid, *unread, *racing])
     assert events.of("JvmExit").values("exitCode") == [3] * 13
 

@@ -10,6 +10,11 @@ def assert_covers(event, first_ns, last_ns):
     assert last_ns <= event.startTime + event.duration + CLOCK_SLACK_NS, event
 
 
+def assert_within(event, first_ns, last_ns):
+    assert first_ns - CLOCK_SLACK_NS <= event.startTime, event
+    assert event.startTime + event.duration <= last_ns + CLOCK_SLACK_NS, event
+
+
 def _calls(log):
     """Pairs each call of an entry point with its return, or with None."""
     calls, open_calls = [], []

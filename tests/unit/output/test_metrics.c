@@ -128,6 +128,37 @@ static void a_gap_that_hides_no_agent_now_casts_no_doubt(void **state)
 	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
 }
 
+/* Without a scope, as the first release wrote them, these reasons mean the same. */
+static void a_gap_of_unwatched_processes_casts_no_doubt(void **state)
+{
+	struct story *s = *state;
+
+	s->jvm_id = NULL;
+	tell(s, gap, .reason = S("ring-overflow"), .scope = S("unwatched"));
+	tell(s, gap, .reason = S("late-start"));
+	tell(s, gap, .reason = S("map-full"), .count = N(2));
+	tell(s, gap, .reason = S("unsupported"));
+	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 1");
+	assert_line(s, "jvmsnoop_lost_records_total{reason=\"map-full\"} 2");
+	assert_null(strstr(scrape(s), "coverage-gap"));
+	tell(s, gap, .reason = S("map-full"), .scope = S("all"));
+	assert_line(s, "jvmsnoop_jvm_readable{jvm_id=\"one\"} 0");
+}
+
+/* A scrape in mid-startup sees an env whose agent has no name yet. */
+static void a_scrape_changes_no_later_one(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, env_create, .address = N(9), .agentId = N(1), .evidence = S("observed"));
+	assert_line(s, "jvmsnoop_agent_envs{jvm_id=\"one\",name=\"(unnamed)\"} 1");
+	assert_line(s, "jvmsnoop_agent_startups_total{jvm_id=\"one\",name=\"(unnamed)\"} 1");
+	tell(s, agent_startup, .name = S("a.so"), .agentId = N(1), .outcome = S("returned"));
+	assert_line(s, "jvmsnoop_agent_envs{jvm_id=\"one\",name=\"a.so\"} 1");
+	assert_line(s, "jvmsnoop_agent_startups_total{jvm_id=\"one\",name=\"a.so\"} 1");
+	assert_null(strstr(scrape(s), "unnamed"));
+}
+
 static void labels_are_escaped_and_unique_and_lack_options(void **state)
 {
 	struct story *s = *state;
@@ -176,6 +207,8 @@ int main(void)
 		metrics_test(what_is_not_known_has_no_series),
 		metrics_test(a_loss_casts_doubt_until_an_inspection),
 		metrics_test(a_gap_that_hides_no_agent_now_casts_no_doubt),
+		metrics_test(a_gap_of_unwatched_processes_casts_no_doubt),
+		metrics_test(a_scrape_changes_no_later_one),
 		metrics_test(labels_are_escaped_and_unique_and_lack_options),
 		metrics_test(series_are_bounded_and_the_rest_is_counted),
 	};

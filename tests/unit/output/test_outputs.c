@@ -149,6 +149,8 @@ static void each_jvm_gets_its_file_and_the_hosts_gaps(void **state)
 	send_jvm(&run, 8, "c", "-Dthird");
 	assert_ok(emit(&run.emitter, gap, .startTime = value_time(NOW),
 		       .reason = value_string("ring-overflow")));
+	assert_ok(emit(&run.emitter, gap, .startTime = value_time(NOW),
+		       .reason = value_string("late-start"), .scope = value_string("unwatched")));
 	assert_ok(finish(&run));
 
 	assert_contains(folder_read_jfr("7-20261225T040000Z.jfr", NULL), "-Dfirst");
@@ -156,6 +158,7 @@ static void each_jvm_gets_its_file_and_the_hosts_gaps(void **state)
 	assert_contains(folder_read_jfr("7-20261225T040000Z-2.jfr", NULL), "-Dsecond");
 	assert_contains(folder_read_jfr("7-20261225T040000Z-2.jfr", NULL), "ring-overflow");
 	assert_lacks(folder_read_jfr("8-20261225T040000Z.jfr", NULL), "-Dsecond");
+	assert_lacks(folder_read_jfr("8-20261225T040000Z.jfr", NULL), "late-start");
 	assert_contains(folder_read_jfr("8-20261225T040000Z.jfr", NULL), "ring-overflow");
 }
 
