@@ -171,12 +171,16 @@ static bool adopt_from_root(struct elf_file *file, const char *path, int root_fd
 	       (adopt_by_build_id(file, root_fd) || adopt_by_link(file, path, root_fd));
 }
 
-bool debug_file_adopt(struct elf_file *file, const char *path, int root_fd)
+enum symbol_source debug_file_adopt(struct elf_file *file, const char *path, int root_fd)
 {
-	if (elf_file_has_symbols(file) || adopt_from_root(file, path, root_fd))
-		return true;
+	if (elf_file_has_symbols(file))
+		return SYMBOLS_FROM_FILE_OR_HOST;
+	if (adopt_from_root(file, path, root_fd))
+		return SYMBOLS_FROM_ROOT;
 
 	_cleanup_close_ int host_fd = open("/", O_PATH | O_CLOEXEC);
 
-	return adopt_from_root(file, path, host_fd) || adopt_mini_debug_info(file);
+	return adopt_from_root(file, path, host_fd) || adopt_mini_debug_info(file)
+		       ? SYMBOLS_FROM_FILE_OR_HOST
+		       : SYMBOLS_NONE;
 }

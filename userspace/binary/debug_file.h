@@ -7,9 +7,15 @@
 #define DEBUG_FILE_LIMIT (1LL << 30)
 #define MINI_DEBUG_INFO_LIMIT (64 << 20)
 
+enum symbol_source {
+	SYMBOLS_NONE,
+	SYMBOLS_FROM_ROOT, /* which the root's owner may have written */
+	SYMBOLS_FROM_FILE_OR_HOST,
+};
+
 /*
  * Unless `file` has symbols, gives it those of its debug file: by build id or debuglink, first
  * inside `root_fd` (-1 for none) and then on the host; then from its own MiniDebugInfo. `path` is
- * the library's. Returns whether it has symbols now.
+ * the library's.
  */
-bool debug_file_adopt(struct elf_file *file, const char *path, int root_fd);
+enum symbol_source debug_file_adopt(struct elf_file *file, const char *path, int root_fd);

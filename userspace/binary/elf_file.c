@@ -135,6 +135,20 @@ int elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *
 	return 0;
 }
 
+struct elf_code elf_file_code(const struct elf_file *file)
+{
+	Elf64_Phdr code = {0};
+
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    segment->p_filesz > code.p_filesz)
+			code = *segment;
+	}
+	return (struct elf_code){code.p_offset + code.p_filesz, code.p_vaddr - code.p_offset};
+}
+
 int elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
 {
 	uint64_t offset;

@@ -29,6 +29,11 @@ struct elf_section {
 	uint64_t address, size;
 };
 
+/* The largest executable segment. */
+struct elf_code {
+	uint64_t end_offset, address_less_offset;
+};
+
 struct symbol_list {
 	struct elf_symbol *items;
 	size_t count, capacity;
@@ -57,6 +62,7 @@ int elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *
 int elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
 /* The size of the span of addresses that the loaded file takes. */
 uint64_t elf_file_extent(const struct elf_file *file);
+struct elf_code elf_file_code(const struct elf_file *file);
 /* -ENOENT if there is no such section. */
 int elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
 /* The string at an address in .rodata, or NULL. */

@@ -172,7 +172,7 @@ static int run(const struct command *command, int argc, char **argv)
 		{"help", no_argument, NULL, OPTION_HELP},
 		{0},
 	};
-	_cleanup_(ps_deinit) struct ps ps = {0};
+	_cleanup_(ps_deinit) struct ps ps = {.reader.libjvms.only_reads = true};
 
 	for (int option;
 	     (option = command_next_option(command, argc, argv, options, false)) != OPTION_END;) {

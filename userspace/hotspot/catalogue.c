@@ -2,112 +2,118 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <malloc.h>
 #include <sys/vfs.h>
+#include <utlist.h>
 
-#include "hotspot/finder.h"
-
-struct file_identity {
-	uint64_t device, inode, size, changed_s, changed_ns, code_offset;
-};
-
-struct root_identity {
-	uint64_t device, inode;
-};
-
-struct cached_libjvm {
-	struct ps_libjvm libjvm;
-	struct file_identity file; /* zeroed, it matches no file */
-	/* Set if a debug file was used: one container's must not speak for the JVMs of another. */
-	struct root_identity root;
-};
-
-static struct file_identity identify_file(const struct process *process,
-					  const struct mapping *mapping)
+static struct file_identity identify(const struct catalogue *catalogue, int fd)
 {
-	_cleanup_close_ int fd = mapping_open(process, mapping);
+	struct file_identity file = file_identity_of(fd);
 	struct statfs filesystem;
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
-		return (struct file_identity){0};
 	/* Each container's overlay shows the one file of an image under a device of its own. */
-	return (struct file_identity){
-		filesystem.f_type == OVERLAYFS_SUPER_MAGIC ? 0 : status.st_dev,
-		status.st_ino,
-		status.st_size,
-		status.st_ctim.tv_sec,
-		status.st_ctim.tv_nsec,
-		mapping->offset,
-	};
+	if (catalogue->only_reads && fstatfs(fd, &filesystem) == 0 &&
+	    filesystem.f_type == OVERLAYFS_SUPER_MAGIC)
+		file.device = 0;
+	return file;
 }
 
-static struct root_identity identify_root(const struct process *process)
+static struct catalogue_entry *find(const struct catalogue *catalogue,
+				    const struct file_identity *file,
+				    const struct file_identity *root)
 {
-	struct stat status;
+	struct catalogue_entry *entry;
 
-	if (fstatat(process->dir_fd, "root", &status, 0) < 0)
-		return (struct root_identity){UINT64_MAX, process->pid};
-	return (struct root_identity){status.st_dev, status.st_ino};
+	DL_FOREACH(catalogue->entries, entry)
+		if (file_identity_equals(&entry->file, file) &&
+		    (entry->analysis.symbols != SYMBOLS_FROM_ROOT ||
+		     (entry->root_device == root->device && entry->root_inode == root->inode)))
+			return entry;
+	return NULL;
 }
 
-static bool serves(const struct cached_libjvm *cached, const struct file_identity *file,
-		   const struct process *process)
+static int analyse(struct catalogue_entry *entry, struct analysis_request request, int root_fd,
+		   struct reason *reason)
 {
-	if (!file->inode || memcmp(&cached->file, file, sizeof(*file)) != 0)
-		return false;
-	if (!cached->root.inode)
-		return true;
+	if (entry->fd >= 0)
+		request.fd = entry->fd;
 
-	struct root_identity root = identify_root(process);
+	int error = libjvm_analyse(&entry->analysis, &request, root_fd, reason);
 
-	return root.device == cached->root.device && root.inode == cached->root.inode;
+	/* Its symbols took megabytes. */
+	if (request.parts & ANALYSIS_MALLOC)
+		malloc_trim(0);
+	return error;
 }
 
-static int parse(const struct process *process, const struct mapping *mapping,
-		 struct cached_libjvm *cached)
+/* An entry that serves every root takes no symbols from one. */
+static bool complete(struct catalogue_entry *entry, const struct analysis_request *request,
+		     int root_fd)
 {
-	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
-	struct ps_libjvm *result = &cached->libjvm;
-	uint64_t load_bias;
-	int error = finder_open(process, mapping, &result->reason, &libjvm);
+	struct reason ignored;
 
-	if (error)
-		return error;
-	if (finder_load_bias(libjvm, mapping, &load_bias) != 0)
-		return reason_set(&result->reason, -ENOEXEC, "it is not mapped as its headers say");
-	if (inspection_plan_new(libjvm, &result->plan) != 0)
-		return reason_set(&result->reason, -ENOMEM, "out of memory");
-	result->facts = libjvm->facts;
-	result->code_address = mapping->start - load_bias;
-	if (elf_file_has_symbols(libjvm->elf) &&
-	    elf_file_section(libjvm->elf, ".symtab", &(struct elf_section){0}) != 0)
-		cached->root = identify_root(process);
-	return 0;
+	return entry->error || !(request->parts & ~entry->analysis.parts) ||
+	       analyse(entry, *request, entry->analysis.symbols == SYMBOLS_FROM_ROOT ? root_fd : -1,
+		       &ignored) == 0;
 }
 
-const struct ps_libjvm *ps_libjvms_get(struct ps_libjvms *libjvms, const struct process *process,
-				       const struct mapping *mapping)
+struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
+				      const struct analysis_request *request,
+				      const struct process *process)
 {
-	struct file_identity file = identify_file(process, mapping);
+	_cleanup_close_ int root_fd =
+		process ? openat(process->dir_fd, "root", O_PATH | O_CLOEXEC) : -1;
+	struct file_identity file = identify(catalogue, request->fd),
+			     root = file_identity_of(root_fd);
+	struct catalogue_entry *entry = find(catalogue, &file, &root);
 
-	array_for_each(cached, libjvms)
-		if (serves(cached, &file, process))
-			return &cached->libjvm;
+	if (entry && complete(entry, request, root_fd)) {
+		entry->users++;
+		return entry;
+	}
+	if (entry)
+		catalogue_forget(entry);
 
-	struct cached_libjvm *cached = array_append(libjvms);
+	_cleanup_close_ int fd =
+		catalogue->only_reads ? -1 : fcntl(request->fd, F_DUPFD_CLOEXEC, 0);
 
-	if (!cached)
+	entry = fd >= 0 || catalogue->only_reads ? malloc(sizeof(*entry)) : NULL;
+	if (!entry)
 		return NULL;
-	cached->libjvm.error = parse(process, mapping, cached);
-	/* Any other failure is this process's, and not the file's. */
-	if (!cached->libjvm.error || cached->libjvm.error == -ENOEXEC)
-		cached->file = file;
-	return &cached->libjvm;
+	*entry = (struct catalogue_entry){.fd = take_fd(fd),
+					  .file = file,
+					  .root_device = root.device,
+					  .root_inode = root.inode,
+					  .users = 1};
+	DL_APPEND(catalogue->entries, entry);
+	entry->error = analyse(entry, *request, root_fd, &entry->reason);
+	/* Any other failure is not the file's, and may pass. */
+	if (entry->error && entry->error != -ENOEXEC)
+		catalogue_forget(entry);
+	return entry;
 }
 
-void ps_libjvms_deinit(struct ps_libjvms *libjvms)
+static void destroy(struct catalogue *catalogue, struct catalogue_entry *entry)
 {
-	array_for_each(cached, libjvms)
-		inspection_plan_free(cached->libjvm.plan);
-	array_deinit(libjvms);
+	DL_DELETE(catalogue->entries, entry);
+	libjvm_analysis_deinit(&entry->analysis);
+	closep(&entry->fd);
+	free(entry);
+}
+
+void catalogue_put(struct catalogue *catalogue, struct catalogue_entry *entry)
+{
+	if (entry && --entry->users == 0)
+		destroy(catalogue, entry);
+}
+
+void catalogue_forget(struct catalogue_entry *entry)
+{
+	entry->file = (struct file_identity){0};
+}
+
+void catalogue_deinit(struct catalogue *catalogue)
+{
+	while (catalogue->entries)
+		destroy(catalogue, catalogue->entries);
 }

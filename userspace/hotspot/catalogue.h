@@ -1,24 +1,43 @@
-/* The libjvm files that one run of ps has met. Each is parsed once, however many JVMs map it. */
+/* The libjvm files in use. Each is analysed once, however many JVMs run it. */
 #pragma once
 
-#include <sys/stat.h>
+#include "hotspot/analysis.h"
+#include "util/file_identity.h"
 
-#include "hotspot/inspect/inspect.h"
-
-struct ps_libjvm {
-	int error; /* with `reason`; then the rest is not set */
+struct catalogue_entry {
+	int error; /* as of libjvm_analyse(), with `reason`; then `analysis` is empty */
 	struct reason reason;
-	struct libjvm_facts facts;
-	struct inspection_plan *plan;
-	uint64_t code_address; /* the ELF address at which its executable mapping starts */
+	struct libjvm_analysis analysis;
+	/* Every part was made from this descriptor, so probes are attached through no other. */
+	int fd;
+
+	struct file_identity file;
+	uint64_t root_device, root_inode; /* of the first user; see catalogue_get() */
+	int users;
+	struct catalogue_entry *prev, *next;
 };
 
-struct ps_libjvms {
-	struct cached_libjvm *items;
-	size_t count, capacity;
+/* Zeroed, it is ready. */
+struct catalogue {
+	struct catalogue_entry *entries;
+	/*
+	 * For a user who places no probes. Entries then keep no descriptor, and one serves all the
+	 * overlays that show a file.
+	 */
+	bool only_reads;
 };
 
-/* The result is valid until the next call. NULL without memory. */
-const struct ps_libjvm *ps_libjvms_get(struct ps_libjvms *libjvms, const struct process *process,
-				       const struct mapping *mapping);
-void ps_libjvms_deinit(struct ps_libjvms *libjvms);
+/*
+ * The entry for the request's file, with the parts asked for; NULL without memory or descriptors.
+ * `process` runs the file, or is NULL. The debug file in its root speaks only for that root's JVMs.
+ * The entry is valid until it is given back, and a part never changes once it is made.
+ */
+struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
+				      const struct analysis_request *request,
+				      const struct process *process);
+/* The last user's call frees the entry. Accepts NULL. */
+void catalogue_put(struct catalogue *catalogue, struct catalogue_entry *entry);
+/* For a file that was overwritten: the entry is handed out no more. Its users still put it. */
+void catalogue_forget(struct catalogue_entry *entry);
+/* Frees the entries that were not given back. */
+void catalogue_deinit(struct catalogue *catalogue);

@@ -2,9 +2,7 @@
 
 #include <elf.h>
 
-#include "binary/debug_file.h"
 #include "host/loader.h"
-#include "hotspot/finder.h"
 #include "util/file.h"
 #include "util/root.h"
 
@@ -119,45 +117,49 @@ static int compare_pointers(const struct core *core, struct elf_file *file, uint
 	return equal >= CONVINCING_POINTERS ? 0 : -ENODATA;
 }
 
-static int compare(const struct core *core, const struct mapping *mapping, struct libjvm *libjvm,
+static int compare(const struct core *core, const struct mapping *mapping, struct elf_file *file,
 		   uint64_t *ret_load_bias)
 {
-	int page = compare_first_page(core, mapping, elf_file_fd(libjvm->elf));
+	int page = compare_first_page(core, mapping, elf_file_fd(file));
+	uint64_t address;
 
-	if (page == -ESTALE || finder_load_bias(libjvm, mapping, ret_load_bias) != 0 ||
-	    constants_differ(core, libjvm->elf, *ret_load_bias))
+	if (page == -ESTALE || elf_file_address_of(file, mapping->offset, &address) != 0)
+		return -ESTALE;
+	*ret_load_bias = mapping->start - address;
+	if (constants_differ(core, file, *ret_load_bias))
 		return -ESTALE;
 
-	int pointers = compare_pointers(core, libjvm->elf, *ret_load_bias);
+	int pointers = compare_pointers(core, file, *ret_load_bias);
 
 	return pointers == -ENODATA ? page : pointers;
 }
 
-int core_libjvm_open(const struct core *core, const struct mapping *mapping, int root_fd,
-		     struct reason *reason, struct libjvm **ret, uint64_t *ret_load_bias)
+int core_libjvm_analyse(const struct core *core, const struct mapping *mapping, int root_fd,
+			struct reason *reason, struct libjvm_analysis *analysis,
+			uint64_t *ret_load_bias)
 {
-	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
+	_cleanup_(elf_file_freep) struct elf_file *file = NULL;
 	_cleanup_close_ int fd = open_inside(root_fd, mapping->path);
+	const struct analysis_request request = {fd, mapping->path, ANALYSIS_NMT};
 
 	if (fd < 0)
 		return reason_set(reason, fd, "it cannot be opened: %s",
 				  fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
 
-	int error = libjvm_open(fd, reason, &libjvm);
+	int error = libjvm_analyse(analysis, &request, root_fd, reason)
+			    ?: elf_file_open(fd, reason, &file);
 
 	if (error)
 		return error;
-	error = compare(core, mapping, libjvm, ret_load_bias);
+	error = compare(core, mapping, file, ret_load_bias);
 	if (error == -ESTALE)
 		return reason_set(
 			reason, error,
 			"it does not match the core: the JVM ran another build than this %s",
-			libjvm->facts.short_version);
+			analysis->facts.short_version);
 	if (error)
 		return reason_set(
 			reason, error,
 			"the core holds too little of it to show that it is the same build");
-	debug_file_adopt(libjvm->elf, mapping->path, root_fd);
-	*ret = take_ptr(libjvm);
 	return 0;
 }

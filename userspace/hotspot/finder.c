@@ -1,8 +1,5 @@
 #include "hotspot/finder.h"
 
-#include <fcntl.h>
-
-#include "binary/debug_file.h"
 #include "util/hash.h"
 #include "util/table.h"
 
@@ -104,34 +101,12 @@ int finder_log_not_found(pid_t pid, int error)
 			 pid);
 }
 
-int finder_open(const struct process *process, const struct mapping *mapping, struct reason *reason,
-		struct libjvm **ret)
+int finder_open(const struct process *process, const struct mapping *mapping, struct reason *reason)
 {
-	_cleanup_close_ int fd = mapping_open(process, mapping);
+	int fd = mapping_open(process, mapping);
 
 	if (fd == -ESTALE || (fd == -ENOENT && mapping->deleted))
 		return reason_set(reason, fd,
 				  "it was deleted or replaced, and only root can open it now");
-	if (fd < 0)
-		return reason_set(reason, fd, "it cannot be opened: %s", strerror(-fd));
-
-	int error = libjvm_open(fd, reason, ret);
-
-	if (error)
-		return error;
-
-	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
-
-	debug_file_adopt((*ret)->elf, mapping->path, root_fd);
-	return 0;
-}
-
-int finder_load_bias(const struct libjvm *libjvm, const struct mapping *mapping, uint64_t *ret)
-{
-	uint64_t address;
-	int error = elf_file_address_of(libjvm->elf, mapping->offset, &address);
-
-	if (!error)
-		*ret = mapping->start - address;
-	return error;
+	return fd < 0 ? reason_set(reason, fd, "it cannot be opened: %s", strerror(-fd)) : fd;
 }

@@ -5,8 +5,6 @@
 
 #include "cli/command.h"
 #include "hotspot/core_libjvm.h"
-#include "hotspot/inspect/inspect.h"
-#include "hotspot/memory/nmt.h"
 #include "model/model.h"
 #include "util/file.h"
 
@@ -68,39 +66,33 @@ static struct reason describe_cut(const struct core *core)
 	return text;
 }
 
-static void read_nmt(struct autopsy *autopsy, struct libjvm *libjvm, uint64_t load_bias)
+static void read_nmt(struct autopsy *autopsy, const struct nmt_layout *layout, uint64_t load_bias)
 {
 	const struct core *core = autopsy->core;
 	struct nmt_counter counters[LEDGER_TAGS];
-	struct nmt_layout layout;
-
-	if (nmt_layout_init(&layout, libjvm->elf) != 0)
-		return;
-
-	int error = nmt_read(&layout, &core->memory, load_bias, counters);
+	int error = nmt_read(layout, &core->memory, load_bias, counters);
 
 	if (error && error != -ENODATA)
 		report_unread(autopsy, "NMT's counters cannot be read",
 			      error == -EFAULT ? "they are not in the core" : "they are damaged",
 			      "");
-	for (size_t tag = 0; !error && tag < layout.tag_count; tag++)
+	for (size_t tag = 0; !error && tag < layout->tag_count; tag++)
 		if (counters[tag].count || counters[tag].bytes)
 			observe(autopsy,
 				(struct observation){
 					OBSERVED_MALLOC_TOTALS,
-					.totals = nmt_totals(&layout, counters, tag, UNKNOWN)});
+					.totals = nmt_totals(layout, counters, tag, UNKNOWN)});
 }
 
 /* Returns whether all that was live in the JVM has been read. */
 static bool read_jvm(struct autopsy *autopsy, const struct mapping *mapping)
 {
-	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
-	_cleanup_(inspection_plan_freep) struct inspection_plan *plan = NULL;
+	_cleanup_(libjvm_analysis_deinit) struct libjvm_analysis libjvm = {0};
 	_cleanup_(inspection_freep) struct inspection *inspection = NULL;
 	struct inspection_target target = {&autopsy->core->memory, &autopsy->core->maps};
 	struct reason reason;
-	int error = core_libjvm_open(autopsy->core, mapping, autopsy->root_fd, &reason, &libjvm,
-				     &target.load_bias);
+	int error = core_libjvm_analyse(autopsy->core, mapping, autopsy->root_fd, &reason, &libjvm,
+					&target.load_bias);
 
 	if (error) {
 		report_unread(autopsy, mapping->path, reason.text,
@@ -110,7 +102,7 @@ static bool read_jvm(struct autopsy *autopsy, const struct mapping *mapping)
 				      : "; give --sysroot DIR with the JVM's own files");
 		return false;
 	}
-	check(autopsy, inspection_plan_new(libjvm, &plan) ?: inspect(plan, &target, &inspection));
+	check(autopsy, inspect(libjvm.inspection, &target, &inspection));
 	if (!inspection)
 		return false;
 	observe(autopsy,
@@ -119,8 +111,8 @@ static bool read_jvm(struct autopsy *autopsy, const struct mapping *mapping)
 		report_unread(autopsy, "the agents cannot all be read", inspection->reason.text,
 			      "");
 	observe(autopsy, (struct observation){OBSERVED_RECOVERY, .recovery = inspection->state});
-	if (inspection->status != INSPECTION_UNREADABLE)
-		read_nmt(autopsy, libjvm, target.load_bias);
+	if (inspection->status != INSPECTION_UNREADABLE && libjvm.nmt.tag_count)
+		read_nmt(autopsy, &libjvm.nmt, target.load_bias);
 	return inspection->status == INSPECTION_OK;
 }
 

@@ -7,7 +7,7 @@
 void ps_reader_deinit(struct ps_reader *reader)
 {
 	finder_deinit(&reader->finder);
-	ps_libjvms_deinit(&reader->libjvms);
+	catalogue_deinit(&reader->libjvms);
 }
 
 static void init_identity(struct ps_jvm *jvm, const struct process *process)
@@ -134,7 +134,7 @@ static const char *describe_checkpoint(const struct libjvm_facts *facts,
 }
 
 static int read_memory(struct ps_jvm *jvm, const struct process *process, struct maps *maps,
-		       const struct ps_libjvm *libjvm, uint64_t load_bias, bool read_files)
+		       const struct libjvm_analysis *libjvm, uint64_t load_bias, bool read_files)
 {
 	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
 	const struct agent_file_target target = {process, &memory, maps, libjvm->facts.major};
@@ -144,7 +144,8 @@ static int read_memory(struct ps_jvm *jvm, const struct process *process, struct
 		set_unreadable(jvm, error);
 		return 0;
 	}
-	error = inspect_process(libjvm->plan, process, &memory, load_bias, maps, &jvm->inspection);
+	error = inspect_process(libjvm->inspection, process, &memory, load_bias, maps,
+				&jvm->inspection);
 	if (error)
 		return error;
 
@@ -162,24 +163,38 @@ static int read_memory(struct ps_jvm *jvm, const struct process *process, struct
 	return add_agents(jvm, &target, read_files);
 }
 
+static int set_unusable(struct ps_jvm *jvm, int error, const char *why)
+{
+	jvm->status = error == -ENOEXEC ? INSPECTION_UNSUPPORTED : INSPECTION_UNREADABLE;
+	reason_format(&jvm->reason, "%s: %s", text_basename(jvm->libjvm), why);
+	return 0;
+}
+
 static int read_mapped(struct ps_reader *reader, const struct process *process, struct maps *maps,
 		       const struct mapping *code, struct ps_jvm *jvm)
 {
-	const struct ps_libjvm *libjvm = ps_libjvms_get(&reader->libjvms, process, code);
+	struct reason reason;
+	_cleanup_close_ int fd = finder_open(process, code, &reason);
+	uint64_t load_bias;
 
 	init_identity(jvm, process);
-	if (!libjvm || text_replace(&jvm->libjvm, code->path) != 0)
+	if (text_replace(&jvm->libjvm, code->path) != 0)
 		return -ENOMEM;
-	if (libjvm->error) {
-		jvm->status =
-			libjvm->error == -ENOEXEC ? INSPECTION_UNSUPPORTED : INSPECTION_UNREADABLE;
-		reason_format(&jvm->reason, "%s: %s", text_basename(code->path),
-			      libjvm->reason.text);
-		return 0;
-	}
-	return text_replace(&jvm->version, libjvm->facts.short_version)
-		       ?: read_memory(jvm, process, maps, libjvm,
-				      code->start - libjvm->code_address, reader->read_files);
+	if (fd < 0)
+		return set_unusable(jvm, fd, reason.text);
+
+	const struct catalogue_entry *libjvm = catalogue_get(
+		&reader->libjvms, &(struct analysis_request){fd, code->path}, process);
+
+	if (!libjvm)
+		return -ENOMEM;
+	if (libjvm->error)
+		return set_unusable(jvm, libjvm->error, libjvm->reason.text);
+	if (libjvm_load_bias(&libjvm->analysis, code, &load_bias) != 0)
+		return set_unusable(jvm, -ENOEXEC, "it is not mapped as its headers say");
+	return text_replace(&jvm->version, libjvm->analysis.facts.short_version)
+		       ?: read_memory(jvm, process, maps, &libjvm->analysis, load_bias,
+				      reader->read_files);
 }
 
 /* After an exit or an exec, the JVM's code is no longer where it was. */

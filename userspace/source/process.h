@@ -40,8 +40,8 @@ struct ps_jvm {
 
 struct ps_reader {
 	struct finder finder;
-	struct ps_libjvms libjvms;
-	bool read_files; /* for their hashes and manifests */
+	struct catalogue libjvms; /* none is given back, so each is analysed once */
+	bool read_files;	  /* for their hashes and manifests */
 };
 
 void ps_reader_deinit(struct ps_reader *reader);

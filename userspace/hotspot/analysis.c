@@ -1,0 +1,83 @@
+#include "hotspot/analysis.h"
+
+static void add_probes(struct libjvm_analysis *analysis, struct libjvm *libjvm)
+{
+	struct reason reason;
+
+	if (probe_plan_init(&analysis->probes, libjvm, &reason) != 0)
+		analysis->probes_problem = reason;
+}
+
+static int find_malloc_sites(struct libjvm_analysis *analysis, struct libjvm *libjvm,
+			     struct reason *reason)
+{
+	struct malloc_sites *sites = &analysis->malloc_sites;
+
+	if (!analysis->nmt.tag_count)
+		return reason_set(reason, -ENOENT, "the names of its tags were not found");
+
+	int error = malloc_sites_add_hotspot(sites, libjvm, reason);
+
+	if (error)
+		return error;
+	sites->missed += malloc_sites_add_named_api(sites, libjvm->elf) != 0;
+	if (sites->count)
+		elf_file_address_of(libjvm->elf, sites->items[0].file_offset,
+				    &analysis->first_malloc_site);
+	return 0;
+}
+
+static void add_malloc_sites(struct libjvm_analysis *analysis, struct libjvm *libjvm,
+			     const struct analysis_request *request)
+{
+	analysis->malloc_sites.is_live = request->malloc_is_live;
+	analysis->malloc_sites.wants_few = request->malloc_wants_few;
+	if (find_malloc_sites(analysis, libjvm, &analysis->malloc_problem) != 0)
+		array_deinit(&analysis->malloc_sites);
+}
+
+int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_request *request,
+		   int root_fd, struct reason *reason)
+{
+	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
+	unsigned wanted = request->parts | (request->parts & ANALYSIS_MALLOC ? ANALYSIS_NMT : 0);
+	unsigned missing = wanted & ~analysis->parts;
+	int error = libjvm_open(request->fd, reason, &libjvm);
+
+	if (error)
+		return error;
+
+	enum symbol_source symbols = debug_file_adopt(libjvm->elf, request->path, root_fd);
+
+	if (!analysis->inspection) {
+		analysis->facts = libjvm->facts;
+		analysis->code = elf_file_code(libjvm->elf);
+		analysis->symbols = symbols;
+		if (inspection_plan_new(libjvm, &analysis->inspection) != 0)
+			return reason_set(reason, -ENOMEM, "out of memory");
+	}
+	if (missing & ANALYSIS_PROBES)
+		add_probes(analysis, libjvm);
+	if (missing & ANALYSIS_NMT)
+		nmt_layout_init(&analysis->nmt, libjvm->elf);
+	if (missing & ANALYSIS_MALLOC)
+		add_malloc_sites(analysis, libjvm, request);
+	analysis->parts |= missing;
+	return 0;
+}
+
+void libjvm_analysis_deinit(struct libjvm_analysis *analysis)
+{
+	inspection_plan_free(analysis->inspection);
+	probe_plan_deinit(&analysis->probes);
+	array_deinit(&analysis->malloc_sites);
+}
+
+int libjvm_load_bias(const struct libjvm_analysis *analysis, const struct mapping *code,
+		     uint64_t *ret)
+{
+	if (code->offset >= analysis->code.end_offset)
+		return -ERANGE;
+	*ret = code->start - code->offset - analysis->code.address_less_offset;
+	return 0;
+}
