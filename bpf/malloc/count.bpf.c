@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Apache-2.0
-/* Sums allocations into each JVM's ledger. Every probe is for one process, named by its cookie. */
+/* Sums allocations for each JVM. Every probe is for one process, named by its cookie. */
 #include "vmlinux.h"
 
 #include <bpf/bpf_helpers.h>
 
-#include "malloc/ledger.h"
+#include "malloc/counts.h"
 
 /* No larger request can succeed, and adding it would ruin the sum. */
 #define SIZE_LIMIT (1ULL << 47)
 #define STRING_PIECE 4096
 #define STRING_PIECES 32
-#define NO_ACCOUNT LEDGER_ACCOUNTS
+#define NO_SUM MALLOC_SUMS
 /* In place of a stack pointer: the thread is inside JVMTI Allocate. */
 #define FRAME_OF_ALLOCATE 0
 
@@ -37,10 +37,10 @@ struct call {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, LEDGER_LIMIT);
+	__uint(max_entries, MALLOC_JVMS);
 	__type(key, __u32);
-	__type(value, struct ledger);
-} ledgers SEC(".maps");
+	__type(value, struct jvm_counts);
+} jvm_counts SEC(".maps");
 
 /* LRU, as a result may never be seen. User space sizes this and the next by mode. */
 struct {
@@ -72,19 +72,20 @@ struct {
 		is_below_;                              \
 	})
 
-static __always_inline struct account *account_at(struct ledger *ledger, __u64 index)
+static __always_inline struct malloc_sum *sum_at(struct jvm_counts *counts, __u64 index)
 {
-	return is_below(index, LEDGER_ACCOUNTS) ? &ledger->accounts[index] : NULL;
+	return is_below(index, MALLOC_SUMS) ? &counts->sums[index] : NULL;
 }
 
-static __always_inline void meter(struct ledger *ledger, struct ledger_file *file, __u64 cookie)
+static __always_inline void charge_hit(struct jvm_counts *counts, struct file_counts *file,
+				       __u64 cookie)
 {
-	__s64 price = cookie & AT_STEPPED ? ledger->stepped_price_ns : ledger->emulated_price_ns;
-	__u32 index = MALLOC_COOKIE_LEDGER(cookie);
+	__s64 price = cookie & AT_STEPPED ? counts->stepped_price_ns : counts->emulated_price_ns;
+	__u32 index = MALLOC_COOKIE_JVM(cookie);
 
 	add(file->spent_ns, price);
-	if (add(ledger->spent_ns, price) + price >= ledger->limit_ns &&
-	    __sync_lock_test_and_set(&ledger->wants_wakeup, 0))
+	if (add(counts->spent_ns, price) + price >= counts->limit_ns &&
+	    __sync_lock_test_and_set(&counts->wants_wakeup, 0))
 		bpf_ringbuf_output(&wakeups, &index, sizeof(index), BPF_RB_FORCE_WAKEUP);
 }
 
@@ -115,37 +116,38 @@ __noinline __u64 string_size(__u64 address)
 	return size;
 }
 
-/* The index of the key, which is claimed if it is new; LEDGER_KEYS if all are taken. */
-__noinline __u32 key_index(__u32 ledger_index, __u64 key)
+/* The index of the key, which is claimed if it is new; MALLOC_KEYS if all are taken. */
+__noinline __u32 key_index(__u32 jvm, __u64 key)
 {
-	struct ledger *ledger = bpf_map_lookup_elem(&ledgers, &ledger_index);
+	struct jvm_counts *counts = bpf_map_lookup_elem(&jvm_counts, &jvm);
 
-	if (!ledger || key <= KEY_RETIRED)
-		return LEDGER_KEYS;
-	for (__u32 i = 0; i < LEDGER_KEYS; i++) {
+	if (!counts || key <= KEY_RETIRED)
+		return MALLOC_KEYS;
+	for (__u32 i = 0; i < MALLOC_KEYS; i++) {
 		__u64 found =
-			ledger->keys[i] ?: __sync_val_compare_and_swap(&ledger->keys[i], 0, key);
+			counts->keys[i] ?: __sync_val_compare_and_swap(&counts->keys[i], 0, key);
 
 		if (found == 0 || found == key)
 			return i;
 	}
-	add(ledger->keys_refused, 1);
-	return LEDGER_KEYS;
+	add(counts->keys_refused, 1);
+	return MALLOC_KEYS;
 }
 
-static __always_inline void add_live(struct account *account, __s64 sign, __u64 size)
+static __always_inline void add_live(struct malloc_sum *sum, __s64 sign, __u64 size)
 {
-	if (account) {
-		add(account->live_count, sign);
-		add(account->live_bytes, sign * size);
+	if (sum) {
+		add(sum->live_count, sign);
+		add(sum->live_bytes, sign * size);
 	}
 }
 
-static __always_inline void book(struct ledger *ledger, const struct block *block, __s64 sign)
+static __always_inline void add_block(struct jvm_counts *counts, const struct block *block,
+				      __s64 sign)
 {
-	add_live(account_at(ledger, block->account), sign, block->size);
-	if (block->env_account)
-		add_live(account_at(ledger, block->env_account), sign, block->size);
+	add_live(sum_at(counts, block->sum), sign, block->size);
+	if (block->env_sum)
+		add_live(sum_at(counts, block->env_sum), sign, block->size);
 }
 
 static __always_inline bool is_named(__u32 kind)
@@ -153,10 +155,10 @@ static __always_inline bool is_named(__u32 kind)
 	return kind >= CALL_NAMED_MAKE;
 }
 
-static __always_inline bool block_take(struct ledger *ledger, __u32 kind, __u64 address,
+static __always_inline bool block_take(struct jvm_counts *counts, __u32 kind, __u64 address,
 				       struct block *ret)
 {
-	struct block_key key = {address, ledger->serial, is_named(kind)};
+	struct block_key key = {address, counts->serial, is_named(kind)};
 	const struct block *block = address ? bpf_map_lookup_elem(&blocks, &key) : NULL;
 
 	if (!block)
@@ -164,23 +166,23 @@ static __always_inline bool block_take(struct ledger *ledger, __u32 kind, __u64 
 	*ret = *block;
 	if (bpf_map_delete_elem(&blocks, &key) != 0)
 		return false;
-	book(ledger, ret, -1);
+	add_block(counts, ret, -1);
 	return true;
 }
 
-static __always_inline bool block_put(struct ledger *ledger, __u32 kind, __u64 address,
+static __always_inline bool block_put(struct jvm_counts *counts, __u32 kind, __u64 address,
 				      const struct block *block)
 {
-	struct block_key key = {address, ledger->serial, is_named(kind)};
+	struct block_key key = {address, counts->serial, is_named(kind)};
 	struct block stale;
 
 	/* An address that is handed out again was freed where we do not watch. */
-	block_take(ledger, kind, address, &stale);
+	block_take(counts, kind, address, &stale);
 	if (bpf_map_update_elem(&blocks, &key, block, BPF_NOEXIST) != 0) {
-		add(ledger->blocks_refused, 1);
+		add(counts->blocks_refused, 1);
 		return false;
 	}
-	book(ledger, block, 1);
+	add_block(counts, block, 1);
 	return true;
 }
 
@@ -211,34 +213,34 @@ static __always_inline __u64 user_word(__u64 address)
 	return word;
 }
 
-static __always_inline void settle(struct ledger *ledger, __u32 index)
+static __always_inline void count_as_tracked(struct jvm_counts *counts, __u32 index)
 {
-	struct account *account = account_at(ledger, index);
+	struct malloc_sum *sum = sum_at(counts, index);
 
-	if (account)
-		add(account->untracked, -1);
+	if (sum)
+		add(sum->untracked, -1);
 }
 
-static __always_inline void name_handle(struct ledger *ledger, __u64 cookie, __u32 handle,
+static __always_inline void name_handle(struct jvm_counts *counts, __u64 cookie, __u32 handle,
 					__u64 name)
 {
-	__u64 index = key_index(MALLOC_COOKIE_LEDGER(cookie), KEY_OF_HANDLE(handle));
+	__u64 index = key_index(MALLOC_COOKIE_JVM(cookie), KEY_OF_HANDLE(handle));
 
-	if (is_below(index, LEDGER_KEYS) && !ledger->names[index][0])
-		bpf_probe_read_user_str(ledger->names[index], LEDGER_NAME_SIZE, (void *)name);
+	if (is_below(index, MALLOC_KEYS) && !counts->names[index][0])
+		bpf_probe_read_user_str(counts->names[index], MALLOC_NAME_SIZE, (void *)name);
 }
 
 /* A string that could not be read at the call can be now, in its copy. */
-static __always_inline void size_copy(struct ledger *ledger, struct call *call, __u64 copy)
+static __always_inline void size_copy(struct jvm_counts *counts, struct call *call, __u64 copy)
 {
-	struct account *account = account_at(ledger, call->block.account);
+	struct malloc_sum *sum = sum_at(counts, call->block.sum);
 
 	call->block.size = string_size(copy);
-	if (account)
-		add(account->bytes, call->block.size);
+	if (sum)
+		add(sum->bytes, call->block.size);
 }
 
-static __always_inline void on_result(struct pt_regs *regs, struct ledger *ledger, __u64 cookie)
+static __always_inline void on_result(struct pt_regs *regs, struct jvm_counts *counts, __u64 cookie)
 {
 	__u64 result = RETURN_VALUE(regs);
 	struct call call;
@@ -247,22 +249,22 @@ static __always_inline void on_result(struct pt_regs *regs, struct ledger *ledge
 	    (call.return_address && call.return_address != PROBED_ADDRESS(regs)))
 		return;
 	if (call.kind == CALL_NAMED_MAKE)
-		name_handle(ledger, cookie, result, call.argument);
+		name_handle(counts, cookie, result, call.argument);
 	if (call.kind == CALL_NAMED_MAKE || !settings.is_live)
 		return;
 	if (call.kind == CALL_POSIX_MEMALIGN)
 		result = (__u32)result ? 0 : user_word(call.argument);
 	if (result && !call.block.size &&
 	    (call.kind == CALL_OS_STRDUP || call.kind == CALL_STRDUP || call.kind == CALL_STRNDUP))
-		size_copy(ledger, &call, result);
+		size_copy(counts, &call, result);
 	/* A realloc that fails keeps its block, but one to size 0 frees it. */
 	if (!result && call.has_old_block && call.block.size)
-		block_put(ledger, call.kind, call.old_address, &call.old_block);
-	if (result && !block_put(ledger, call.kind, result, &call.block))
+		block_put(counts, call.kind, call.old_address, &call.old_block);
+	if (result && !block_put(counts, call.kind, result, &call.block))
 		return;
-	settle(ledger, call.block.account);
-	if (call.block.env_account)
-		settle(ledger, call.block.env_account);
+	count_as_tracked(counts, call.block.sum);
+	if (call.block.env_sum)
+		count_as_tracked(counts, call.block.env_sum);
 }
 
 static __always_inline __u64 product(__u64 count, __u64 size)
@@ -272,14 +274,14 @@ static __always_inline __u64 product(__u64 count, __u64 size)
 		       : count * size;
 }
 
-static __always_inline __u32 tag_account(__u8 tag)
+static __always_inline __u32 tag_sum(__u8 tag)
 {
-	return tag < LEDGER_TAGS ? tag : NO_ACCOUNT;
+	return tag < MALLOC_TAGS ? tag : NO_SUM;
 }
 
-static __always_inline __u32 key_account(__u64 cookie, __u64 key)
+static __always_inline __u32 key_sum(__u64 cookie, __u64 key)
 {
-	return KEY_ACCOUNT(key_index(MALLOC_COOKIE_LEDGER(cookie), key));
+	return KEY_SUM(key_index(MALLOC_COOKIE_JVM(cookie), key));
 }
 
 /* HotSpot turns a size of 0 into 1, and NMT counts that. */
@@ -288,24 +290,24 @@ static __always_inline void read_arguments(struct pt_regs *regs, __u64 cookie, s
 	__u64 first = ARGUMENT_1(regs), second = ARGUMENT_2(regs), third = ARGUMENT_3(regs);
 	struct block *block = &call->block;
 
-	block->account = FILE_ACCOUNT(MALLOC_COOKIE_FILE(cookie));
+	block->sum = FILE_SUM(MALLOC_COOKIE_FILE(cookie));
 	switch (call->kind) {
 	case CALL_OS_MALLOC:
-		*block = (struct block){first ?: 1, tag_account(second)};
+		*block = (struct block){first ?: 1, tag_sum(second)};
 		break;
 	case CALL_OS_STRDUP:
-		*block = (struct block){string_size(first), tag_account(second)};
+		*block = (struct block){string_size(first), tag_sum(second)};
 		break;
 	case CALL_OS_REALLOC:
 	case CALL_OS_REALLOC_OF_BLOCK:
 		call->old_address = first;
-		*block = (struct block){second ?: 1, tag_account(third)};
+		*block = (struct block){second ?: 1, tag_sum(third)};
 		if (!first && call->kind == CALL_OS_REALLOC_OF_BLOCK)
-			block->account = NO_ACCOUNT;
+			block->sum = NO_SUM;
 		break;
 	case CALL_JVMTI_ALLOCATE:
 		block->size = second;
-		block->account = (__s64)second > 0 ? key_account(cookie, first) : NO_ACCOUNT;
+		block->sum = (__s64)second > 0 ? key_sum(cookie, first) : NO_SUM;
 		break;
 	case CALL_MALLOC:
 		block->size = first;
@@ -335,30 +337,30 @@ static __always_inline void read_arguments(struct pt_regs *regs, __u64 cookie, s
 			block->size = second + 1;
 		break;
 	case CALL_NAMED_ALLOC:
-		*block = (struct block){first, key_account(cookie, KEY_OF_HANDLE(second))};
+		*block = (struct block){first, key_sum(cookie, KEY_OF_HANDLE(second))};
 		break;
 	case CALL_NAMED_CALLOC:
 		*block = (struct block){product(first, second),
-					key_account(cookie, KEY_OF_HANDLE(third))};
+					key_sum(cookie, KEY_OF_HANDLE(third))};
 		break;
 	case CALL_NAMED_REALLOC:
 		call->old_address = first;
-		*block = (struct block){second, key_account(cookie, KEY_OF_HANDLE(third))};
+		*block = (struct block){second, key_sum(cookie, KEY_OF_HANDLE(third))};
 		break;
 	default:
-		block->account = NO_ACCOUNT;
+		block->sum = NO_SUM;
 	}
 }
 
 /* Until its result is seen, a call is untracked. */
-static __always_inline void await_result(struct pt_regs *regs, struct ledger *ledger, __u64 cookie,
-					 struct call *call)
+static __always_inline void await_result(struct pt_regs *regs, struct jvm_counts *counts,
+					 __u64 cookie, struct call *call)
 {
 	__u64 frame = STACK_POINTER(regs);
 	struct call outer;
 
 	/* Now, as another thread may be given the old address before this call returns. */
-	call->has_old_block = block_take(ledger, call->kind, call->old_address, &call->old_block);
+	call->has_old_block = block_take(counts, call->kind, call->old_address, &call->old_block);
 	if (call->kind == CALL_JVMTI_ALLOCATE) {
 		frame = FRAME_OF_ALLOCATE;
 	} else if (cookie & AT_TAIL_CALL) {
@@ -367,17 +369,17 @@ static __always_inline void await_result(struct pt_regs *regs, struct ledger *le
 	}
 	if (call->kind == CALL_OS_MALLOC && call_take(FRAME_OF_ALLOCATE, &outer) &&
 	    outer.block.size == call->block.size)
-		call->block.env_account = outer.block.account;
+		call->block.env_sum = outer.block.sum;
 	call_put(frame, call);
 }
 
-static __always_inline void on_call(struct pt_regs *regs, struct ledger *ledger, __u64 cookie)
+static __always_inline void on_call(struct pt_regs *regs, struct jvm_counts *counts, __u64 cookie)
 {
 	struct call call = {.kind = cookie & AT_CALL_MASK};
 
 	if (call.kind == CALL_FREE || call.kind == CALL_NAMED_FREE) {
 		if (settings.is_live)
-			block_take(ledger, call.kind, ARGUMENT_1(regs), &call.block);
+			block_take(counts, call.kind, ARGUMENT_1(regs), &call.block);
 		return;
 	}
 	if (call.kind == CALL_NAMED_MAKE) {
@@ -387,16 +389,16 @@ static __always_inline void on_call(struct pt_regs *regs, struct ledger *ledger,
 	}
 	read_arguments(regs, cookie, &call);
 
-	struct account *account = account_at(ledger, call.block.account);
+	struct malloc_sum *sum = sum_at(counts, call.block.sum);
 
-	if (!account)
+	if (!sum)
 		return;
-	add(account->calls, 1);
+	add(sum->calls, 1);
 	if (call.block.size < SIZE_LIMIT)
-		add(account->bytes, call.block.size);
+		add(sum->bytes, call.block.size);
 	if (settings.is_live) {
-		add(account->untracked, 1);
-		await_result(regs, ledger, cookie, &call);
+		add(sum->untracked, 1);
+		await_result(regs, counts, cookie, &call);
 	}
 }
 
@@ -404,23 +406,23 @@ SEC("uprobe")
 int malloc_probe(struct pt_regs *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	__u32 index = MALLOC_COOKIE_LEDGER(cookie);
-	struct ledger *ledger = bpf_map_lookup_elem(&ledgers, &index);
+	__u32 index = MALLOC_COOKIE_JVM(cookie);
+	struct jvm_counts *counts = bpf_map_lookup_elem(&jvm_counts, &index);
 
-	if (!ledger)
+	if (!counts)
 		return 0;
 
-	struct ledger_file *file = &ledger->files[MALLOC_COOKIE_FILE(cookie) % LEDGER_FILES];
+	struct file_counts *file = &counts->files[MALLOC_COOKIE_FILE(cookie) % MALLOC_FILES];
 	__u64 slot = SLOT_BIT(MALLOC_COOKIE_SLOT(cookie));
 
 	/* A bit that a race loses is set again by the next hit. */
 	if (!(file->hit_slots & slot))
 		file->hit_slots |= slot;
 	if (settings.is_governed)
-		meter(ledger, file, cookie);
+		charge_hit(counts, file, cookie);
 	if (cookie & AT_RESULT)
-		on_result(regs, ledger, cookie);
+		on_result(regs, counts, cookie);
 	if (cookie & AT_CALL_MASK)
-		on_call(regs, ledger, cookie);
+		on_call(regs, counts, cookie);
 	return 0;
 }

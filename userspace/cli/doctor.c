@@ -6,7 +6,7 @@
 #include "cli/doctor.h"
 #include "host/launch.h"
 #include "host/mmap_watch.h"
-#include "memory/count/program.h"
+#include "memory/program.h"
 #include "tracer/kernel.h"
 #include "util/text.h"
 

@@ -69,7 +69,7 @@ static struct reason describe_cut(const struct core *core)
 static void read_nmt(struct autopsy *autopsy, const struct nmt_layout *layout, uint64_t load_bias)
 {
 	const struct core *core = autopsy->core;
-	struct nmt_counter counters[LEDGER_TAGS];
+	struct nmt_counter counters[MALLOC_TAGS];
 	int error = nmt_read(layout, &core->memory, load_bias, counters);
 
 	if (error && error != -ENODATA)

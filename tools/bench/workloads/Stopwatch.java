@@ -6,7 +6,7 @@ import java.util.concurrent.atomic.AtomicLong;
 /**
  * An Unsafe loop that times each of its own operations, and so measures what probes cost it with no
  * figure of jvmsnoop's: Stopwatch THREADS ROUNDS QUIET_MS HOT_MS FILE. In each round the threads
- * first compute, which lets a governor save up, and then allocate. FILE gets the nanoseconds that
+ * first compute, which lets a balance build up, and then allocate. FILE gets the nanoseconds that
  * the trapped operations took. Run it with -XX:TieredStopAtLevel=1: after C2's deoptimizations,
  * free operations are as slow as trapped ones. The sum is a lower bound: it leaves out the warm-up,
  * lone hits, and operations that lost their CPU.

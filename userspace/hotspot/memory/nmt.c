@@ -17,7 +17,7 @@ static bool read_names(struct nmt_layout *layout, struct elf_file *file, uint64_
 	bool has_constants = text_equals(string_at(file, first - POINTER_SIZE), "mtJavaHeap");
 	size_t stride = POINTER_SIZE * (has_constants ? 2 : 1);
 
-	for (size_t tag = 0; tag < LEDGER_TAGS; tag++) {
+	for (size_t tag = 0; tag < MALLOC_TAGS; tag++) {
 		const char *name = string_at(file, first + tag * stride);
 
 		if (!name)
@@ -61,10 +61,10 @@ int nmt_layout_init(struct nmt_layout *layout, struct elf_file *libjvm)
 }
 
 int nmt_read(const struct nmt_layout *layout, const struct memory *memory, uint64_t load_bias,
-	     struct nmt_counter ret[LEDGER_TAGS])
+	     struct nmt_counter ret[MALLOC_TAGS])
 {
-	char snapshot[COUNTER_SIZE_LIMIT * 2 * LEDGER_TAGS];
-	struct nmt_counter counters[LEDGER_TAGS] = {0};
+	char snapshot[COUNTER_SIZE_LIMIT * 2 * MALLOC_TAGS];
+	struct nmt_counter counters[MALLOC_TAGS] = {0};
 	size_t stride = 2 * layout->counter_size;
 	bool is_on = false;
 

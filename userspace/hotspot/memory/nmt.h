@@ -3,11 +3,11 @@
 
 #include "binary/elf_file.h"
 #include "host/memory.h"
-#include "malloc/ledger.h"
+#include "malloc/counts.h"
 #include "model/observation.h"
 
 struct nmt_layout {
-	char names[LEDGER_TAGS][40];
+	char names[MALLOC_TAGS][40];
 	size_t tag_count;
 	uint64_t snapshot; /* ELF address of the counters; 0 without symbols */
 	size_t counter_size;
@@ -22,7 +22,7 @@ struct nmt_counter {
 int nmt_layout_init(struct nmt_layout *layout, struct elf_file *libjvm);
 /* -ENODATA if NMT is off, or its counters cannot be located. */
 int nmt_read(const struct nmt_layout *layout, const struct memory *memory, uint64_t load_bias,
-	     struct nmt_counter ret[LEDGER_TAGS]);
+	     struct nmt_counter ret[MALLOC_TAGS]);
 /* Borrows the tag's name from the layout. */
 struct malloc_totals nmt_totals(const struct nmt_layout *layout, const struct nmt_counter *counters,
 				size_t tag, double coverage);

@@ -3,7 +3,7 @@
 
 #include "binary/function.h"
 #include "hotspot/libjvm.h"
-#include "malloc/ledger.h"
+#include "malloc/counts.h"
 
 struct malloc_site {
 	uint64_t file_offset;

@@ -3,31 +3,25 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-struct prober prober_start(const struct malloc_program *program, bool is_governed)
+struct probe_context probe_context_start(const struct malloc_program *program, bool is_governed)
 {
 	/* Perf events close in turn, so an urgent one would wait for all that had begun. */
 	int threads = is_governed && !program->multi ? 1 : LINK_CLOSER_THREADS;
 
-	return (struct prober){program, .closers = WORKERS(threads),
-			       .urgent_closers = WORKERS(LINK_CLOSER_THREADS)};
+	return (struct probe_context){program, .closers = WORKERS(threads),
+				      .urgent_closers = WORKERS(LINK_CLOSER_THREADS)};
 }
 
-bool prober_is_closing(struct prober *prober)
+bool probe_context_is_closing(struct probe_context *context)
 {
-	return workers_are_busy(&prober->urgent_closers) || workers_are_busy(&prober->closers);
+	return workers_are_busy(&context->urgent_closers) || workers_are_busy(&context->closers);
 }
 
-void prober_wait(struct prober *prober)
+void probes_init(struct probes *probes, struct file_counts *counts,
+		 struct watchdog_request *request, struct malloc_sites *sites)
 {
-	workers_wait(&prober->urgent_closers);
-	workers_wait(&prober->closers);
-}
-
-void probes_init(struct probes *probes, struct ledger_file *entry, struct watchdog_order *order,
-		 struct malloc_sites *sites)
-{
-	*probes = (struct probes){*order, take_value(*sites, (struct malloc_sites){0}), entry};
-	take_fd(order->target.fd);
+	*probes = (struct probes){*request, take_value(*sites, (struct malloc_sites){0}), counts};
+	take_fd(request->target.fd);
 }
 
 static void close_groups(struct probes *probes, uint64_t slots, struct workers *closers)
@@ -43,13 +37,13 @@ static void close_groups(struct probes *probes, uint64_t slots, struct workers *
 	probes->groups.count = kept;
 }
 
-/* The ledger may be another JVM's by now. */
-void probes_deinit(struct probes *probes, struct prober *prober)
+/* The counts may be another JVM's by now. */
+void probes_deinit(struct probes *probes, struct probe_context *context)
 {
-	close_groups(probes, ALL_SLOTS, &prober->closers);
+	close_groups(probes, ALL_SLOTS, &context->closers);
 	array_deinit(&probes->groups);
 	array_deinit(&probes->sites);
-	closep(&probes->order.target.fd);
+	closep(&probes->request.target.fd);
 }
 
 static uint64_t unplaced_slots(const struct probes *probes)
@@ -64,7 +58,7 @@ static uint64_t unplaced_slots(const struct probes *probes)
 
 bool probes_are_wanted(const struct probes *probes)
 {
-	return !probes->is_armed && !probes->entry->error;
+	return !probes->is_armed && !probes->counts->error;
 }
 
 size_t probes_hot_site_count(const struct probes *probes)
@@ -94,25 +88,25 @@ uint64_t probes_next_slot(const struct probes *probes)
 	return slots & -slots;
 }
 
-static bool is_unchanged(const struct watchdog_order *order)
+static bool is_unchanged(const struct watchdog_request *request)
 {
 	struct stat status;
 
-	return fstat(order->target.fd, &status) == 0 &&
-	       status.st_mtim.tv_sec == order->modified.tv_sec &&
-	       status.st_mtim.tv_nsec == order->modified.tv_nsec;
+	return fstat(request->target.fd, &status) == 0 &&
+	       status.st_mtim.tv_sec == request->modified.tv_sec &&
+	       status.st_mtim.tv_nsec == request->modified.tv_nsec;
 }
 
 /* -ESTALE if the library was closed; -EXDEV if other code is there, as an overlay's lower copy. */
 static int check_breakpoint(const struct probes *probes, size_t index)
 {
 	const struct malloc_site *sites = probes->sites.items;
-	uint64_t address =
-		probes->order.first_site_address + sites[index].file_offset - sites[0].file_offset;
+	uint64_t address = probes->request.first_site_address + sites[index].file_offset -
+			   sites[0].file_offset;
 	uint8_t byte = 0;
 	struct iovec ours = {&byte, 1}, theirs = {(void *)address, 1};
 
-	if (process_vm_readv(probes->order.target.pid, &ours, 1, &theirs, 1, 0) < 0)
+	if (process_vm_readv(probes->request.target.pid, &ours, 1, &theirs, 1, 0) < 0)
 		return errno == EFAULT ? -ESTALE : -errno;
 	return byte == INSTRUCTION_BREAKPOINT ? 0 : -EXDEV;
 }
@@ -125,46 +119,47 @@ bool probes_still_trap(const struct probes *probes, uint64_t slots)
 	return false;
 }
 
-bool probes_are_going(const struct probes *probes, struct prober *prober)
+bool probes_are_closing(const struct probes *probes, struct probe_context *context)
 {
-	return prober_is_closing(prober) && probes_still_trap(probes, unplaced_slots(probes));
+	return probe_context_is_closing(context) &&
+	       probes_still_trap(probes, unplaced_slots(probes));
 }
 
 static int place(struct probes *probes, const struct malloc_program *program, uint64_t slots)
 {
-	if (!is_unchanged(&probes->order))
+	if (!is_unchanged(&probes->request))
 		return -ETXTBSY;
 
 	int error = array_push(&probes->groups, ((struct probe_group){slots}));
 
 	error = error
 			?: malloc_program_attach(
-				   program, &probes->order.target, &probes->sites, slots,
+				   program, &probes->request.target, &probes->sites, slots,
 				   &probes->groups.items[probes->groups.count - 1].links);
 	return error ?: slots & SLOT_BIT(0) ? check_breakpoint(probes, 0) : 0;
 }
 
-void probes_place(struct probes *probes, struct prober *prober, uint64_t slots)
+void probes_place(struct probes *probes, struct probe_context *context, uint64_t slots)
 {
-	struct ledger_file *entry = probes->entry;
+	struct file_counts *counts = probes->counts;
 
-	entry->error =
-		prober->error ?: place(probes, prober->program, slots & unplaced_slots(probes));
-	if (entry->error) {
-		close_groups(probes, ALL_SLOTS, &prober->urgent_closers);
+	counts->error =
+		context->error ?: place(probes, context->program, slots & unplaced_slots(probes));
+	if (counts->error) {
+		close_groups(probes, ALL_SLOTS, &context->urgent_closers);
 		return;
 	}
 	probes->is_armed = !unplaced_slots(probes);
 	if (probes->is_armed)
-		__atomic_store_n(&entry->armed_clock_ns,
-				 entry->armed_clock_ns - clock_monotonic_ns(), __ATOMIC_RELAXED);
+		__atomic_store_n(&counts->armed_clock_ns,
+				 counts->armed_clock_ns - clock_monotonic_ns(), __ATOMIC_RELAXED);
 }
 
 void probes_remove(struct probes *probes, uint64_t slots, struct workers *closers)
 {
 	if (take_value(probes->is_armed, false))
-		__atomic_store_n(&probes->entry->armed_clock_ns,
-				 ledger_armed_ns(probes->entry, clock_monotonic_ns()),
+		__atomic_store_n(&probes->counts->armed_clock_ns,
+				 file_armed_ns(probes->counts, clock_monotonic_ns()),
 				 __ATOMIC_RELAXED);
 	close_groups(probes, slots, closers);
 }

@@ -9,47 +9,45 @@
 
 #include "memory/budget/watchdog.h"
 
-struct prober {
+/* What the probes of all files share. */
+struct probe_context {
 	const struct malloc_program *program;
-	int error; /* why nothing may be placed */
-	struct workers closers, urgent_closers;
+	int error;				/* why nothing may be placed */
+	struct workers closers, urgent_closers; /* the urgent ones close probes that may be hot */
 };
 
+/* Slots that were placed together, and so can only be removed together. */
 struct probe_group {
 	uint64_t slots;
 	struct link_list links;
 };
 
 struct probes {
-	struct watchdog_order order; /* owns the descriptor */
+	struct watchdog_request request; /* owns the descriptor */
 	struct malloc_sites sites;
-	struct ledger_file *entry;
+	struct file_counts *counts;
 	bool is_armed;	    /* all are in place, and the time counts as covered */
 	uint64_t hot_slots; /* those that were seen to be hit fast */
-	struct {
-		struct probe_group *items;
-		size_t count, capacity;
-	} groups;
+	ARRAY(struct probe_group) groups;
 };
 
-struct prober prober_start(const struct malloc_program *program, bool is_governed);
-bool prober_is_closing(struct prober *prober);
-void prober_wait(struct prober *prober);
+struct probe_context probe_context_start(const struct malloc_program *program, bool is_governed);
+bool probe_context_is_closing(struct probe_context *context);
 
-/* Takes over the order's descriptor and the sites. */
-void probes_init(struct probes *probes, struct ledger_file *entry, struct watchdog_order *order,
-		 struct malloc_sites *sites);
-void probes_deinit(struct probes *probes, struct prober *prober);
+/* Takes over the request's descriptor and the sites. */
+void probes_init(struct probes *probes, struct file_counts *counts,
+		 struct watchdog_request *request, struct malloc_sites *sites);
+void probes_deinit(struct probes *probes, struct probe_context *context);
 
 /* Not armed, and nothing has failed. */
 bool probes_are_wanted(const struct probes *probes);
 size_t probes_hot_site_count(const struct probes *probes);
 /* Whether an old link may still be on a site, where a second one would count each call twice. */
-bool probes_are_going(const struct probes *probes, struct prober *prober);
+bool probes_are_closing(const struct probes *probes, struct probe_context *context);
 /* The slot to place next: cold ones before any that may be hot. */
 uint64_t probes_next_slot(const struct probes *probes);
-/* Places those of the slots that are not. On failure it removes all; the entry says why. */
-void probes_place(struct probes *probes, struct prober *prober, uint64_t slots);
+/* Places those of the slots that are not. On failure it removes all; the counts say why. */
+void probes_place(struct probes *probes, struct probe_context *context, uint64_t slots);
 /* Ends the coverage, and closes each link that has one of these slots. */
 void probes_remove(struct probes *probes, uint64_t slots, struct workers *closers);
 /* Whether the JVM's code has a breakpoint in one of these slots. */

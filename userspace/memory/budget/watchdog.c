@@ -9,7 +9,7 @@
 #include "util/channel.h"
 #include "util/file.h"
 
-#define PATIENCE_MS 10000
+#define TIMEOUT_MS 10000
 
 int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,
 			  const struct malloc_options *options)
@@ -20,92 +20,94 @@ int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_
 	if (error)
 		return error;
 
-	struct watchdog_pulse *pulse = mmap(NULL, sizeof(*pulse), PROT_READ | PROT_WRITE,
-					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct watchdog_heartbeat *heartbeat =
+		mmap(NULL, sizeof(*heartbeat), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		     -1, 0);
 
-	if (pulse == MAP_FAILED)
+	if (heartbeat == MAP_FAILED)
 		return -errno;
-	pulse->tracer_ns = pulse->watchdog_ns = clock_monotonic_ns();
+	heartbeat->tracer_ns = heartbeat->watchdog_ns = clock_monotonic_ns();
 
 	pid_t pid = fork();
 
 	if (pid == 0)
-		malloc_watchdog_serve(program, options, pulse, theirs);
+		malloc_watchdog_serve(program, options, heartbeat, theirs);
 	if (pid < 0) {
 		error = -errno;
-		munmap(pulse, sizeof(*pulse));
+		munmap(heartbeat, sizeof(*heartbeat));
 		return error;
 	}
-	*watchdog = (struct malloc_watchdog){pulse, pid, take_fd(ours)};
+	*watchdog = (struct malloc_watchdog){heartbeat, pid, take_fd(ours)};
 	return 0;
 }
 
 static bool wait_for(const struct malloc_watchdog *watchdog, short events)
 {
 	return TEMP_FAILURE_RETRY(
-		       poll(&(struct pollfd){watchdog->channel, events}, 1, PATIENCE_MS)) > 0;
+		       poll(&(struct pollfd){watchdog->channel, events}, 1, TIMEOUT_MS)) > 0;
 }
 
-void malloc_watchdog_dismiss(struct malloc_watchdog *watchdog)
+void malloc_watchdog_stop(struct malloc_watchdog *watchdog)
 {
-	if (watchdog->pulse)
+	if (watchdog->heartbeat)
 		shutdown(watchdog->channel, SHUT_WR);
 }
 
 void malloc_watchdog_deinit(struct malloc_watchdog *watchdog)
 {
-	if (!watchdog->pulse)
+	if (!watchdog->heartbeat)
 		return;
-	malloc_watchdog_dismiss(watchdog);
+	malloc_watchdog_stop(watchdog);
 	/* The command's own reaping may have taken it already. */
 	if (wait_for(watchdog, POLLRDHUP))
 		waitpid(watchdog->pid, NULL, 0);
 	closep(&watchdog->channel);
-	munmap(take_ptr(watchdog->pulse), sizeof(*watchdog->pulse));
+	munmap(take_ptr(watchdog->heartbeat), sizeof(*watchdog->heartbeat));
 }
 
-static int send_order(struct malloc_watchdog *watchdog, const struct watchdog_order *order, int fd)
+static int send_request(struct malloc_watchdog *watchdog, const struct watchdog_request *request,
+			int fd)
 {
-	int error = watchdog->pulse ? channel_send(watchdog->channel, order, sizeof(*order), fd)
-				    : -EPIPE;
+	int error = watchdog->heartbeat
+			    ? channel_send(watchdog->channel, request, sizeof(*request), fd)
+			    : -EPIPE;
 
 	if (error == -EAGAIN && wait_for(watchdog, POLLOUT))
-		error = channel_send(watchdog->channel, order, sizeof(*order), fd);
+		error = channel_send(watchdog->channel, request, sizeof(*request), fd);
 	return error;
 }
 
-int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_order order,
+int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_request request,
 			const struct malloc_sites *sites)
 {
 	_cleanup_close_ int fd = memfd_create("sites", MFD_CLOEXEC);
 	int error = fd < 0 ? -errno
 			   : file_write_all(fd, sites->items, sites->count * sizeof(*sites->items));
 
-	order.verb = WATCHDOG_ADD;
-	error = error ?: send_order(watchdog, &(struct watchdog_order){WATCHDOG_SITES}, fd);
-	return error ?: send_order(watchdog, &order, order.target.fd);
+	request.kind = WATCHDOG_ADD;
+	error = error ?: send_request(watchdog, &(struct watchdog_request){WATCHDOG_SITES}, fd);
+	return error ?: send_request(watchdog, &request, request.target.fd);
 }
 
-void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t ledger)
+void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t jvm)
 {
-	send_order(watchdog, &(struct watchdog_order){WATCHDOG_REMOVE, .target.ledger = ledger},
-		   -1);
+	send_request(watchdog, &(struct watchdog_request){WATCHDOG_REMOVE, .target.jvm = jvm}, -1);
 }
 
 void malloc_watchdog_beat(struct malloc_watchdog *watchdog)
 {
-	if (!watchdog->pulse)
+	if (!watchdog->heartbeat)
 		return;
-	__atomic_store_n(&watchdog->pulse->tracer_ns, clock_monotonic_ns(), __ATOMIC_SEQ_CST);
-	if (__atomic_load_n(&watchdog->pulse->is_suspended, __ATOMIC_SEQ_CST))
-		send_order(watchdog, &(struct watchdog_order){WATCHDOG_RESUME}, -1);
+	__atomic_store_n(&watchdog->heartbeat->tracer_ns, clock_monotonic_ns(), __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&watchdog->heartbeat->is_suspended, __ATOMIC_SEQ_CST))
+		send_request(watchdog, &(struct watchdog_request){WATCHDOG_RESUME}, -1);
 }
 
 void malloc_watchdog_sync(struct malloc_watchdog *watchdog)
 {
-	struct watchdog_order order = {WATCHDOG_ECHO};
+	struct watchdog_request request = {WATCHDOG_ECHO};
 
 	malloc_watchdog_beat(watchdog);
-	if (send_order(watchdog, &order, -1) == 0 && wait_for(watchdog, POLLIN))
-		channel_receive(watchdog->channel, &order, sizeof(order), NULL);
+	if (send_request(watchdog, &request, -1) == 0 && wait_for(watchdog, POLLIN))
+		channel_receive(watchdog->channel, &request, sizeof(request), NULL);
 }

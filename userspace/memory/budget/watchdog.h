@@ -1,28 +1,28 @@
 /*
- * A child process that alone holds the malloc probes. It keeps each JVM to its budget, and takes
- * every probe away when the tracer ends or misses its heartbeat, or when it stalls itself.
+ * A child process that alone holds the malloc probes. It keeps each JVM to its budget (budget.h),
+ * and removes every probe when the tracer ends or misses its heartbeat, or when it stalls itself.
  */
 #pragma once
 
-#include "memory/count/program.h"
+#include "memory/program.h"
 #include "util/clock.h"
 
 #define WATCHDOG_HEARTBEAT_NS (500 * NS_PER_MS)
 #define WATCHDOG_DEADLINE_NS (2 * NS_PER_S)
 
 /* In memory that both processes map. Times are monotonic. */
-struct watchdog_pulse {
+struct watchdog_heartbeat {
 	int64_t tracer_ns, watchdog_ns;
 	bool is_suspended;
 };
 
 struct malloc_watchdog {
-	struct watchdog_pulse *pulse; /* NULL unless it was started */
+	struct watchdog_heartbeat *heartbeat; /* NULL unless it was started */
 	pid_t pid;
 	int channel; /* hangs up when it ends */
 };
 
-enum watchdog_verb {
+enum watchdog_request_kind {
 	WATCHDOG_SITES, /* comes with a file of them, for the next WATCHDOG_ADD */
 	WATCHDOG_ADD,	/* comes with the library */
 	WATCHDOG_REMOVE,
@@ -30,8 +30,8 @@ enum watchdog_verb {
 	WATCHDOG_ECHO,
 };
 
-struct watchdog_order {
-	enum watchdog_verb verb;
+struct watchdog_request {
+	enum watchdog_request_kind kind;
 	struct malloc_target target;
 	uint64_t first_site_address; /* in the process: shows whether the probes took */
 	struct timespec modified;    /* of the file, before it was read */
@@ -40,14 +40,14 @@ struct watchdog_order {
 int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,
 			  const struct malloc_options *options);
 /* Has it start to remove the probes. */
-void malloc_watchdog_dismiss(struct malloc_watchdog *watchdog);
+void malloc_watchdog_stop(struct malloc_watchdog *watchdog);
 /* Waits until they are gone. */
 void malloc_watchdog_deinit(struct malloc_watchdog *watchdog);
 
-/* Adding a file again tells of its new address. The ledger says how arming went. */
-int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_order order,
+/* Adding a file again tells of its new address. Its counts say how arming went. */
+int malloc_watchdog_add(struct malloc_watchdog *watchdog, struct watchdog_request request,
 			const struct malloc_sites *sites);
-void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t ledger);
+void malloc_watchdog_remove(struct malloc_watchdog *watchdog, uint32_t jvm);
 void malloc_watchdog_beat(struct malloc_watchdog *watchdog);
 /* Waits until all that was added is armed, as far as the budgets allow. */
 void malloc_watchdog_sync(struct malloc_watchdog *watchdog);
@@ -55,11 +55,4 @@ void malloc_watchdog_sync(struct malloc_watchdog *watchdog);
 /* The child's whole life. */
 _Noreturn void malloc_watchdog_serve(const struct malloc_program *program,
 				     const struct malloc_options *options,
-				     struct watchdog_pulse *pulse, int channel);
-
-static inline int64_t ledger_armed_ns(const struct ledger_file *file, int64_t now_ns)
-{
-	int64_t clock_ns = __atomic_load_n(&file->armed_clock_ns, __ATOMIC_RELAXED);
-
-	return clock_ns < 0 ? MAX(clock_ns + now_ns, 0) : clock_ns;
-}
+				     struct watchdog_heartbeat *heartbeat, int channel);

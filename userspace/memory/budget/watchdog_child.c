@@ -1,4 +1,4 @@
-/* The watchdog's process: orders from the tracer, wake-ups from BPF, and both deadlines. */
+/* The watchdog's process: its JVMs and their files, requests, wake-ups, and both deadlines. */
 #include <bpf/libbpf.h>
 #include <malloc.h>
 #include <poll.h>
@@ -6,26 +6,211 @@
 #include <signal.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
+#include <utlist.h>
 
-#include "memory/budget/guard.h"
+#include "memory/budget/budget.h"
 #include "util/channel.h"
 #include "util/detach.h"
+#include "util/file.h"
 
 /* The kernel then ends us, and so the probes, even if we are stopped or frozen. */
 #define OWN_DEADLINE_S 5
+#define RETRY_NS (20 * NS_PER_MS)
 
 struct child {
-	struct guard guard;
-	struct watchdog_pulse *pulse;
-	struct malloc_sites sites;
+	struct probe_context context;
+	struct budget budget;
+	bool is_governed, is_suspended;
+	struct probed_jvm *jvms;
+	struct watchdog_heartbeat *heartbeat;
+	struct malloc_sites sites; /* for the next WATCHDOG_ADD */
 	struct ring_buffer *wakeups;
-	timer_t killer;
-	int channel;
+	timer_t kill_timer;
+	int channel, changes_fd;
 };
 
-static int on_wakeup(void *guard, void *ledger, size_t size)
+static struct probed_jvm *find_jvm(const struct child *child, uint32_t index)
 {
-	guard_wake(guard, *(const uint32_t *)ledger);
+	struct probed_jvm *jvm;
+
+	DL_SEARCH_SCALAR(child->jvms, jvm, counts, &child->context.program->jvm_counts[index]);
+	return jvm;
+}
+
+static void update(struct child *child, struct probed_jvm *jvm)
+{
+	struct probed_file *file;
+
+	jvm->due_ns = 0;
+	if (child->is_suspended)
+		return;
+	if (child->is_governed) {
+		budget_update(&child->budget, jvm);
+		return;
+	}
+	DL_FOREACH(jvm->files, file) {
+		if (!probes_are_wanted(&file->probes))
+			continue;
+		if (probes_are_closing(&file->probes, &child->context))
+			jvm->due_ns = clock_monotonic_ns() + RETRY_NS;
+		else
+			probes_place(&file->probes, &child->context, ALL_SLOTS);
+	}
+}
+
+static struct probed_jvm *add_jvm(struct child *child, const struct malloc_target *target)
+{
+	struct probed_jvm *jvm = malloc(sizeof(*jvm));
+
+	if (!jvm)
+		return NULL;
+	*jvm = (struct probed_jvm){&child->context.program->jvm_counts[target->jvm], target->pid};
+	budget_start(&child->budget, jvm);
+	DL_APPEND(child->jvms, jvm);
+	child->budget.jvm_count++;
+	return jvm;
+}
+
+static struct probed_file *add_file(struct child *child, struct probed_jvm *jvm,
+				    struct watchdog_request *request, struct malloc_sites *sites)
+{
+	struct probed_file *file;
+
+	DL_SEARCH_SCALAR(jvm->files, file, probes.request.target.file, request->target.file);
+	if (file) {
+		file->probes.request.first_site_address = request->first_site_address;
+		return file;
+	}
+
+	int watch = inotify_add_watch(child->changes_fd, file_path_of_fd(request->target.fd).text,
+				      IN_MODIFY);
+
+	file = watch < 0 ? NULL : malloc(sizeof(*file));
+	if (!file)
+		return NULL;
+	*file = (struct probed_file){.change_watch = watch};
+	probes_init(&file->probes, &jvm->counts->files[request->target.file], request, sites);
+	DL_APPEND(jvm->files, file);
+	return file;
+}
+
+/* Takes over the request's descriptor and the sites. */
+static void add(struct child *child, struct watchdog_request *request, struct malloc_sites *sites)
+{
+	const struct malloc_target *target = &request->target;
+	struct probed_jvm *jvm = find_jvm(child, target->jvm) ?: add_jvm(child, target);
+	bool is_added = jvm && add_file(child, jvm, request, sites);
+
+	child->context.program->jvm_counts[target->jvm].files[target->file].error =
+		is_added ? 0 : -errno;
+	if (is_added)
+		update(child, jvm);
+}
+
+static bool is_watch_in_use(const struct child *child, int watch)
+{
+	const struct probed_jvm *jvm;
+	const struct probed_file *file;
+
+	DL_FOREACH(child->jvms, jvm)
+		DL_FOREACH(jvm->files, file)
+			if (file->change_watch == watch)
+				return true;
+	return false;
+}
+
+static void remove_jvm(struct child *child, uint32_t index)
+{
+	struct probed_jvm *jvm = find_jvm(child, index);
+	struct probed_file *file, *next;
+
+	if (!jvm)
+		return;
+	DL_DELETE(child->jvms, jvm);
+	child->budget.jvm_count--;
+	DL_FOREACH_SAFE(jvm->files, file, next) {
+		probes_deinit(&file->probes, &child->context);
+		if (!is_watch_in_use(child, file->change_watch))
+			inotify_rm_watch(child->changes_fd, file->change_watch);
+		free(file);
+	}
+	free(jvm);
+}
+
+/* The kernel would put our breakpoints into the new content, at the old offsets. */
+static void give_up_changed(struct child *child, int watch)
+{
+	struct probed_jvm *jvm;
+	struct probed_file *file;
+
+	DL_FOREACH(child->jvms, jvm) {
+		DL_FOREACH(jvm->files, file) {
+			if (file->change_watch != watch)
+				continue;
+			probes_remove(&file->probes, ALL_SLOTS, &child->context.urgent_closers);
+			file->probes.counts->error = -ETXTBSY;
+		}
+	}
+}
+
+static void read_changes(struct child *child)
+{
+	struct inotify_event event;
+
+	while (read(child->changes_fd, &event, sizeof(event)) == sizeof(event))
+		if (event.mask & IN_MODIFY)
+			give_up_changed(child, event.wd);
+}
+
+/* Returns when the next JVM is due; 0 for never. */
+static int64_t update_due(struct child *child)
+{
+	int64_t now_ns = clock_monotonic_ns(), next_ns = 0;
+	struct probed_jvm *jvm;
+
+	DL_FOREACH(child->jvms, jvm) {
+		if (jvm->due_ns && jvm->due_ns <= now_ns)
+			update(child, jvm);
+		if (jvm->due_ns && (!next_ns || jvm->due_ns < next_ns))
+			next_ns = jvm->due_ns;
+	}
+	return next_ns;
+}
+
+static void remove_everywhere(struct child *child, bool only_hit)
+{
+	struct probed_jvm *jvm;
+	struct probed_file *file;
+
+	DL_FOREACH(child->jvms, jvm)
+		DL_FOREACH(jvm->files, file)
+			probes_remove(&file->probes,
+				      only_hit ? file->probes.counts->hit_slots : ALL_SLOTS,
+				      &child->context.urgent_closers);
+}
+
+/* While suspended, nothing is armed. The probes that were hit go first. */
+static void set_suspended(struct child *child, bool is_suspended)
+{
+	struct probed_jvm *jvm;
+
+	child->is_suspended = is_suspended;
+	if (is_suspended) {
+		remove_everywhere(child, true);
+		remove_everywhere(child, false);
+	}
+	DL_FOREACH(child->jvms, jvm) {
+		jvm->removal_rate = 0;
+		update(child, jvm);
+	}
+}
+
+static int on_wakeup(void *child, void *index, size_t size)
+{
+	struct probed_jvm *jvm = find_jvm(child, *(const uint32_t *)index);
+
+	if (jvm)
+		update(child, jvm);
 	return 0;
 }
 
@@ -40,98 +225,101 @@ static void read_sites(struct malloc_sites *sites, int fd)
 }
 
 /* False once the tracer is done or gone. */
-static bool obey(struct child *child)
+static bool handle_request(struct child *child)
 {
-	struct watchdog_order order;
+	struct watchdog_request request;
 
-	if (channel_receive(child->channel, &order, sizeof(order), &order.target.fd) != 0)
+	if (channel_receive(child->channel, &request, sizeof(request), &request.target.fd) != 0)
 		return false;
-	if (order.verb == WATCHDOG_SITES)
-		read_sites(&child->sites, order.target.fd);
-	else if (order.verb == WATCHDOG_ADD && child->sites.count)
-		guard_add(&child->guard, &order, &child->sites);
-	else if (order.verb == WATCHDOG_REMOVE)
-		guard_remove(&child->guard, order.target.ledger);
-	else if (order.verb == WATCHDOG_ECHO)
-		channel_send(child->channel, &order, sizeof(order), -1);
-	closep(&order.target.fd);
+	if (request.kind == WATCHDOG_SITES)
+		read_sites(&child->sites, request.target.fd);
+	else if (request.kind == WATCHDOG_ADD && child->sites.count)
+		add(child, &request, &child->sites);
+	else if (request.kind == WATCHDOG_REMOVE)
+		remove_jvm(child, request.target.jvm);
+	else if (request.kind == WATCHDOG_ECHO)
+		channel_send(child->channel, &request, sizeof(request), -1);
+	closep(&request.target.fd);
 	return true;
 }
 
 /* Returns when the tracer's next beat is overdue; 0 if nothing depends on that. */
-static int64_t check_pulse(struct child *child)
+static int64_t check_heartbeat(struct child *child)
 {
-	struct watchdog_pulse *pulse = child->pulse;
+	struct watchdog_heartbeat *heartbeat = child->heartbeat;
 	int64_t now_ns = clock_monotonic_ns();
 	int64_t deadline_ns =
-		__atomic_load_n(&pulse->tracer_ns, __ATOMIC_SEQ_CST) + WATCHDOG_DEADLINE_NS;
+		__atomic_load_n(&heartbeat->tracer_ns, __ATOMIC_SEQ_CST) + WATCHDOG_DEADLINE_NS;
 	bool is_late = now_ns >= deadline_ns;
 
-	__atomic_store_n(&pulse->watchdog_ns, now_ns, __ATOMIC_SEQ_CST);
-	__atomic_store_n(&pulse->is_suspended, is_late, __ATOMIC_SEQ_CST);
-	if (is_late != child->guard.is_suspended)
-		guard_suspend(&child->guard, is_late);
-	return is_late || !child->guard.jvms ? 0 : deadline_ns;
+	__atomic_store_n(&heartbeat->watchdog_ns, now_ns, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&heartbeat->is_suspended, is_late, __ATOMIC_SEQ_CST);
+	if (is_late != child->is_suspended)
+		set_suspended(child, is_late);
+	return is_late || !child->jvms ? 0 : deadline_ns;
 }
 
-static void set_killer(const struct child *child, bool is_running)
+static void set_kill_timer(const struct child *child, bool is_running)
 {
 	struct itimerspec when = {.it_value.tv_sec = is_running ? OWN_DEADLINE_S : 0};
 
-	timer_settime(child->killer, 0, &when, NULL);
+	timer_settime(child->kill_timer, 0, &when, NULL);
 }
 
 static bool serve_once(struct child *child)
 {
 	struct pollfd sources[] = {{child->channel, POLLIN},
-				   {child->guard.changes_fd, POLLIN},
-				   {child->guard.prober.program->wakeups_fd, POLLIN}};
-	int64_t deadline_ns = check_pulse(child), due_ns = guard_tend(&child->guard);
+				   {child->changes_fd, POLLIN},
+				   {child->context.program->wakeups_fd, POLLIN}};
+	int64_t deadline_ns = check_heartbeat(child), due_ns = update_due(child);
 	int64_t wait_ns = MIN(deadline_ns, due_ns ?: deadline_ns) - clock_monotonic_ns();
 
-	set_killer(child, deadline_ns);
+	set_kill_timer(child, deadline_ns);
 	if (poll(sources, ARRAY_SIZE(sources), deadline_ns ? MAX(wait_ns, 0) / NS_PER_MS + 1 : -1) <
 	    0)
 		return errno == EINTR;
 	ring_buffer__consume(child->wakeups);
 	if (sources[1].revents)
-		guard_read_changes(&child->guard);
+		read_changes(child);
 	if (!sources[0].revents)
 		return true;
-	check_pulse(child);
-	set_killer(child, true);
-	return obey(child);
+	check_heartbeat(child);
+	set_kill_timer(child, true);
+	return handle_request(child);
 }
 
 static int prepare(struct child *child)
 {
 	struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-	struct guard *guard = &child->guard;
 
-	guard->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	if (guard->changes_fd < 0 || timer_create(CLOCK_MONOTONIC, &kill_us, &child->killer) < 0)
+	child->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (child->changes_fd < 0 ||
+	    timer_create(CLOCK_MONOTONIC, &kill_us, &child->kill_timer) < 0)
 		return -errno;
 	child->wakeups =
-		ring_buffer__new(guard->prober.program->wakeups_fd, on_wakeup, guard, NULL);
+		ring_buffer__new(child->context.program->wakeups_fd, on_wakeup, child, NULL);
 	if (!child->wakeups)
 		return -errno;
-	if (guard->options->mode != MALLOC_GOVERNED)
+	if (!child->is_governed)
 		return 0;
-	guard->prober.error = malloc_program_calibrate(guard->prober.program,
-						       &guard->prober.closers, &guard->prices);
+	child->context.error = malloc_program_calibrate(
+		child->context.program, &child->context.closers, &child->budget.prices);
 	/* Where this is refused, a late wake-up only leaves a larger debt. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 	return 0;
 }
 
 void malloc_watchdog_serve(const struct malloc_program *program,
-			   const struct malloc_options *options, struct watchdog_pulse *pulse,
-			   int channel)
+			   const struct malloc_options *options,
+			   struct watchdog_heartbeat *heartbeat, int channel)
 {
 	const int kept[] = {channel, program->fd, program->wakeups_fd};
+	bool is_governed = options->mode == MALLOC_GOVERNED;
 	struct child child = {
-		.guard = {prober_start(program, options->mode == MALLOC_GOVERNED), options},
-		.pulse = pulse,
+		.context = probe_context_start(program, is_governed),
+		.budget = {&child.context, options->budget},
+		.is_governed = is_governed,
+		.heartbeat = heartbeat,
 		.channel = channel,
 	};
 
@@ -145,7 +333,8 @@ void malloc_watchdog_serve(const struct malloc_program *program,
 	while (!error && serve_once(&child))
 		;
 	/* Side by side: at our exit the kernel would close them one by one. */
-	guard_suspend(&child.guard, true);
-	prober_wait(&child.guard.prober);
+	set_suspended(&child, true);
+	workers_wait(&child.context.urgent_closers);
+	workers_wait(&child.context.closers);
 	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }

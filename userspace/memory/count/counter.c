@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <utlist.h>
 
-#include "memory/budget/governor.h"
+#include "memory/budget/balance.h"
 #include "memory/count/internal.h"
 #include "util/cpu_time.h"
 #include "util/text.h"
@@ -56,7 +56,7 @@ static void set_timer(struct malloc_counter *counter)
 	DL_FOREACH(counter->jvms, jvm) {
 		if (jvm->due_ns)
 			next_ns = MIN(next_ns, jvm->due_ns);
-		if (jvm->ledger)
+		if (jvm->counts)
 			next_ns = MIN(next_ns, MAX(counter->beat_ns, jvm->since_ns));
 	}
 	loop_set_timer(&counter->on_timer, next_ns);
@@ -105,7 +105,7 @@ static int start_watchdog(struct malloc_counter *counter)
 static int on_watchdog_gone(struct loop_source *source)
 {
 	struct malloc_counter *counter = container_of(source, struct malloc_counter, on_watchdog);
-	int64_t last_ns = counter->watchdog.pulse->watchdog_ns;
+	int64_t last_ns = counter->watchdog.heartbeat->watchdog_ns;
 	struct counted_jvm *jvm;
 
 	loop_remove(source);
@@ -115,10 +115,10 @@ static int on_watchdog_gone(struct loop_source *source)
 	counter->load_error =
 		++counter->restarts > RESTART_LIMIT ? -ECHILD : start_watchdog(counter);
 	DL_FOREACH(counter->jvms, jvm) {
-		for (size_t i = 0; jvm->ledger && i < jvm->files.count; i++) {
-			struct ledger_file *file = &jvm->ledger->files[i];
+		for (size_t i = 0; jvm->counts && i < jvm->files.count; i++) {
+			struct file_counts *file = &jvm->counts->files[i];
 
-			file->armed_clock_ns = ledger_armed_ns(file, last_ns);
+			file->armed_clock_ns = file_armed_ns(file, last_ns);
 			file->error = counter->load_error;
 			libraries_submit(counter, jvm, i);
 		}
@@ -141,15 +141,16 @@ static int load(struct malloc_counter *counter)
 }
 
 /* Ledgers go round, as the last hits of a JVM's probes may come after its release. */
-static struct ledger *claim_ledger(struct malloc_counter *counter)
+static struct jvm_counts *claim_ledger(struct malloc_counter *counter)
 {
-	for (int tried = 0; tried < LEDGER_LIMIT; tried++) {
-		uint32_t index = ++counter->last_ledger % LEDGER_LIMIT;
+	for (int tried = 0; tried < MALLOC_JVMS; tried++) {
+		uint32_t index = ++counter->last_ledger % MALLOC_JVMS;
 
 		if (index == 0 || take_value(counter->is_taken[index], true))
 			continue;
-		counter->program.ledgers[index] = (struct ledger){.serial = ++counter->last_serial};
-		return &counter->program.ledgers[index];
+		counter->program.jvm_counts[index] =
+			(struct jvm_counts){.serial = ++counter->last_serial};
+		return &counter->program.jvm_counts[index];
 	}
 	return NULL;
 }
@@ -164,10 +165,10 @@ static void start_probing(struct malloc_counter *counter, struct counted_jvm *jv
 			    strerror(-error));
 		return;
 	}
-	jvm->ledger = claim_ledger(counter);
-	if (!jvm->ledger) {
+	jvm->counts = claim_ledger(counter);
+	if (!jvm->counts) {
 		counter_gap(counter, jvm, GAP_MAP_FULL, UNKNOWN,
-			    "native memory is counted in only %d JVMs at a time", LEDGER_LIMIT - 1);
+			    "native memory is counted in only %d JVMs at a time", MALLOC_JVMS - 1);
 		return;
 	}
 	libraries_submit(counter, jvm, 0);
@@ -177,10 +178,10 @@ static void start_probing(struct malloc_counter *counter, struct counted_jvm *jv
 
 static bool has_earned_probes(const struct malloc_counter *counter, const struct counted_jvm *jvm)
 {
-	struct governor governor = governor_start(counter->options->budget, 0);
+	struct balance balance = balance_start(counter->options->budget, 0);
 
 	return !is_governed(counter) ||
-	       cpu_time_ns(jvm->identity->pid) >= governor_wait_ns(&governor, 0);
+	       cpu_time_ns(jvm->identity->pid) >= balance_wait_ns(&balance, 0);
 }
 
 static void try_to_start(struct malloc_counter *counter, struct counted_jvm *jvm)
@@ -279,13 +280,13 @@ static int note_env(struct counted_jvm *jvm, uint64_t address, const char *libra
 	return env ? text_replace(&env->library, library) : -ENOMEM;
 }
 
-/* Its address may become another agent's env, which then gets an account of its own. */
+/* Its address may become another agent's env, which then gets a sum of its own. */
 static void retire_env(struct malloc_counter *counter, struct counted_jvm *jvm, uint64_t address)
 {
 	report_name_envs(counter, jvm);
-	for (size_t i = 0; jvm->ledger && i < LEDGER_KEYS; i++)
-		if (jvm->ledger->keys[i] == address)
-			jvm->ledger->keys[i] = KEY_RETIRED;
+	for (size_t i = 0; jvm->counts && i < MALLOC_KEYS; i++)
+		if (jvm->counts->keys[i] == address)
+			jvm->counts->keys[i] = KEY_RETIRED;
 	array_for_each(env, &jvm->envs) {
 		if (env->address == address) {
 			free(env->library);
@@ -354,7 +355,7 @@ static void free_jvm(struct malloc_counter *counter, struct counted_jvm *jvm)
 		free(env->library);
 	array_for_each(past, &jvm->past)
 		free(past->name);
-	for (size_t i = 0; i < LEDGER_KEYS; i++) {
+	for (size_t i = 0; i < MALLOC_KEYS; i++) {
 		free(jvm->owners[i].name);
 		free(jvm->owners[i].path);
 	}
@@ -374,12 +375,12 @@ int malloc_counter_release(struct malloc_counter *counter, const struct jvm_iden
 	if (!jvm->is_reported)
 		report_sample(counter, jvm);
 	report_last(counter, jvm, clock_wall_ns());
-	if (jvm->ledger && !counter->stopped_ns) {
-		uint32_t index = jvm->ledger - counter->program.ledgers;
+	if (jvm->counts && !counter->stopped_ns) {
+		uint32_t index = jvm->counts - counter->program.jvm_counts;
 
 		malloc_watchdog_remove(&counter->watchdog, index);
 		if (counter->options->mode == MALLOC_LIVE)
-			malloc_program_forget_blocks(&counter->program, jvm->ledger->serial);
+			malloc_program_forget_blocks(&counter->program, jvm->counts->serial);
 		counter->is_taken[index] = false;
 	}
 	free_jvm(counter, jvm);
@@ -414,7 +415,7 @@ void malloc_counter_stop(struct malloc_counter *counter)
 {
 	counter->stopped_ns = clock_monotonic_ns();
 	loop_remove(&counter->on_watchdog);
-	malloc_watchdog_dismiss(&counter->watchdog);
+	malloc_watchdog_stop(&counter->watchdog);
 }
 
 int malloc_counter_new(const struct malloc_options *options, const struct program_options *programs,

@@ -8,7 +8,7 @@
 #include "memory/count/files.h"
 #include "util/path_list.h"
 
-/* A JVM's file that is counted. Its index is that in the ledger, where libjvm's is 0. */
+/* A JVM's file that is counted. Its index is that in the counts, where libjvm's is 0. */
 struct counted_file {
 	struct planned_file *plan;
 	char *path;
@@ -24,7 +24,7 @@ struct counted_env {
 	char *library;
 };
 
-/* The owner of an account that an env has claimed. */
+/* The owner of a sum that an env has claimed. */
 struct env_owner {
 	char *name, *path;
 	int64_t agent_id;
@@ -39,13 +39,13 @@ struct past_row {
 struct counted_jvm {
 	const struct jvm_identity *identity;
 	int64_t since_ns, due_ns, retry_ns; /* due_ns is 0 once it is counted, or cannot be */
-	struct ledger *ledger;		    /* NULL until it is probed */
+	struct jvm_counts *counts;	    /* NULL until it is probed */
 	ARRAY(struct counted_file) files;
 	struct path_list agent_paths;
 	ARRAY(struct counted_env) envs;
-	struct env_owner owners[LEDGER_KEYS];
+	struct env_owner owners[MALLOC_KEYS];
 	ARRAY(struct past_row) past;
-	struct nmt_counter nmt[LEDGER_TAGS];
+	struct nmt_counter nmt[MALLOC_TAGS];
 	int64_t nmt_wall_ns; /* when those were read; 0 never */
 	int64_t resident_wall_ns, first_resident_bytes, resident_growth_bytes, unaccounted_bytes;
 	int64_t told_blocks, told_nmt_wall_ns;
@@ -66,7 +66,7 @@ struct malloc_counter {
 	struct malloc_watchdog watchdog;
 	int restarts; /* in quick succession */
 	int64_t restarted_ns;
-	bool is_taken[LEDGER_LIMIT];
+	bool is_taken[MALLOC_JVMS];
 	uint32_t last_ledger, last_serial;
 	struct planned_files plans;
 	struct counted_jvm *jvms;
@@ -97,7 +97,7 @@ const char *libraries_name_of(const struct malloc_counter *counter, const struct
 /* malloc_report.c */
 /* Reads what is lost with the process: NMT's counters and its resident size. */
 void report_sample(const struct malloc_counter *counter, struct counted_jvm *jvm);
-/* Names the owner of each account that an env has claimed. */
+/* Names the owner of each sum that an env has claimed. */
 void report_name_envs(struct malloc_counter *counter, struct counted_jvm *jvm);
 void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_t wall_ns,
 		 bool is_final);

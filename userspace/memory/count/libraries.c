@@ -30,8 +30,8 @@ void libraries_submit(struct malloc_counter *counter, struct counted_jvm *jvm, s
 {
 	const struct counted_file *file = &jvm->files.items[index];
 	const struct planned_file *plan = file->plan;
-	const struct watchdog_order order = {
-		.target = {jvm->identity->pid, jvm->ledger - counter->program.ledgers, index,
+	const struct watchdog_request request = {
+		.target = {jvm->identity->pid, jvm->counts - counter->program.jvm_counts, index,
 			   plan->fd},
 		.first_site_address = file->first_site_address,
 		.modified = plan->status.st_mtim,
@@ -41,11 +41,11 @@ void libraries_submit(struct malloc_counter *counter, struct counted_jvm *jvm, s
 		return;
 	malloc_watchdog_beat(&counter->watchdog);
 
-	int error = malloc_watchdog_add(&counter->watchdog, order, &plan->sites);
+	int error = malloc_watchdog_add(&counter->watchdog, request, &plan->sites);
 
 	/* A watchdog that has died is replaced, and given every file again. */
 	if (error && error != -EPIPE)
-		jvm->ledger->files[index].error = error;
+		jvm->counts->files[index].error = error;
 }
 
 static void report_problems(struct malloc_counter *counter, const struct counted_jvm *jvm,
@@ -126,7 +126,7 @@ static bool update_known(struct malloc_counter *counter, struct counted_jvm *jvm
 			continue;
 
 		uint64_t address = first_site_in(mapping, file->plan);
-		int64_t error = jvm->ledger->files[index].error;
+		int64_t error = jvm->counts->files[index].error;
 
 		if (index && address &&
 		    (address != file->first_site_address || error == -ESTALE || error == -EXDEV)) {
@@ -165,7 +165,7 @@ static void consider(struct malloc_counter *counter, struct counted_jvm *jvm,
 	bool is_wanted = file.first_site_address &&
 			 (plan->sites.count || plan->sites.missed || plan->problem.text[0]);
 
-	if (is_wanted && jvm->files.count < LEDGER_FILES) {
+	if (is_wanted && jvm->files.count < MALLOC_FILES) {
 		int error = append(counter, jvm, file, mapping->path, name);
 
 		counter_check(counter, error);
@@ -176,7 +176,7 @@ static void consider(struct malloc_counter *counter, struct counted_jvm *jvm,
 	if (is_wanted && !take_value(jvm->told_files, true))
 		counter_gap(counter, jvm, GAP_MAP_FULL, UNKNOWN,
 			    "the allocations of only %d libraries are counted, and not those of %s",
-			    LEDGER_FILES, mapping->path);
+			    MALLOC_FILES, mapping->path);
 	planned_file_release(&counter->plans, plan);
 }
 
@@ -197,7 +197,7 @@ void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uin
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	struct jvm_access access;
 
-	if (!jvm->ledger || !tracer_access(jvm->identity, &access) || !access.may_probe ||
+	if (!jvm->counts || !tracer_access(jvm->identity, &access) || !access.may_probe ||
 	    maps_read(access.process, &maps) != 0)
 		return;
 	array_for_each(mapping, &maps) {

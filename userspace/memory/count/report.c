@@ -1,4 +1,4 @@
-/* Turns a JVM's ledger into rows: one per tag in use, and one per allocator's name. */
+/* Turns a JVM's counts into rows: one per tag in use, and one per allocator's name. */
 #include <inttypes.h>
 
 #include "hotspot/memory/jdk_libraries.h"
@@ -6,7 +6,7 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define ROW_LIMIT (LEDGER_ACCOUNTS + LEDGER_TAGS)
+#define ROW_LIMIT (MALLOC_SUMS + MALLOC_TAGS)
 
 struct draft {
 	struct malloc_counter *counter;
@@ -14,7 +14,7 @@ struct draft {
 	int64_t now_ns;
 	struct malloc_totals rows[ROW_LIMIT];
 	size_t count;
-	char names[LEDGER_KEYS][LEDGER_NAME_SIZE];
+	char names[MALLOC_KEYS][MALLOC_NAME_SIZE];
 };
 
 static int64_t read_resident_bytes(const struct process *process)
@@ -39,7 +39,7 @@ void report_sample(const struct malloc_counter *counter, struct counted_jvm *jvm
 	if (layout && memory_open(access.process, &memory) == 0 &&
 	    nmt_read(layout, &memory, access.load_bias, jvm->nmt) == 0)
 		jvm->nmt_wall_ns = clock_wall_ns();
-	if (counter->options->mode != MALLOC_LIVE || !jvm->ledger)
+	if (counter->options->mode != MALLOC_LIVE || !jvm->counts)
 		return;
 
 	int64_t resident_bytes = read_resident_bytes(access.process);
@@ -50,9 +50,9 @@ void report_sample(const struct malloc_counter *counter, struct counted_jvm *jvm
 	jvm->resident_growth_bytes = jvm->unaccounted_bytes =
 		resident_bytes - jvm->first_resident_bytes;
 	jvm->resident_wall_ns = clock_wall_ns();
-	/* What the keyed accounts hold is under a tag too, or may be. */
-	for (size_t i = 0; i < KEY_ACCOUNT(0); i++)
-		jvm->unaccounted_bytes -= jvm->ledger->accounts[i].live_bytes;
+	/* What the keyed sums hold is under a tag too, or may be. */
+	for (size_t i = 0; i < KEY_SUM(0); i++)
+		jvm->unaccounted_bytes -= jvm->counts->sums[i].live_bytes;
 }
 
 /* Java agents share one library, and the envs of no known library have no name at all. */
@@ -74,8 +74,8 @@ static int name_owner(struct malloc_counter *counter, struct counted_jvm *jvm,
 
 void report_name_envs(struct malloc_counter *counter, struct counted_jvm *jvm)
 {
-	for (size_t i = 0; jvm->ledger && i < LEDGER_KEYS; i++) {
-		uint64_t key = jvm->ledger->keys[i];
+	for (size_t i = 0; jvm->counts && i < MALLOC_KEYS; i++) {
+		uint64_t key = jvm->counts->keys[i];
 		struct env_owner *owner = &jvm->owners[i];
 		const char *library = NULL;
 
@@ -93,7 +93,7 @@ void report_name_envs(struct malloc_counter *counter, struct counted_jvm *jvm)
 static double coverage_of(const struct draft *draft, size_t index)
 {
 	const struct counted_file *file = &draft->jvm->files.items[index];
-	int64_t armed_ns = ledger_armed_ns(&draft->jvm->ledger->files[index], draft->now_ns);
+	int64_t armed_ns = file_armed_ns(&draft->jvm->counts->files[index], draft->now_ns);
 
 	return MIN((double)armed_ns / MAX(draft->now_ns - file->since_ns, 1), 1);
 }
@@ -103,10 +103,10 @@ static bool is_live(const struct draft *draft)
 	return draft->counter->options->mode == MALLOC_LIVE;
 }
 
-/* Accounts of one name are added up. They are as well covered as the worst of them. */
-static void add_account(struct draft *draft, size_t index, struct malloc_totals with)
+/* Sums of one name are added up. They are as well covered as the worst of them. */
+static void add_sum(struct draft *draft, size_t index, struct malloc_totals with)
 {
-	const struct account *account = &draft->jvm->ledger->accounts[index];
+	const struct malloc_sum *sum = &draft->jvm->counts->sums[index];
 	struct malloc_totals *row = draft->rows;
 
 	while (row < draft->rows + draft->count &&
@@ -117,14 +117,14 @@ static void add_account(struct draft *draft, size_t index, struct malloc_totals 
 	if (with.agent_id && row->agent_id != with.agent_id)
 		row->agent_id = row->agent_id ? UNKNOWN : with.agent_id;
 	row->coverage = MIN(row->coverage, with.coverage);
-	row->calls += account->calls;
-	row->bytes += account->bytes;
-	row->live_count += account->live_count;
-	row->live_bytes += account->live_bytes;
-	row->untracked += account->untracked;
+	row->calls += sum->calls;
+	row->bytes += sum->bytes;
+	row->live_count += sum->live_count;
+	row->live_bytes += sum->live_bytes;
+	row->untracked += sum->untracked;
 }
 
-/* The API's accounts are counted in whichever files define it. */
+/* The API's sums are counted in whichever files define it. */
 static double named_api_coverage(const struct draft *draft, const char **ret_path)
 {
 	double coverage = 1;
@@ -140,22 +140,22 @@ static double named_api_coverage(const struct draft *draft, const char **ret_pat
 
 static void add_keyed(struct draft *draft, size_t index)
 {
-	const struct ledger *ledger = draft->jvm->ledger;
+	const struct jvm_counts *counts = draft->jvm->counts;
 	const struct env_owner *owner = &draft->jvm->owners[index];
 	struct malloc_totals row = {SOURCE_ALLOCATOR, owner->name, owner->path,
 				    .agent_id = owner->agent_id, .coverage = coverage_of(draft, 0)};
 
-	if (ledger->keys[index] & KEY_HANDLE_BIT) {
+	if (counts->keys[index] & KEY_HANDLE_BIT) {
 		row.name = draft->names[index];
 		row.coverage = named_api_coverage(draft, &row.path);
-		if (ledger->names[index][0])
-			memcpy(draft->names[index], ledger->names[index], LEDGER_NAME_SIZE - 1);
+		if (counts->names[index][0])
+			memcpy(draft->names[index], counts->names[index], MALLOC_NAME_SIZE - 1);
 		else
-			snprintf(draft->names[index], LEDGER_NAME_SIZE, "named allocator %" PRId32,
-				 (int32_t)ledger->keys[index]);
+			snprintf(draft->names[index], MALLOC_NAME_SIZE, "named allocator %" PRId32,
+				 (int32_t)counts->keys[index]);
 	}
 	if (row.name)
-		add_account(draft, KEY_ACCOUNT(index), row);
+		add_sum(draft, KEY_SUM(index), row);
 }
 
 static void add_probed(struct draft *draft)
@@ -164,21 +164,21 @@ static void add_probed(struct draft *draft)
 	const struct nmt_layout *layout = jvm->files.items[0].plan->nmt;
 
 	for (size_t tag = 0; layout && tag < layout->tag_count; tag++)
-		add_account(draft, tag,
-			    (struct malloc_totals){SOURCE_PROBES, layout->names[tag],
-						   .coverage = coverage_of(draft, 0)});
+		add_sum(draft, tag,
+			(struct malloc_totals){SOURCE_PROBES, layout->names[tag],
+					       .coverage = coverage_of(draft, 0)});
 	array_for_each(file, &jvm->files) {
 		size_t index = file - jvm->files.items;
 
 		if (file->name)
-			add_account(draft, FILE_ACCOUNT(index),
-				    (struct malloc_totals){
-					    SOURCE_ALLOCATOR, file->name, file->path,
-					    .agent_id = draft->counter->listener->agent_of_library(
-						    jvm->identity, file->path),
-					    .coverage = coverage_of(draft, index)});
+			add_sum(draft, FILE_SUM(index),
+				(struct malloc_totals){
+					SOURCE_ALLOCATOR, file->name, file->path,
+					.agent_id = draft->counter->listener->agent_of_library(
+						jvm->identity, file->path),
+					.coverage = coverage_of(draft, index)});
 	}
-	for (size_t i = 0; i < LEDGER_KEYS; i++)
+	for (size_t i = 0; i < MALLOC_KEYS; i++)
 		add_keyed(draft, i);
 }
 
@@ -248,11 +248,11 @@ static const char *describe_arming_error(int error)
 /* A library that was closed (ESTALE) or a JVM that has ended shows in the coverage alone. */
 static void report_losses(struct malloc_counter *counter, struct counted_jvm *jvm)
 {
-	const struct ledger *ledger = jvm->ledger;
-	int64_t refused = ledger->blocks_refused;
+	const struct jvm_counts *counts = jvm->counts;
+	int64_t refused = counts->blocks_refused;
 
 	array_for_each(file, &jvm->files) {
-		int error = ledger->files[file - jvm->files.items].error;
+		int error = counts->files[file - jvm->files.items].error;
 
 		if (error && error != -ESTALE && error != -ESRCH &&
 		    take_value(file->told_error, error) != error)
@@ -264,15 +264,15 @@ static void report_losses(struct malloc_counter *counter, struct counted_jvm *jv
 		counter_gap(counter, jvm, GAP_MAP_FULL,
 			    refused - take_value(jvm->told_blocks, refused),
 			    "blocks are left out of the live bytes; raise --live-blocks");
-	if (ledger->keys_refused && !take_value(jvm->told_keys, true))
+	if (counts->keys_refused && !take_value(jvm->told_keys, true))
 		counter_gap(counter, jvm, GAP_MAP_FULL, UNKNOWN,
-			    "only %d JVMTI envs and named allocators are told apart", LEDGER_KEYS);
+			    "only %d JVMTI envs and named allocators are told apart", MALLOC_KEYS);
 }
 
 void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_t wall_ns,
 		 bool is_final)
 {
-	const struct ledger *ledger = jvm->ledger;
+	const struct jvm_counts *counts = jvm->counts;
 
 	if (!jvm->files.count)
 		return;
@@ -288,7 +288,7 @@ void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_
 		.unaccounted_bytes = jvm->unaccounted_bytes,
 	};
 
-	if (ledger) {
+	if (counts) {
 		report_losses(counter, jvm);
 		report_name_envs(counter, jvm);
 		add_probed(&draft);
@@ -310,9 +310,9 @@ void report_send(struct malloc_counter *counter, struct counted_jvm *jvm, int64_
 			counter_check(counter, counter->listener->observe(jvm->identity, &seen));
 	}
 	jvm->told_nmt_wall_ns = jvm->nmt_wall_ns;
-	if (ledger) {
-		report.cost_ns = ledger->spent_ns + ledger->charged_ns;
-		report.price_ns = ledger->emulated_price_ns;
+	if (counts) {
+		report.cost_ns = counts->spent_ns + counts->charged_ns;
+		report.price_ns = counts->emulated_price_ns;
 	}
 	counter_check(counter,
 		      counter->listener->report(counter->listener, jvm->identity->pid, &report));

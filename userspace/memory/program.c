@@ -1,4 +1,4 @@
-#include "memory/count/program.h"
+#include "memory/program.h"
 
 #include <bpf/bpf.h>
 #include <dlfcn.h>
@@ -10,7 +10,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-#define LEDGERS_SIZE (LEDGER_LIMIT * sizeof(struct ledger))
+#define COUNTS_SIZE (MALLOC_JVMS * sizeof(struct jvm_counts))
 /* One per thread that is inside an allocator. Only in live mode do more than a few wait. */
 #define LIVE_CALLS 16384
 #define OTHER_CALLS 1024
@@ -44,12 +44,12 @@ static int load(struct malloc_program *program, const struct malloc_options *opt
 	if (error)
 		return error;
 
-	void *ledgers = mmap(NULL, LEDGERS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-			     bpf_map__fd(skeleton->maps.ledgers), 0);
+	void *jvm_counts = mmap(NULL, COUNTS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+				bpf_map__fd(skeleton->maps.jvm_counts), 0);
 
-	if (ledgers == MAP_FAILED)
+	if (jvm_counts == MAP_FAILED)
 		return -errno;
-	program->ledgers = ledgers;
+	program->jvm_counts = jvm_counts;
 	program->fd = bpf_program__fd(skeleton->progs.malloc_probe);
 	program->wakeups_fd = bpf_map__fd(skeleton->maps.wakeups);
 	return 0;
@@ -67,8 +67,8 @@ int malloc_program_load(struct malloc_program *program, const struct malloc_opti
 
 void malloc_program_deinit(struct malloc_program *program)
 {
-	if (program->ledgers)
-		munmap(program->ledgers, LEDGERS_SIZE);
+	if (program->jvm_counts)
+		munmap(program->jvm_counts, COUNTS_SIZE);
 	malloc_bpf__destroy(program->skeleton);
 	*program = (struct malloc_program){0};
 }
@@ -90,7 +90,7 @@ int malloc_program_attach(const struct malloc_program *program, const struct mal
 			continue;
 		offsets[count] = sites->items[i].file_offset;
 		cookies[count++] =
-			MALLOC_COOKIE(target->ledger, target->file, i, sites->items[i].role);
+			MALLOC_COOKIE(target->jvm, target->file, i, sites->items[i].role);
 	}
 	return links_open(links,
 			  &(struct uprobe_request){program->fd, path.text, target->pid, offsets,
@@ -173,8 +173,8 @@ int malloc_program_calibrate(const struct malloc_program *program, struct worker
 {
 	_cleanup_close_ int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	_cleanup_(elf_file_freep) struct elf_file *file = NULL;
-	const struct account *account = &program->ledgers[0].accounts[FILE_ACCOUNT(0)];
-	int64_t wanted = account->calls + 2 * CALIBRATION_ROUNDS * CALIBRATION_HITS;
+	const struct malloc_sum *sum = &program->jvm_counts[0].sums[FILE_SUM(0)];
+	int64_t wanted = sum->calls + 2 * CALIBRATION_ROUNDS * CALIBRATION_HITS;
 	struct malloc_sites sites = {0};
 	struct link_list links = {0};
 	struct reason reason;
@@ -192,5 +192,5 @@ int malloc_program_calibrate(const struct malloc_program *program, struct worker
 	links_close(&links, closers);
 	array_deinit(&sites);
 	/* The time of probes that did not fire would make every hit look free. */
-	return error ?: __atomic_load_n(&account->calls, __ATOMIC_RELAXED) < wanted ? -ENODATA : 0;
+	return error ?: __atomic_load_n(&sum->calls, __ATOMIC_RELAXED) < wanted ? -ENODATA : 0;
 }

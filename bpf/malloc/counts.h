@@ -4,17 +4,17 @@
 
 #include <linux/types.h>
 
-/* The first ledger is for calibration. */
-#define LEDGER_LIMIT 256
-#define LEDGER_TAGS 40
-#define LEDGER_FILES 64
-#define LEDGER_KEYS 40
-#define LEDGER_NAME_SIZE 64
+/* The counts are an array, by JVM. Its first entry is for calibration. */
+#define MALLOC_JVMS 256
+#define MALLOC_TAGS 40
+#define MALLOC_FILES 64
+#define MALLOC_KEYS 40
+#define MALLOC_NAME_SIZE 64
 
-/* Accounts: NMT's tags, then the probed files, then those that are claimed by a key. */
-#define FILE_ACCOUNT(file) (LEDGER_TAGS + (file))
-#define KEY_ACCOUNT(index) (LEDGER_TAGS + LEDGER_FILES + (index))
-#define LEDGER_ACCOUNTS KEY_ACCOUNT(LEDGER_KEYS)
+/* Sums: NMT's tags, then the probed files, then those that are claimed by a key. */
+#define FILE_SUM(file) (MALLOC_TAGS + (file))
+#define KEY_SUM(index) (MALLOC_TAGS + MALLOC_FILES + (index))
+#define MALLOC_SUMS KEY_SUM(MALLOC_KEYS)
 
 /* A key is a jvmtiEnv's address, or one of these. */
 #define KEY_RETIRED 1
@@ -57,20 +57,19 @@ enum {
 #define SITE_SLOTS 64
 #define SLOT_BIT(site_index) (1ULL << (site_index) % SITE_SLOTS)
 
-#define MALLOC_COOKIE(ledger, file, site_index, role)                                           \
-	((__u64)(ledger) << 32 | (__u64)(site_index) % SITE_SLOTS << 24 | (__u64)(file) << 16 | \
-	 (role))
-#define MALLOC_COOKIE_LEDGER(cookie) ((cookie) >> 32)
+#define MALLOC_COOKIE(jvm, file, site_index, role) \
+	((__u64)(jvm) << 32 | (__u64)(site_index) % SITE_SLOTS << 24 | (__u64)(file) << 16 | (role))
+#define MALLOC_COOKIE_JVM(cookie) ((cookie) >> 32)
 #define MALLOC_COOKIE_SLOT(cookie) ((cookie) >> 24 & 0xff)
 #define MALLOC_COOKIE_FILE(cookie) ((cookie) >> 16 & 0xff)
 
-struct account {
+struct malloc_sum {
 	__s64 calls, bytes;
 	__s64 live_count, live_bytes;
 	__s64 untracked;
 };
 
-struct ledger_file {
+struct file_counts {
 	__s64 spent_ns;
 	__u64 hit_slots; /* since the watchdog cleared it */
 	/* The watchdog's: the time armed. While armed, less the monotonic time, so negative. */
@@ -78,17 +77,17 @@ struct ledger_file {
 	__s64 error; /* the watchdog's: why it cannot be armed */
 };
 
-struct ledger {
-	__u32 serial; /* tells its blocks from those of the ledger's earlier JVMs */
+struct jvm_counts {
+	__u32 serial; /* tells its blocks from those of earlier JVMs at this index */
 	__u32 wants_wakeup;
-	__s64 spent_ns, limit_ns;
+	__s64 spent_ns, limit_ns; /* at the limit, BPF wakes the watchdog if it wants that */
 	__s64 emulated_price_ns, stepped_price_ns;
 	__s64 charged_ns; /* the watchdog's: costs beside the hits that were counted */
 	__s64 blocks_refused, keys_refused;
-	struct ledger_file files[LEDGER_FILES];
-	struct account accounts[LEDGER_ACCOUNTS];
-	__u64 keys[LEDGER_KEYS];
-	char names[LEDGER_KEYS][LEDGER_NAME_SIZE];
+	struct file_counts files[MALLOC_FILES];
+	struct malloc_sum sums[MALLOC_SUMS];
+	__u64 keys[MALLOC_KEYS];
+	char names[MALLOC_KEYS][MALLOC_NAME_SIZE];
 };
 
 struct block_key {
@@ -99,8 +98,8 @@ struct block_key {
 
 struct block {
 	__u64 size;
-	__u32 account;
-	__u32 env_account; /* of JVMTI Allocate, which is under a tag too; 0 for none */
+	__u32 sum;
+	__u32 env_sum; /* of JVMTI Allocate, which is under a tag too; 0 for none */
 };
 
 struct malloc_settings {

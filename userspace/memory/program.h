@@ -1,4 +1,4 @@
-/* The counting program in the kernel, its ledgers, and what one of its hits costs. */
+/* The counting program in the kernel, its counts, and what one of its hits costs. */
 #pragma once
 
 #include "hotspot/memory/sites.h"
@@ -7,7 +7,7 @@
 
 struct malloc_program {
 	struct malloc_bpf *skeleton;
-	struct ledger *ledgers; /* shared with the kernel, and across fork() */
+	struct jvm_counts *jvm_counts; /* shared with the kernel, and across fork() */
 	int fd, wakeups_fd;
 	bool multi;
 };
@@ -22,8 +22,8 @@ void malloc_program_deinit(struct malloc_program *program);
 
 struct malloc_target {
 	pid_t pid;
-	uint32_t ledger, file;
-	int fd; /* the very descriptor that the sites were found in */
+	uint32_t jvm, file; /* indices in the counts */
+	int fd;		    /* the very descriptor that the sites were found in */
 };
 
 #define ALL_SLOTS UINT64_MAX
@@ -37,3 +37,10 @@ void malloc_program_forget_blocks(const struct malloc_program *program, uint32_t
 /* Times the real program on a function of our own. */
 int malloc_program_calibrate(const struct malloc_program *program, struct workers *closers,
 			     struct trap_prices *ret);
+
+static inline int64_t file_armed_ns(const struct file_counts *file, int64_t now_ns)
+{
+	int64_t clock_ns = __atomic_load_n(&file->armed_clock_ns, __ATOMIC_RELAXED);
+
+	return clock_ns < 0 ? MAX(clock_ns + now_ns, 0) : clock_ns;
+}
