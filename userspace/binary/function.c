@@ -8,6 +8,7 @@
 #define STUB_SIZE 16
 /* Beside its one or two GOT slots, an import has one for each table that points to it. */
 #define SLOT_LIMIT 64
+#define DATA_LIMIT 1024
 
 /* The only form of .eh_frame_hdr that linkers write: version 1, then pcrel, udata4, datarel. */
 static const uint8_t table_header[] = {1, 0x1b, 0x03, 0x3b};
@@ -209,6 +210,29 @@ int function_callees(struct elf_file *file, uint64_t start, struct address_list 
 		    function_transfers_out(&function, instruction) &&
 		    !is_stub(file, instruction->target))
 			error = address_list_add(list, instruction->target);
+	return error;
+}
+
+void functions_reachable(struct elf_file *file, int depth, size_t limit, struct address_list *list)
+{
+	for (size_t next = 0; depth-- > 0;)
+		for (size_t end = MIN(list->count, limit); next < end; next++)
+			function_callees(file, list->items[next], list);
+}
+
+int function_data_named(struct elf_file *file, uint64_t start, struct address_list *list)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int error = function_decode(file, start, &function);
+
+	array_for_each(instruction, &function.instructions) {
+		uint64_t address = instruction->data;
+
+		if (address && instruction->kind == INSTRUCTION_LOAD)
+			address = elf_file_pointer(file, address);
+		if (address && !error)
+			error = list->count < DATA_LIMIT ? address_list_add(list, address) : -E2BIG;
+	}
 	return error;
 }
 

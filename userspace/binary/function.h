@@ -30,8 +30,16 @@ int function_ways_to_import(struct elf_file *file, const char *name, struct addr
 
 /* Appends the functions of this file that the one at `start` calls or jumps to. */
 int function_callees(struct elf_file *file, uint64_t start, struct address_list *list);
+/* Appends those that the listed functions reach within `depth` calls, following only `limit`. */
+void functions_reachable(struct elf_file *file, int depth, size_t limit, struct address_list *list);
+/* Appends the data whose address the function takes, also by loading it from the GOT. */
+int function_data_named(struct elf_file *file, uint64_t start, struct address_list *list);
 /* Whether the function at `start` calls or jumps to the imported symbol `name`. */
 bool function_calls_import(struct elf_file *file, uint64_t start, const char *name);
+
+/* Appends the functions whose symbols start so, or only their clones: .cold, .part.0 and such. */
+int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
+			struct address_list *list);
 
 /* These scan all the code, which takes some milliseconds each. They append function starts. */
 int functions_naming(struct elf_file *file, uint64_t address, struct address_list *list);

@@ -1,4 +1,4 @@
-/* Finds functions by what they use, for libraries without symbols. */
+/* Finds functions by their symbols, or in libraries without any by what they use. */
 #include <string.h>
 
 #include "binary/function.h"
@@ -7,6 +7,18 @@
 #define CANDIDATE_LIMIT 512
 #define STRING_LIMIT 16
 #define USE_LIMIT 16384
+
+int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
+			struct address_list *list)
+{
+	_cleanup_(symbol_list_deinit) struct symbol_list symbols = {0};
+	int error = elf_file_symbols(file, prefix, &symbols);
+
+	array_for_each(symbol, &symbols)
+		if (!error && symbol->is_function && !!strchr(symbol->name, '.') == clones)
+			error = address_list_add(list, symbol->address);
+	return error;
+}
 
 static int load_bytes(struct elf_file *file, const char *name, struct elf_section *ret)
 {

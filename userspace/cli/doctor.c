@@ -8,43 +8,15 @@
 #include "host/mmap_watch.h"
 #include "memory/program.h"
 #include "tracer/kernel.h"
-#include "util/text.h"
 
 static const struct targets whole_host;
-
-void doctor_heading(struct doctor *doctor, const char *kind, const char *name)
-{
-	_cleanup_(buffer_deinit) struct buffer safe = {0};
-
-	text_append_escaped(&safe, name, strlen(name));
-	printf("%s%s %s\n", take_value(doctor->has_printed, true) ? "\n" : "", kind,
-	       buffer_string(&safe) ?: "");
-}
-
-void doctor_report(struct doctor *doctor, enum health health, const char *feature, const char *note)
-{
-	static const char *const words[] = {
-		[HEALTH_OK] = "ok",
-		[HEALTH_LIMITED] = "limited",
-		[HEALTH_MISSING] = "missing",
-	};
-	_cleanup_(buffer_deinit) struct buffer safe = {0};
-
-	if (note)
-		text_append_escaped(&safe, note, strlen(note));
-	printf("  %-8s %s%s%s\n", words[health], feature, note ? ": " : "",
-	       buffer_string(&safe) ?: "");
-	doctor->worst = MAX(doctor->worst, health);
-}
 
 static bool check_feature(struct doctor *doctor, enum kernel_feature feature, enum health lacking)
 {
 	struct reason reason;
 	bool works = kernel_feature_check(feature, &reason) == 0;
 
-	doctor_report(doctor, works ? HEALTH_OK : lacking, kernel_feature_name(feature),
-		      works ? NULL : reason.text);
-	return works;
+	return doctor_check(doctor, works, lacking, kernel_feature_name(feature), reason.text);
 }
 
 static void check_programs(struct doctor *doctor)
@@ -59,8 +31,7 @@ static void check_programs(struct doctor *doctor)
 	struct reason reason;
 	bool loads = programs_new(&options, &reason, &programs) == 0;
 
-	doctor_report(doctor, loads ? HEALTH_OK : HEALTH_MISSING, "our BPF programs",
-		      loads ? NULL : reason.text);
+	doctor_check(doctor, loads, HEALTH_MISSING, "our BPF programs", reason.text);
 }
 
 static void report_trial(struct doctor *doctor, int error, const char *feature, const char *remedy)
@@ -68,8 +39,7 @@ static void report_trial(struct doctor *doctor, int error, const char *feature, 
 	struct reason reason;
 
 	reason_format(&reason, "%s; %s", strerror(-error), remedy);
-	doctor_report(doctor, error ? HEALTH_LIMITED : HEALTH_OK, feature,
-		      error ? reason.text : NULL);
+	doctor_check(doctor, !error, HEALTH_LIMITED, feature, reason.text);
 }
 
 /* The verifier sees only the code that a mode can reach, and these two cover it all. */

@@ -19,6 +19,9 @@ void doctor_heading(struct doctor *doctor, const char *kind, const char *name);
 /* `note` may be NULL. */
 void doctor_report(struct doctor *doctor, enum health health, const char *feature,
 		   const char *note);
+/* Reports the feature as ok if it works, and else as `lacking`, with the note. Returns `works`. */
+bool doctor_check(struct doctor *doctor, bool works, enum health lacking, const char *feature,
+		  const char *note);
 
 /* A running JVM, or else libjvm files. */
 struct doctor_subject {

@@ -51,13 +51,10 @@ static void check_probes(struct doctor *doctor, const struct libjvm_analysis *li
 {
 	struct reason note;
 
-	if (libjvm->probes_problem.text[0]) {
-		reason_format(&note, "%s; %s", libjvm->probes_problem.text,
-			      libjvm->symbols ? "use a JDK from 8 to 25" : ADD_SYMBOLS);
-		doctor_report(doctor, HEALTH_MISSING, "agents, envs and unloads", note.text);
-		return;
-	}
-	doctor_report(doctor, HEALTH_OK, "agents, envs and unloads", NULL);
+	reason_format(&note, "%s; %s", libjvm->probes_problem.text,
+		      libjvm->symbols ? "use a JDK from 8 to 25" : ADD_SYMBOLS);
+	doctor_check(doctor, !libjvm->probes_problem.text[0], HEALTH_MISSING,
+		     "agents, envs and unloads", note.text);
 	array_for_each(blind_spot, &libjvm->probes.blind_spots)
 		doctor_report(doctor, HEALTH_LIMITED, *blind_spot,
 			      libjvm->symbols
@@ -65,25 +62,19 @@ static void check_probes(struct doctor *doctor, const struct libjvm_analysis *li
 				      : "not seen without symbols; " ADD_SYMBOLS);
 }
 
-/* Reports the feature as limited, with the note, unless it works. */
-static void report_optional(struct doctor *doctor, bool works, const char *feature,
-			    const char *note)
-{
-	doctor_report(doctor, works ? HEALTH_OK : HEALTH_LIMITED, feature, works ? NULL : note);
-}
-
 static void check_libjvm(struct doctor *doctor, const struct libjvm_analysis *libjvm)
 {
 	struct reason note;
 
 	doctor_report(doctor, HEALTH_OK, "HotSpot", libjvm->facts.short_version);
-	report_optional(doctor, libjvm->symbols, "symbols",
-			"it is stripped, and has no debug file; " ADD_SYMBOLS);
+	doctor_check(doctor, libjvm->symbols, HEALTH_LIMITED, "symbols",
+		     "it is stripped, and has no debug file; " ADD_SYMBOLS);
 	check_probes(doctor, libjvm);
 	reason_format(&note, "%s; " ADD_SYMBOLS, libjvm->malloc_problem.text);
-	report_optional(doctor, !libjvm->malloc_problem.text[0], "native memory by tag", note.text);
-	report_optional(doctor, libjvm->nmt.snapshot, "NMT's counters",
-			"they cannot be located; " ADD_SYMBOLS);
+	doctor_check(doctor, !libjvm->malloc_problem.text[0], HEALTH_LIMITED,
+		     "native memory by tag", note.text);
+	doctor_check(doctor, libjvm->nmt.snapshot, HEALTH_LIMITED, "NMT's counters",
+		     "they cannot be located; " ADD_SYMBOLS);
 	if (libjvm->facts.supports_checkpoint)
 		doctor_report(
 			doctor, HEALTH_LIMITED, "start-up agents",
@@ -134,8 +125,8 @@ static void check_memory(struct doctor *doctor, struct doctor_subject *subject,
 		doctor_report(doctor, HEALTH_MISSING, feature, note.text);
 		return;
 	}
-	report_optional(doctor, inspection->status == INSPECTION_OK, feature,
-			inspection->reason.text);
+	doctor_check(doctor, inspection->status == INSPECTION_OK, HEALTH_LIMITED, feature,
+		     inspection->reason.text);
 	if (flags_checkpoint_verdict(&libjvm->facts, &memory, load_bias) == CHECKPOINT_POSSIBLE)
 		doctor_report(
 			doctor, HEALTH_LIMITED, "probing this JVM",

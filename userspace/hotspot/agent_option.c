@@ -161,8 +161,7 @@ const char *agent_option_source_in(const struct agent_option *option, const stru
 {
 	_cleanup_(buffer_deinit) struct buffer command_line = {0}, environment = {0};
 
-	/* Both read as empty once the process has ended, so the one that cannot be empty is last.
-	 */
+	/* Both read as empty once the process has ended, so the one that is never empty is last. */
 	if (file_read_at(process->dir_fd, "environ", PLACE_LIMIT, &environment) != 0 ||
 	    file_read_at(process->dir_fd, "cmdline", PLACE_LIMIT, &command_line) != 0 ||
 	    command_line.size == 0)

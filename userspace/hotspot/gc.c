@@ -114,8 +114,7 @@ int gc_names_init(struct gc_names *names, struct locator *locator,
 	}
 	if (!names->tracers.count)
 		return -ENOENT;
-	return read_causes(names, locator->libjvm->elf,
-			   locate_one(locator, LANDMARK_GC_CAUSE_NAME));
+	return read_causes(names, locator->libjvm->elf, locate_one(locator, HOTSPOT_GC_CAUSE_NAME));
 }
 
 void gc_names_deinit(struct gc_names *names)

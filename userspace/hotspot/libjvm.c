@@ -2,7 +2,7 @@
 
 #include "util/text.h"
 
-#define VERSION_MARK " JRE ("
+#define VERSION_PREFIX " JRE ("
 
 bool libjvm_is_named(const char *path)
 {
@@ -48,12 +48,12 @@ static const char *find_in_rodata(struct elf_file *file, const char *part)
 static int read_version(struct libjvm *libjvm, struct reason *reason)
 {
 	struct libjvm_facts *facts = &libjvm->facts;
-	const char *text = find_in_rodata(libjvm->elf, VERSION_MARK);
+	const char *text = find_in_rodata(libjvm->elf, VERSION_PREFIX);
 
 	if (!text)
 		return reason_set(reason, -ENOEXEC, "it has no HotSpot version string");
 
-	const char *version = strstr(text, VERSION_MARK) + strlen(VERSION_MARK);
+	const char *version = strstr(text, VERSION_PREFIX) + strlen(VERSION_PREFIX);
 
 	snprintf(facts->version, sizeof(facts->version), "%s", text);
 	snprintf(facts->name, sizeof(facts->name), "%.*s", (int)(strstr(text, " (") - text), text);
@@ -121,19 +121,6 @@ static int64_t type_size(struct elf_file *file, const char *type)
 	return 0;
 }
 
-/* Most builds compute the offsets of fields as the library is loaded: in the file they are 0. */
-static uint64_t offset_address(const struct vmstructs *table, const char *type, const char *field)
-{
-	enum {
-		ENTRY_OFFSET = 32
-	};
-
-	array_for_each(entry, table)
-		if (text_equals(entry->field, field) && text_equals(entry->type, type))
-			return entry->entry_address + ENTRY_OFFSET;
-	return 0;
-}
-
 static struct flag_layout read_flag_layout(const struct vmstructs *table, struct elf_file *file)
 {
 	/* JDK 11 renamed the class. */
@@ -143,8 +130,8 @@ static struct flag_layout read_flag_layout(const struct vmstructs *table, struct
 		.table = vmstructs_address(table, file, type, "flags"),
 		.count = vmstructs_address(table, file, type, "numFlags"),
 		.size = type_size(file, type),
-		.name = offset_address(table, type, "_name"),
-		.value = offset_address(table, type, "_addr"),
+		.name = vmstructs_offset_address(table, type, "_name"),
+		.value = vmstructs_offset_address(table, type, "_addr"),
 	};
 }
 

@@ -1,7 +1,5 @@
 #include "hotspot/locate.h"
 
-#include <string.h>
-
 #include "binary/function.h"
 
 /* What JvmtiEnvBase keeps in its `_magic` field. */
@@ -16,6 +14,7 @@
 /* Positions in the JVMTI function table, from 1 as in its specification. */
 enum jvmti_position {
 	JVMTI_SET_EVENT_MODE = 2,
+	JVMTI_ALLOCATE = 46,
 	JVMTI_REDEFINE = 87,
 	JVMTI_FORCE_GC = 108,
 	JVMTI_ADD_CAPABILITIES = 142,
@@ -25,12 +24,21 @@ enum jvmti_position {
 /* Bounds the walks along calls. */
 #define REACH_LIMIT 128
 
-struct landmark_rule {
+/* Without symbols, a function is found by whichever one of the fields after `many` is set. */
+struct function_rule {
 	const char *name;
 	const char *prefixes[3];
-	int (*search)(struct locator *locator, struct address_list *list);
 	bool many;
-	enum jvmti_position position; /* serves in place of `search` */
+	const char *uses_string, *uses_tail; /* a whole string, or the end of one */
+	uint32_t stores;
+	enum jvmti_position position;
+	/* It is a callee of `caller`, and within `depth` more calls gets to `import`. */
+	struct {
+		enum hotspot_function caller;
+		int depth;
+		const char *import;
+	} callee;
+	int (*search)(struct locator *locator, struct address_list *list);
 };
 
 static struct elf_file *elf_of(const struct locator *locator)
@@ -61,48 +69,36 @@ static bool is_java_vm(struct elf_file *file, uint64_t address)
 /* JNI_GetCreatedJavaVMs is exported, and hands out the address of main_vm. */
 uint64_t locate_main_vm(struct locator *locator)
 {
-	_cleanup_(function_deinit) struct function function = {0};
+	_cleanup_(address_list_deinit) struct address_list named = {0};
 	struct elf_file *file = elf_of(locator);
 	struct elf_symbol symbol;
 
-	if (elf_file_export(file, "JNI_GetCreatedJavaVMs", &symbol) != 0 ||
-	    function_decode(file, symbol.address, &function) != 0)
-		return 0;
-	array_for_each(instruction, &function.instructions) {
-		uint64_t address = instruction->data;
-
-		/* Unless the linker relaxed it, the address is loaded from the GOT. */
-		if (address && instruction->kind == INSTRUCTION_LOAD)
-			address = elf_file_pointer(file, address);
-		if (address && is_java_vm(file, address))
-			return address;
-	}
+	if (elf_file_export(file, "JNI_GetCreatedJavaVMs", &symbol) == 0)
+		function_data_named(file, symbol.address, &named);
+	array_for_each(address, &named)
+		if (is_java_vm(file, *address))
+			return *address;
 	return 0;
 }
 
-/* Whether `test` holds for the function, or for one that it reaches within `depth` calls. */
-static bool reaches(struct locator *locator, uint64_t start, int depth,
-		    bool (*test)(struct locator *, uint64_t))
+/* Whether the function, within `depth` calls, gets to `goal`, or to a caller of `import`. */
+static bool reaches(struct elf_file *file, uint64_t start, int depth, const char *import,
+		    uint64_t goal)
 {
 	_cleanup_(address_list_deinit) struct address_list seen = {0};
-	size_t next = 0;
 
-	if (address_list_add(&seen, start) != 0)
-		return false;
-	for (int level = 0; level <= depth; level++) {
-		for (size_t end = MIN(seen.count, REACH_LIMIT); next < end; next++) {
-			if (test(locator, seen.items[next]))
-				return true;
-			if (level < depth)
-				function_callees(elf_of(locator), seen.items[next], &seen);
-		}
-	}
+	address_list_add(&seen, start);
+	functions_reachable(file, depth, REACH_LIMIT, &seen);
+	for (size_t i = 0; i < MIN(seen.count, REACH_LIMIT); i++)
+		if (import ? function_calls_import(file, seen.items[i], import)
+			   : seen.items[i] == goal)
+			return true;
 	return false;
 }
 
-/* Appends the callees of `caller` that reach a function for which `test` holds. */
-static int callees_reaching(struct locator *locator, enum landmark caller, int depth,
-			    bool (*test)(struct locator *, uint64_t), struct address_list *list)
+/* Appends the callees of `caller` for which reaches() holds. */
+static int callees_reaching(struct locator *locator, enum hotspot_function caller, int depth,
+			    const char *import, uint64_t goal, struct address_list *list)
 {
 	_cleanup_(address_list_deinit) struct address_list callees = {0};
 	int error = function_callees(elf_of(locator), locate_one(locator, caller), &callees);
@@ -110,24 +106,9 @@ static int callees_reaching(struct locator *locator, enum landmark caller, int d
 	if (callees.count > REACH_LIMIT)
 		return -E2BIG;
 	array_for_each(callee, &callees)
-		if (!error && reaches(locator, *callee, depth, test))
+		if (!error && reaches(elf_of(locator), *callee, depth, import, goal))
 			error = address_list_add(list, *callee);
 	return error;
-}
-
-static bool calls_dlsym(struct locator *locator, uint64_t function)
-{
-	return function_calls_import(elf_of(locator), function, "dlsym");
-}
-
-static bool calls_dlclose(struct locator *locator, uint64_t function)
-{
-	return function_calls_import(elf_of(locator), function, "dlclose");
-}
-
-static bool is_env_constructor(struct locator *locator, uint64_t function)
-{
-	return function == locate_one(locator, LANDMARK_ENV_CONSTRUCTOR);
 }
 
 static int search_create_vm(struct locator *locator, struct address_list *list)
@@ -144,19 +125,9 @@ static int search_load_agents(struct locator *locator, struct address_list *list
 		       ?: functions_using_string(elf_of(locator), "JVM_OnLoad", true, list);
 }
 
-static int search_attach_agent(struct locator *locator, struct address_list *list)
-{
-	return functions_using_string(elf_of(locator), "Agent_OnAttach", true, list);
-}
-
-static int search_unload_agents(struct locator *locator, struct address_list *list)
-{
-	return functions_using_string(elf_of(locator), "Agent_OnUnload", true, list);
-}
-
 static int search_shutdown(struct locator *locator, struct address_list *list)
 {
-	uint64_t unload = locate_one(locator, LANDMARK_UNLOAD_AGENTS);
+	uint64_t unload = locate_one(locator, HOTSPOT_UNLOAD_AGENTS);
 
 	if (!unload)
 		return -ENOENT;
@@ -169,9 +140,9 @@ static int search_shutdown(struct locator *locator, struct address_list *list)
 static int search_find_function(struct locator *locator, struct address_list *list)
 {
 	_cleanup_(address_list_deinit) struct address_list attaching = {0}, unloading = {0};
-	int error = function_callees(elf_of(locator), locate_one(locator, LANDMARK_ATTACH_AGENT),
+	int error = function_callees(elf_of(locator), locate_one(locator, HOTSPOT_ATTACH_AGENT),
 				     &attaching)
-			    ?: callees_reaching(locator, LANDMARK_UNLOAD_AGENTS, 1, calls_dlsym,
+			    ?: callees_reaching(locator, HOTSPOT_UNLOAD_AGENTS, 1, "dlsym", 0,
 						&unloading);
 
 	array_for_each(callee, &unloading)
@@ -180,39 +151,18 @@ static int search_find_function(struct locator *locator, struct address_list *li
 	return error;
 }
 
-static int search_dll_lookup(struct locator *locator, struct address_list *list)
-{
-	return callees_reaching(locator, LANDMARK_FIND_FUNCTION, 0, calls_dlsym, list);
-}
-
-static bool has_lookup_inlined(struct locator *locator, uint64_t function)
-{
-	_cleanup_(address_list_deinit) struct address_list callees = {0};
-
-	return function != locate_one(locator, LANDMARK_FIND_FUNCTION) &&
-	       function_callees(elf_of(locator), function, &callees) == 0 &&
-	       address_list_has(&callees, locate_one(locator, LANDMARK_DLL_LOOKUP));
-}
-
+/* Of the callees of attaching, the other one that has the lookup inlined. */
 static int search_find_builtin(struct locator *locator, struct address_list *list)
 {
-	return callees_reaching(locator, LANDMARK_ATTACH_AGENT, 0, has_lookup_inlined, list);
-}
+	_cleanup_(address_list_deinit) struct address_list users = {0};
+	uint64_t lookup = locate_one(locator, HOTSPOT_DLL_LOOKUP);
+	int error = callees_reaching(locator, HOTSPOT_ATTACH_AGENT, 1, NULL, lookup, &users);
 
-static int search_dll_load(struct locator *locator, struct address_list *list)
-{
-	return functions_using_string(elf_of(locator), "or link it with '-z noexecstack'.", false,
-				      list);
-}
-
-static int search_dll_unload(struct locator *locator, struct address_list *list)
-{
-	return callees_reaching(locator, LANDMARK_ATTACH_AGENT, 1, calls_dlclose, list);
-}
-
-static int search_post_vm_init(struct locator *locator, struct address_list *list)
-{
-	return functions_using_string(elf_of(locator), "Evt VM init event sent", false, list);
+	array_for_each(user, &users)
+		if (!error && *user != lookup &&
+		    *user != locate_one(locator, HOTSPOT_FIND_FUNCTION))
+			error = address_list_add(list, *user);
+	return error;
 }
 
 static int search_jni_get_env(struct locator *locator, struct address_list *list)
@@ -230,37 +180,8 @@ static int search_jni_get_env(struct locator *locator, struct address_list *list
 
 static int search_get_jvmti(struct locator *locator, struct address_list *list)
 {
-	return callees_reaching(locator, LANDMARK_JNI_GET_ENV, 3, is_env_constructor, list);
-}
-
-static int search_env_constructor(struct locator *locator, struct address_list *list)
-{
-	return functions_storing(elf_of(locator), ENV_MAGIC_LIVE, list);
-}
-
-static int search_env_dispose(struct locator *locator, struct address_list *list)
-{
-	return functions_storing(elf_of(locator), ENV_MAGIC_DISPOSED, list);
-}
-
-static bool calls_accept(struct locator *locator, uint64_t function)
-{
-	return function_calls_import(elf_of(locator), function, "accept");
-}
-
-static int search_listener(struct locator *locator, struct address_list *list)
-{
-	return functions_using_string(elf_of(locator), "Operation %s not recognized!", true, list);
-}
-
-static int search_next_operation(struct locator *locator, struct address_list *list)
-{
-	return callees_reaching(locator, LANDMARK_LISTENER, 1, calls_accept, list);
-}
-
-static int search_read_operation(struct locator *locator, struct address_list *list)
-{
-	return callees_reaching(locator, LANDMARK_NEXT_OPERATION, 0, calls_accept, list);
+	return callees_reaching(locator, HOTSPOT_JNI_GET_ENV, 3, NULL,
+				locate_one(locator, HOTSPOT_ENV_CONSTRUCTOR), list);
 }
 
 static uint64_t jvmti_function(struct elf_file *file, uint64_t table, int position)
@@ -268,153 +189,174 @@ static uint64_t jvmti_function(struct elf_file *file, uint64_t table, int positi
 	return elf_file_pointer(file, table + (position - 1) * sizeof(uint64_t));
 }
 
-/* The size of one of its functions, or 0 if this is no JVMTI function table. */
-static uint64_t jvmti_table_weight(struct elf_file *file, uint64_t table)
+static bool is_jvmti_table(struct elf_file *file, uint64_t table)
 {
 	static const int reserved[] = {1, 105, 113, 141};
-	struct function bounds;
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
 		if (jvmti_function(file, table, reserved[i]) ||
 		    !is_function_start(file, jvmti_function(file, table, reserved[i] + 1)))
-			return 0;
-	if (function_bounds(file, jvmti_function(file, table, JVMTI_FORCE_GC), &bounds) != 0)
-		return 0;
-	return bounds.end - bounds.start;
+			return false;
+	return true;
 }
 
-/* An env's constructor names two tables: the larger functions are those of -XX:TraceJVMTI. */
-static uint64_t find_jvmti_table(struct locator *locator)
+/* An env's constructor names two tables: the plain one, and that of -XX:TraceJVMTI. */
+static const struct address_list *jvmti_tables(struct locator *locator)
 {
-	_cleanup_(function_deinit) struct function constructor = {0};
+	_cleanup_(address_list_deinit) struct address_list named = {0};
+
+	if (!locator->jvmti_tables.count)
+		function_data_named(elf_of(locator), locate_one(locator, HOTSPOT_ENV_CONSTRUCTOR),
+				    &named);
+	array_for_each(table, &named)
+		if (is_jvmti_table(elf_of(locator), *table))
+			address_list_add(&locator->jvmti_tables, *table);
+	return &locator->jvmti_tables;
+}
+
+static int search_jvmti_allocate(struct locator *locator, struct address_list *list)
+{
+	int error = 0;
+
+	array_for_each(table, jvmti_tables(locator))
+		error = error
+				?: address_list_add(list, jvmti_function(elf_of(locator), *table,
+									 JVMTI_ALLOCATE));
+	return error;
+}
+
+/* The plain table is the one with the smaller functions. */
+static int search_plain_table(struct locator *locator, int position, struct address_list *list)
+{
 	struct elf_file *file = elf_of(locator);
-	uint64_t best = 0, least = UINT64_MAX;
+	uint64_t plain = 0, least = UINT64_MAX;
+	struct function bounds;
 
-	function_decode(file, locate_one(locator, LANDMARK_ENV_CONSTRUCTOR), &constructor);
-	array_for_each(instruction, &constructor.instructions) {
-		uint64_t table = instruction->data;
-
-		if (table && instruction->kind == INSTRUCTION_LOAD)
-			table = elf_file_pointer(file, table);
-
-		uint64_t weight = table ? jvmti_table_weight(file, table) : 0;
-
-		if (weight && weight < least) {
-			least = weight;
-			best = table;
+	array_for_each(table, jvmti_tables(locator)) {
+		if (function_bounds(file, jvmti_function(file, *table, JVMTI_FORCE_GC), &bounds) ==
+			    0 &&
+		    bounds.end - bounds.start < least) {
+			least = bounds.end - bounds.start;
+			plain = *table;
 		}
 	}
-	return best;
+	return plain ? address_list_add(list, jvmti_function(file, plain, position)) : -ENOENT;
 }
 
-static int search(struct locator *locator, const struct landmark_rule *rule,
+static int search(struct locator *locator, const struct function_rule *rule,
 		  struct address_list *list)
 {
-	if (!rule->position)
-		return rule->search ? rule->search(locator, list) : -ENOENT;
-	locator->jvmti_table = locator->jvmti_table ?: find_jvmti_table(locator);
-	if (!locator->jvmti_table)
-		return -ENOENT;
-	return address_list_add(
-		list, jvmti_function(elf_of(locator), locator->jvmti_table, rule->position));
+	if (rule->uses_string || rule->uses_tail)
+		return functions_using_string(elf_of(locator), rule->uses_string ?: rule->uses_tail,
+					      !rule->uses_tail, list);
+	if (rule->stores)
+		return functions_storing(elf_of(locator), rule->stores, list);
+	if (rule->position)
+		return search_plain_table(locator, rule->position, list);
+	if (rule->callee.import)
+		return callees_reaching(locator, rule->callee.caller, rule->callee.depth,
+					rule->callee.import, 0, list);
+	return rule->search ? rule->search(locator, list) : -ENOENT;
 }
 
 /* Prefixes leave out the parameters, which change between releases. JvmtiAgent is JDK 21's. */
-static const struct landmark_rule rules[LANDMARK_COUNT] = {
-	[LANDMARK_CREATE_VM] = {"JNI_CreateJavaVM", {NULL}, search_create_vm},
-	[LANDMARK_LOAD_AGENTS] = {"the callers of Agent_OnLoad",
-				  {"_ZN7Threads21create_vm_init_agentsE",
-				   "_ZN7Threads24create_vm_init_librariesE",
+static const struct function_rule rules[HOTSPOT_FUNCTION_COUNT] = {
+	[HOTSPOT_CREATE_VM] = {"JNI_CreateJavaVM", .search = search_create_vm},
+	[HOTSPOT_LOAD_AGENTS] = {"the callers of Agent_OnLoad",
+				 {"_ZN7Threads21create_vm_init_agentsE",
+				  "_ZN7Threads24create_vm_init_librariesE",
+				  "_ZN10JvmtiAgent4loadE"},
+				 .search = search_load_agents,
+				 .many = true},
+	[HOTSPOT_ATTACH_AGENT] = {"the caller of Agent_OnAttach",
+				  {"_ZN11JvmtiExport18load_agent_libraryE",
 				   "_ZN10JvmtiAgent4loadE"},
-				  search_load_agents,
-				  .many = true},
-	[LANDMARK_ATTACH_AGENT] = {"the caller of Agent_OnAttach",
-				   {"_ZN11JvmtiExport18load_agent_libraryE",
-				    "_ZN10JvmtiAgent4loadE"},
-				   search_attach_agent},
-	[LANDMARK_UNLOAD_AGENTS] = {"the caller of Agent_OnUnload",
-				    {"_ZN7Threads18shutdown_vm_agentsE", "_ZN10JvmtiAgent6unloadE"},
-				    search_unload_agents},
-	[LANDMARK_SHUTDOWN] = {"the unloading of agents",
-			       {"_ZN7Threads18shutdown_vm_agentsE",
-				"_ZN14JvmtiAgentList13unload_agentsE"},
-			       search_shutdown},
-	[LANDMARK_FIND_FUNCTION] = {"os::find_agent_function",
-				    {"_ZN2os19find_agent_functionE"},
-				    search_find_function},
-	[LANDMARK_FIND_BUILTIN] = {"os::find_builtin_agent",
-				   {"_ZN2os18find_builtin_agentE"},
-				   search_find_builtin},
-	[LANDMARK_DLL_LOOKUP] = {"os::dll_lookup", {"_ZN2os10dll_lookupE"}, search_dll_lookup},
-	[LANDMARK_DLL_LOAD] = {"os::dll_load", {"_ZN2os8dll_loadE"}, search_dll_load},
-	[LANDMARK_DLL_UNLOAD] = {"os::dll_unload", {"_ZN2os10dll_unloadE"}, search_dll_unload},
-	[LANDMARK_POST_VM_INIT] = {"JvmtiExport::post_vm_initialized",
-				   {"_ZN11JvmtiExport19post_vm_initializedE"},
-				   search_post_vm_init},
-	[LANDMARK_JNI_GET_ENV] = {"jni_GetEnv", {"jni_GetEnv"}, search_jni_get_env},
-	[LANDMARK_GET_JVMTI] = {"JvmtiExport::get_jvmti_interface",
-				{"_ZN11JvmtiExport19get_jvmti_interfaceE"},
-				search_get_jvmti},
-	[LANDMARK_ENV_CONSTRUCTOR] = {"the JvmtiEnvBase constructor",
-				      {"_ZN12JvmtiEnvBaseC2E"},
-				      search_env_constructor},
-	[LANDMARK_ENV_DISPOSE] = {"JvmtiEnvBase::env_dispose",
-				  {"_ZN12JvmtiEnvBase11env_disposeE"},
-				  search_env_dispose},
-	[LANDMARK_LISTENER] = {"the Attach Listener",
-			       {"_ZL28attach_listener_thread_entryP",
-				"_ZN20AttachListenerThread12thread_entryE"},
-			       search_listener},
-	[LANDMARK_NEXT_OPERATION] = {"AttachListener::dequeue",
-				     {"_ZN14AttachListener7dequeueE"},
-				     search_next_operation},
-	[LANDMARK_READ_OPERATION] = {"the reader of attach operations",
-				     {"_ZN19LinuxAttachListener7dequeueE",
-				      "_ZN19PosixAttachListener7dequeueE"},
-				     search_read_operation},
-	[LANDMARK_ADD_CAPABILITIES] = {"AddCapabilities",
-				       {"_ZN8JvmtiEnv15AddCapabilitiesE"},
-				       .position = JVMTI_ADD_CAPABILITIES},
-	[LANDMARK_SET_EVENT_MODE] = {"SetEventNotificationMode",
-				     {"_ZN8JvmtiEnv24SetEventNotificationModeE"},
-				     .position = JVMTI_SET_EVENT_MODE},
-	[LANDMARK_RETRANSFORM] = {"RetransformClasses",
-				  {"_ZN8JvmtiEnv18RetransformClassesE"},
-				  .position = JVMTI_RETRANSFORM},
-	[LANDMARK_REDEFINE] = {"RedefineClasses",
-			       {"_ZN8JvmtiEnv15RedefineClassesE"},
-			       .position = JVMTI_REDEFINE},
-	[LANDMARK_FORCE_GC] = {"ForceGarbageCollection",
-			       {"_ZN8JvmtiEnv22ForceGarbageCollectionE"},
-			       .position = JVMTI_FORCE_GC},
-	[LANDMARK_COMPLETE_OPERATION] = {"AttachOperation::complete",
-					 {"_ZN20LinuxAttachOperation8completeE",
-					  "_ZN20PosixAttachOperation8completeE"}},
-	[LANDMARK_LOAD_REQUEST] = {"JvmtiAgentList::load_agent",
-				   {"_ZN14JvmtiAgentList10load_agentE"}},
-	[LANDMARK_GC_ID_MARK] = {"the GCIdMark constructor", {"_ZN8GCIdMarkC2Ev"}},
-	[LANDMARK_GC_START] = {"GCTracer::report_gc_start", {"_ZN8GCTracer15report_gc_startE"}},
-	[LANDMARK_GC_END] = {"GCTracer::send_garbage_collection_event",
-			     {"_ZNK8GCTracer29send_garbage_collection_eventE"}},
-	[LANDMARK_GC_CAUSE_NAME] = {"GCCause::to_string", {"_ZN7GCCause9to_stringE"}},
-	[LANDMARK_POST_CLASS_HOOK] = {"the callers of class file hooks",
-				      {"_ZN28JvmtiClassFileLoadHookPoster11post_to_envE",
-				       "_ZN11JvmtiExport25post_class_file_load_hookE"},
-				      .many = true},
+				  .uses_string = "Agent_OnAttach"},
+	[HOTSPOT_UNLOAD_AGENTS] = {"the caller of Agent_OnUnload",
+				   {"_ZN7Threads18shutdown_vm_agentsE", "_ZN10JvmtiAgent6unloadE"},
+				   .uses_string = "Agent_OnUnload"},
+	[HOTSPOT_SHUTDOWN] = {"the unloading of agents",
+			      {"_ZN7Threads18shutdown_vm_agentsE",
+			       "_ZN14JvmtiAgentList13unload_agentsE"},
+			      .search = search_shutdown},
+	[HOTSPOT_FIND_FUNCTION] = {"os::find_agent_function",
+				   {"_ZN2os19find_agent_functionE"},
+				   .search = search_find_function},
+	[HOTSPOT_FIND_BUILTIN] = {"os::find_builtin_agent",
+				  {"_ZN2os18find_builtin_agentE"},
+				  .search = search_find_builtin},
+	[HOTSPOT_DLL_LOOKUP] = {"os::dll_lookup",
+				{"_ZN2os10dll_lookupE"},
+				.callee = {HOTSPOT_FIND_FUNCTION, 0, "dlsym"}},
+	[HOTSPOT_DLL_LOAD] = {"os::dll_load",
+			      {"_ZN2os8dll_loadE"},
+			      .uses_tail = "or link it with '-z noexecstack'."},
+	[HOTSPOT_DLL_UNLOAD] = {"os::dll_unload",
+				{"_ZN2os10dll_unloadE"},
+				.callee = {HOTSPOT_ATTACH_AGENT, 1, "dlclose"}},
+	[HOTSPOT_POST_VM_INIT] = {"JvmtiExport::post_vm_initialized",
+				  {"_ZN11JvmtiExport19post_vm_initializedE"},
+				  .uses_tail = "Evt VM init event sent"},
+	[HOTSPOT_JNI_GET_ENV] = {"jni_GetEnv", {"jni_GetEnv"}, .search = search_jni_get_env},
+	[HOTSPOT_GET_JVMTI] = {"JvmtiExport::get_jvmti_interface",
+			       {"_ZN11JvmtiExport19get_jvmti_interfaceE"},
+			       .search = search_get_jvmti},
+	[HOTSPOT_ENV_CONSTRUCTOR] = {"the JvmtiEnvBase constructor",
+				     {"_ZN12JvmtiEnvBaseC2E"},
+				     .stores = ENV_MAGIC_LIVE},
+	[HOTSPOT_ENV_DISPOSE] = {"JvmtiEnvBase::env_dispose",
+				 {"_ZN12JvmtiEnvBase11env_disposeE"},
+				 .stores = ENV_MAGIC_DISPOSED},
+	[HOTSPOT_LISTENER] = {"the Attach Listener",
+			      {"_ZL28attach_listener_thread_entryP",
+			       "_ZN20AttachListenerThread12thread_entryE"},
+			      .uses_string = "Operation %s not recognized!"},
+	[HOTSPOT_NEXT_OPERATION] = {"AttachListener::dequeue",
+				    {"_ZN14AttachListener7dequeueE"},
+				    .callee = {HOTSPOT_LISTENER, 1, "accept"}},
+	[HOTSPOT_READ_OPERATION] = {"the reader of attach operations",
+				    {"_ZN19LinuxAttachListener7dequeueE",
+				     "_ZN19PosixAttachListener7dequeueE"},
+				    .callee = {HOTSPOT_NEXT_OPERATION, 0, "accept"}},
+	[HOTSPOT_ADD_CAPABILITIES] = {"AddCapabilities",
+				      {"_ZN8JvmtiEnv15AddCapabilitiesE"},
+				      .position = JVMTI_ADD_CAPABILITIES},
+	[HOTSPOT_SET_EVENT_MODE] = {"SetEventNotificationMode",
+				    {"_ZN8JvmtiEnv24SetEventNotificationModeE"},
+				    .position = JVMTI_SET_EVENT_MODE},
+	[HOTSPOT_RETRANSFORM] = {"RetransformClasses",
+				 {"_ZN8JvmtiEnv18RetransformClassesE"},
+				 .position = JVMTI_RETRANSFORM},
+	[HOTSPOT_REDEFINE] = {"RedefineClasses",
+			      {"_ZN8JvmtiEnv15RedefineClassesE"},
+			      .position = JVMTI_REDEFINE},
+	[HOTSPOT_FORCE_GC] = {"ForceGarbageCollection",
+			      {"_ZN8JvmtiEnv22ForceGarbageCollectionE"},
+			      .position = JVMTI_FORCE_GC},
+	[HOTSPOT_ALLOCATE] = {"Allocate", .many = true, .search = search_jvmti_allocate},
+	[HOTSPOT_COMPLETE_OPERATION] = {"AttachOperation::complete",
+					{"_ZN20LinuxAttachOperation8completeE",
+					 "_ZN20PosixAttachOperation8completeE"}},
+	[HOTSPOT_LOAD_REQUEST] = {"JvmtiAgentList::load_agent",
+				  {"_ZN14JvmtiAgentList10load_agentE"}},
+	[HOTSPOT_GC_ID_MARK] = {"the GCIdMark constructor", {"_ZN8GCIdMarkC2Ev"}},
+	[HOTSPOT_GC_START] = {"GCTracer::report_gc_start", {"_ZN8GCTracer15report_gc_startE"}},
+	[HOTSPOT_GC_END] = {"GCTracer::send_garbage_collection_event",
+			    {"_ZNK8GCTracer29send_garbage_collection_eventE"}},
+	[HOTSPOT_GC_CAUSE_NAME] = {"GCCause::to_string", {"_ZN7GCCause9to_stringE"}},
+	[HOTSPOT_POST_CLASS_HOOK] = {"the callers of class file hooks",
+				     {"_ZN28JvmtiClassFileLoadHookPoster11post_to_envE",
+				      "_ZN11JvmtiExport25post_class_file_load_hookE"},
+				     .many = true},
 };
 
-/* Appends the functions themselves, or only their clones: .cold, .part.0 and the like. */
-static int add_by_symbol(struct elf_file *file, const struct landmark_rule *rule, bool clones,
+static int add_by_symbol(struct elf_file *file, const struct function_rule *rule, bool clones,
 			 struct address_list *list)
 {
-	_cleanup_(symbol_list_deinit) struct symbol_list symbols = {0};
 	int error = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(rule->prefixes) && rule->prefixes[i]; i++)
-		error = error ?: elf_file_symbols(file, rule->prefixes[i], &symbols);
-	array_for_each(symbol, &symbols)
-		if (!error && symbol->is_function && !!strchr(symbol->name, '.') == clones)
-			error = address_list_add(list, symbol->address);
+		error = error ?: functions_by_symbol(file, rule->prefixes[i], clones, list);
 	return error;
 }
 
@@ -434,7 +376,7 @@ struct elf_symbol locate_data(const struct locator *locator, const char *name)
 	return symbol;
 }
 
-static int find(struct locator *locator, const struct landmark_rule *rule,
+static int find(struct locator *locator, const struct function_rule *rule,
 		struct address_list *list)
 {
 	struct elf_file *file = elf_of(locator);
@@ -449,29 +391,30 @@ static int find(struct locator *locator, const struct landmark_rule *rule,
 	return by_symbol ? add_by_symbol(file, rule, true, list) : 0;
 }
 
-const struct address_list *locate_all(struct locator *locator, enum landmark landmark)
+const struct address_list *locate_all(struct locator *locator, enum hotspot_function which)
 {
-	struct address_list *list = &locator->found[landmark];
+	struct address_list *list = &locator->found[which];
 
-	if (!take_value(locator->searched[landmark], true) && find(locator, &rules[landmark], list))
+	if (!take_value(locator->searched[which], true) && find(locator, &rules[which], list))
 		address_list_deinit(list);
 	return list;
 }
 
-uint64_t locate_one(struct locator *locator, enum landmark landmark)
+uint64_t locate_one(struct locator *locator, enum hotspot_function which)
 {
-	const struct address_list *list = locate_all(locator, landmark);
+	const struct address_list *list = locate_all(locator, which);
 
-	return list->count && !rules[landmark].many ? list->items[0] : 0;
+	return list->count && !rules[which].many ? list->items[0] : 0;
 }
 
-const char *landmark_name(enum landmark landmark)
+const char *hotspot_function_name(enum hotspot_function which)
 {
-	return rules[landmark].name;
+	return rules[which].name;
 }
 
 void locator_deinit(struct locator *locator)
 {
-	for (int i = 0; i < LANDMARK_COUNT; i++)
+	for (int i = 0; i < HOTSPOT_FUNCTION_COUNT; i++)
 		address_list_deinit(&locator->found[i]);
+	address_list_deinit(&locator->jvmti_tables);
 }

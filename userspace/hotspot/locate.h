@@ -6,49 +6,50 @@
 
 #include "hotspot/libjvm.h"
 
-enum landmark {
-	LANDMARK_CREATE_VM,	/* JNI_CreateJavaVM */
-	LANDMARK_LOAD_AGENTS,	/* those that call Agent_OnLoad or JVM_OnLoad */
-	LANDMARK_ATTACH_AGENT,	/* the one that calls Agent_OnAttach */
-	LANDMARK_UNLOAD_AGENTS, /* the one that calls Agent_OnUnload */
-	LANDMARK_SHUTDOWN, /* the one that unloads all agents, entered even if there are none */
-	LANDMARK_FIND_FUNCTION,	  /* os::find_agent_function */
-	LANDMARK_FIND_BUILTIN,	  /* os::find_builtin_agent */
-	LANDMARK_DLL_LOOKUP,	  /* os::dll_lookup */
-	LANDMARK_DLL_LOAD,	  /* os::dll_load */
-	LANDMARK_DLL_UNLOAD,	  /* os::dll_unload; JDK 8 and 11 have none */
-	LANDMARK_POST_VM_INIT,	  /* JvmtiExport::post_vm_initialized */
-	LANDMARK_JNI_GET_ENV,	  /* jni_GetEnv */
-	LANDMARK_GET_JVMTI,	  /* JvmtiExport::get_jvmti_interface */
-	LANDMARK_ENV_CONSTRUCTOR, /* JvmtiEnvBase::JvmtiEnvBase */
-	LANDMARK_ENV_DISPOSE,	  /* JvmtiEnvBase::env_dispose */
-	LANDMARK_LISTENER,	  /* the Attach Listener's thread */
-	LANDMARK_NEXT_OPERATION,  /* AttachListener::dequeue */
-	LANDMARK_READ_OPERATION,  /* the platform's dequeue, which accepts a client */
+enum hotspot_function {
+	HOTSPOT_CREATE_VM,     /* JNI_CreateJavaVM */
+	HOTSPOT_LOAD_AGENTS,   /* those that call Agent_OnLoad or JVM_OnLoad */
+	HOTSPOT_ATTACH_AGENT,  /* the one that calls Agent_OnAttach */
+	HOTSPOT_UNLOAD_AGENTS, /* the one that calls Agent_OnUnload */
+	HOTSPOT_SHUTDOWN,      /* the one that unloads all agents, entered even if there are none */
+	HOTSPOT_FIND_FUNCTION, /* os::find_agent_function */
+	HOTSPOT_FIND_BUILTIN,  /* os::find_builtin_agent */
+	HOTSPOT_DLL_LOOKUP,    /* os::dll_lookup */
+	HOTSPOT_DLL_LOAD,      /* os::dll_load */
+	HOTSPOT_DLL_UNLOAD,    /* os::dll_unload; JDK 8 and 11 have none */
+	HOTSPOT_POST_VM_INIT,  /* JvmtiExport::post_vm_initialized */
+	HOTSPOT_JNI_GET_ENV,   /* jni_GetEnv */
+	HOTSPOT_GET_JVMTI,     /* JvmtiExport::get_jvmti_interface */
+	HOTSPOT_ENV_CONSTRUCTOR, /* JvmtiEnvBase::JvmtiEnvBase */
+	HOTSPOT_ENV_DISPOSE,	 /* JvmtiEnvBase::env_dispose */
+	HOTSPOT_LISTENER,	 /* the Attach Listener's thread */
+	HOTSPOT_NEXT_OPERATION,	 /* AttachListener::dequeue */
+	HOTSPOT_READ_OPERATION,	 /* the platform's dequeue, which accepts a client */
 	/* JvmtiEnv's methods; without symbols, the JVMTI functions that call them. */
-	LANDMARK_ADD_CAPABILITIES,
-	LANDMARK_SET_EVENT_MODE,
-	LANDMARK_RETRANSFORM,
-	LANDMARK_REDEFINE,
-	LANDMARK_FORCE_GC,
+	HOTSPOT_ADD_CAPABILITIES,
+	HOTSPOT_SET_EVENT_MODE,
+	HOTSPOT_RETRANSFORM,
+	HOTSPOT_REDEFINE,
+	HOTSPOT_FORCE_GC,
+	HOTSPOT_ALLOCATE, /* the JVMTI function, of each function table */
 	/* The rest are found by symbol only. */
-	LANDMARK_COMPLETE_OPERATION, /* AttachOperation::complete */
-	LANDMARK_LOAD_REQUEST,	     /* JvmtiAgentList::load_agent, from JDK 21 */
-	LANDMARK_GC_ID_MARK,	     /* GCIdMark::GCIdMark(), which takes the next id */
-	LANDMARK_GC_START,	     /* GCTracer::report_gc_start */
-	LANDMARK_GC_END,	     /* GCTracer::send_garbage_collection_event */
-	LANDMARK_GC_CAUSE_NAME,	     /* GCCause::to_string */
-	LANDMARK_POST_CLASS_HOOK,    /* those that call a ClassFileLoadHook */
-	LANDMARK_COUNT,
+	HOTSPOT_COMPLETE_OPERATION, /* AttachOperation::complete */
+	HOTSPOT_LOAD_REQUEST,	    /* JvmtiAgentList::load_agent, from JDK 21 */
+	HOTSPOT_GC_ID_MARK,	    /* GCIdMark::GCIdMark(), which takes the next id */
+	HOTSPOT_GC_START,	    /* GCTracer::report_gc_start */
+	HOTSPOT_GC_END,		    /* GCTracer::send_garbage_collection_event */
+	HOTSPOT_GC_CAUSE_NAME,	    /* GCCause::to_string */
+	HOTSPOT_POST_CLASS_HOOK,    /* those that call a ClassFileLoadHook */
+	HOTSPOT_FUNCTION_COUNT,
 };
 
 /* Remembers what it has found, as rules build on each other. */
 struct locator {
 	struct libjvm *libjvm;
 	bool ignore_symbols;
-	uint64_t jvmti_table;
-	struct address_list found[LANDMARK_COUNT];
-	bool searched[LANDMARK_COUNT];
+	struct address_list jvmti_tables;
+	struct address_list found[HOTSPOT_FUNCTION_COUNT];
+	bool searched[HOTSPOT_FUNCTION_COUNT];
 };
 
 void locator_deinit(struct locator *locator);
@@ -57,9 +58,9 @@ bool locator_has_symbols(const struct locator *locator);
 /* A variable or table; its address is 0 if it has no symbol. */
 struct elf_symbol locate_data(const struct locator *locator, const char *name);
 /* The starts of the functions; with symbols, the compiler's clones and cold parts too. */
-const struct address_list *locate_all(struct locator *locator, enum landmark landmark);
+const struct address_list *locate_all(struct locator *locator, enum hotspot_function which);
 /* The start of the function itself, or 0 unless there is exactly one. */
-uint64_t locate_one(struct locator *locator, enum landmark landmark);
+uint64_t locate_one(struct locator *locator, enum hotspot_function which);
 /* The ELF address of the JavaVM that agents are given, or 0. */
 uint64_t locate_main_vm(struct locator *locator);
-const char *landmark_name(enum landmark landmark);
+const char *hotspot_function_name(enum hotspot_function which);

@@ -11,6 +11,7 @@
 enum {
 	ENTRY_TYPE_NAME = 0,
 	ENTRY_FIELD_NAME = 8,
+	ENTRY_OFFSET = 32,
 	ENTRY_ADDRESS = 40,
 	ENTRY_SIZE = 48,
 };
@@ -59,4 +60,12 @@ uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file,
 	uint64_t entry = find_entry(table, type, field);
 
 	return entry ? elf_file_pointer(file, entry + ENTRY_ADDRESS) : 0;
+}
+
+uint64_t vmstructs_offset_address(const struct vmstructs *table, const char *type,
+				  const char *field)
+{
+	uint64_t entry = find_entry(table, type, field);
+
+	return entry ? entry + ENTRY_OFFSET : 0;
 }

@@ -19,3 +19,6 @@ void vmstructs_deinit(struct vmstructs *table);
 /* The ELF address of a static field, or 0. */
 uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file, const char *type,
 			   const char *field);
+/* Where a field's offset will be, or 0. Most builds compute it only as the library is loaded. */
+uint64_t vmstructs_offset_address(const struct vmstructs *table, const char *type,
+				  const char *field);

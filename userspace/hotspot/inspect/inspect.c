@@ -1,9 +1,9 @@
-#include "event/instrument.h"
 #include "hotspot/inspect/private.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "event/instrument.h"
 #include "hotspot/agent_option.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -167,7 +167,7 @@ static void reverse_agents(struct walk *walk)
 }
 
 /* Before JDK 21 no record says that it was attached, but those of the arguments come first. */
-static void mark_attached(struct walk *walk, size_t from_arguments)
+static void find_attached(struct walk *walk, size_t from_arguments)
 {
 	array_for_each(agent, &walk->agents)
 		if (agent->entry == ENTRY_JVM_ON_LOAD && from_arguments)
@@ -310,7 +310,7 @@ static void read_lists(const struct inspection_plan *plan, const struct inspecti
 	if (layout->lists == AGENT_LIST_NEWEST_FIRST)
 		reverse_agents(&walk);
 	if (arguments && layout->dynamic == NO_FIELD)
-		mark_attached(&walk, arguments->count);
+		find_attached(&walk, arguments->count);
 	check_list(owned, "agent", heads.agents, walk.agent_flaw);
 	check_list(owned, "env", heads.envs, walk.env_flaw);
 	check_agents(owned, &walk, arguments ? arguments->count : 0);

@@ -1,5 +1,4 @@
-/* Which agent owns each env. The JVM keeps no such link, so this goes only as far as the evidence.
- */
+/* Which agent owns each env. The JVM keeps no such link, so this takes evidence. */
 #include "event/instrument.h"
 #include "host/loader.h"
 #include "hotspot/inspect/private.h"
@@ -17,7 +16,7 @@ struct native_libraries {
 };
 
 /* The JPLISAgent that the env belongs to, or 0. */
-static uint64_t read_jplis_agent(const struct walk *walk, const struct env_record *env)
+static uint64_t read_jplis_agent(const struct walk *walk, const struct live_env *env)
 {
 	struct jplis_environment stored;
 
@@ -34,7 +33,7 @@ static uint64_t read_jplis_agent(const struct walk *walk, const struct env_recor
  * library while its env lives on, and another one is soon mapped where those callbacks point.
  */
 static const struct mapping *library_of_callbacks(const struct walk *walk,
-						  const struct env_record *env, bool *ret_any)
+						  const struct live_env *env, bool *ret_any)
 {
 	const struct inspection_target *target = walk->target;
 	const struct mapping *library = NULL;
@@ -118,7 +117,7 @@ static const struct agent_record *native_agent_in(const struct native_libraries 
 
 static struct env_owner native_owner(const struct walk *walk,
 				     const struct native_libraries *libraries,
-				     const struct env_record *env)
+				     const struct live_env *env)
 {
 	bool has_callbacks = false;
 	const struct mapping *library = library_of_callbacks(walk, env, &has_callbacks);
@@ -143,7 +142,7 @@ static const struct mapping *instrument_library(const struct walk *walk)
 }
 
 /* JFR's env has no callbacks most of the time, but libjvm keeps its address. */
-static void mark_jfr_env(const struct walk *walk, struct env_owner *owners)
+static void note_jfr_env(const struct walk *walk, struct env_owner *owners)
 {
 	const struct inspection_target *target = walk->target;
 	uint64_t address;
@@ -202,7 +201,7 @@ int find_env_owners(const struct walk *walk, struct env_owner *owners)
 		else
 			return -ENOMEM;
 	}
-	mark_jfr_env(walk, owners);
+	note_jfr_env(walk, owners);
 	if (walk->plan->facts.release->agent.jplis == NO_FIELD) {
 		pair_in_order(walk, jplis_of_env, &jplis_agents, owners);
 		return 0;

@@ -1,5 +1,4 @@
-/* Finds the heads of a libjvm's lists in its file: by symbol, or else by the code that uses them.
- */
+/* Finds the heads of a libjvm's lists in its file: by symbol, or by the code that uses them. */
 #include "binary/function.h"
 #include "hotspot/inspect/private.h"
 #include "hotspot/locate.h"
@@ -51,11 +50,11 @@ static void add_statics_of_all(const struct search *search, const struct address
 		add_statics(search, functions->items[i], list);
 }
 
-static void add_statics_of_callers(struct search *search, enum landmark landmark,
+static void add_statics_of_callers(struct search *search, enum hotspot_function which,
 				   struct address_list *list)
 {
 	_cleanup_addresses_ struct address_list callers = {0};
-	uint64_t function = locate_one(&search->locator, landmark);
+	uint64_t function = locate_one(&search->locator, which);
 
 	if (function && functions_naming(search->file, function, &callers) == 0)
 		add_statics_of_all(search, &callers, list);
@@ -64,13 +63,6 @@ static void add_statics_of_callers(struct search *search, enum landmark landmark
 static uint64_t only_address(const struct address_list *list)
 {
 	return list->count == 1 && list->items[0] % 8 == 0 ? list->items[0] : 0;
-}
-
-static void add_reachable(struct elf_file *file, int depth, struct address_list *functions)
-{
-	for (size_t next = 0; depth-- > 0;)
-		for (size_t end = MIN(functions->count, FUNCTION_LIMIT); next < end; next++)
-			function_callees(file, functions->items[next], functions);
 }
 
 static bool has_neighbour(const struct address_list *list, uint64_t address)
@@ -92,9 +84,9 @@ static uint64_t search_env_head(struct search *search)
 	uint64_t threads = vmstructs_address(&search->locator.libjvm->vmstructs, search->file,
 					     "Threads", "_number_of_threads");
 
-	add_statics(search, locate_one(&search->locator, LANDMARK_POST_VM_INIT), &posting);
-	address_list_add(&functions, locate_one(&search->locator, LANDMARK_ENV_CONSTRUCTOR));
-	add_reachable(search->file, INITIALIZE_DEPTH, &functions);
+	add_statics(search, locate_one(&search->locator, HOTSPOT_POST_VM_INIT), &posting);
+	address_list_add(&functions, locate_one(&search->locator, HOTSPOT_ENV_CONSTRUCTOR));
+	functions_reachable(search->file, INITIALIZE_DEPTH, FUNCTION_LIMIT, &functions);
 	for (size_t i = 0; i < MIN(functions.count, FUNCTION_LIMIT); i++) {
 		_cleanup_addresses_ struct address_list named = {0};
 
@@ -114,8 +106,8 @@ static uint64_t search_paired_head(struct search *search)
 {
 	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
 
-	add_statics(search, locate_one(&search->locator, LANDMARK_UNLOAD_AGENTS), &unloading);
-	add_statics_of_all(search, locate_all(&search->locator, LANDMARK_LOAD_AGENTS), &loading);
+	add_statics(search, locate_one(&search->locator, HOTSPOT_UNLOAD_AGENTS), &unloading);
+	add_statics_of_all(search, locate_all(&search->locator, HOTSPOT_LOAD_AGENTS), &loading);
 	array_for_each(head, &unloading)
 		if (address_list_has(&loading, *head) &&
 		    address_list_has(&loading, *head + PAIR_SIZE) &&
@@ -129,8 +121,8 @@ static uint64_t search_single_head(struct search *search)
 {
 	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
 
-	add_statics_of_callers(search, LANDMARK_UNLOAD_AGENTS, &unloading);
-	add_statics_of_callers(search, LANDMARK_ATTACH_AGENT, &loading);
+	add_statics_of_callers(search, HOTSPOT_UNLOAD_AGENTS, &unloading);
+	add_statics_of_callers(search, HOTSPOT_ATTACH_AGENT, &loading);
 	array_for_each(head, &unloading)
 		if (address_list_has(&loading, *head))
 			address_list_add(&heads, *head);

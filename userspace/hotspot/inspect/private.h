@@ -34,7 +34,7 @@ struct agent_record {
 	int64_t time_ns, duration_ns; /* on the JVM's clock; 0 if not known */
 };
 
-struct env_record {
+struct live_env {
 	uint64_t address, storage;
 	uint32_t version;
 	uint64_t callbacks[CALLBACK_SLOT_LIMIT];
@@ -45,7 +45,7 @@ struct walk {
 	const struct inspection_plan *plan;
 	const struct inspection_target *target;
 	ARRAY(struct agent_record) agents;
-	ARRAY(struct env_record) envs; /* the live ones */
+	ARRAY(struct live_env) envs; /* the live ones */
 	size_t agent_nodes, env_nodes, text_size;
 	int agent_error, env_error;
 	const char *agent_flaw, *env_flaw; /* completes "the list ..." */

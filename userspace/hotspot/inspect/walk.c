@@ -201,7 +201,7 @@ static int read_env(struct walk *walk, uint64_t *address)
 		return error;
 
 	uint64_t table = field(&node, 0, 8), magic = field(&node, layout->magic, 4);
-	struct env_record env = {
+	struct live_env env = {
 		.address = *address,
 		.storage = field(&node, layout->storage, 8),
 		.version = field(&node, layout->version, 4),

@@ -2,8 +2,6 @@
  * The functions through which HotSpot allocates. Which of them inline the others is the
  * compiler's choice, so those that call libc themselves are probed: each allocation passes one.
  */
-#include <string.h>
-
 #include "hotspot/locate.h"
 #include "hotspot/memory/sites.h"
 
@@ -13,22 +11,15 @@
 #define REACH_LIMIT 128
 /* NMT's record_malloc has a handful of callers, and any other common callee far more. */
 #define FAMILY_LIMIT 12
-/* Numbered from 1, as in the specification. */
-#define JVMTI_ALLOCATE_SLOT 46
-static const int jvmti_reserved_slots[] = {1, 105, 113, 117, 141};
 
 static int add_by_symbol(struct elf_file *file, struct address_list *functions)
 {
 	static const char *const prefixes[] = {"_ZN2os6mallocE", "_ZN2os7reallocE", "_ZN2os4freeE",
 					       "_ZN2os6strdupE", "_ZN2os16strdup_check_oomE"};
-	_cleanup_(symbol_list_deinit) struct symbol_list symbols = {0};
 	int error = 0;
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(prefixes); i++)
-		error = elf_file_symbols(file, prefixes[i], &symbols);
-	array_for_each(symbol, &symbols)
-		if (!error && symbol->is_function && !strchr(symbol->name, '.'))
-			error = address_list_add(functions, symbol->address);
+		error = functions_by_symbol(file, prefixes[i], false, functions);
 	return error;
 }
 
@@ -125,52 +116,11 @@ static enum malloc_call classify(struct elf_file *file, uint64_t function,
 	return function_calls_import(file, function, "free") ? CALL_FREE : CALL_NONE;
 }
 
-static uint64_t jvmti_slot(struct elf_file *file, uint64_t table, int slot)
-{
-	return elf_file_pointer(file, table + (slot - 1) * sizeof(uint64_t));
-}
-
-static uint64_t allocate_in_table(struct elf_file *file, uint64_t table)
-{
-	struct function bounds;
-
-	for (size_t i = 0; i < ARRAY_SIZE(jvmti_reserved_slots); i++) {
-		int slot = jvmti_reserved_slots[i], neighbour = slot == 1 ? 2 : slot - 1;
-
-		if (jvmti_slot(file, table, slot) ||
-		    function_bounds(file, jvmti_slot(file, table, neighbour), &bounds) != 0)
-			return 0;
-	}
-	return jvmti_slot(file, table, JVMTI_ALLOCATE_SLOT);
-}
-
-/* An env's constructor gives it one of the function tables: the plain one, or that for tracing. */
-static int find_jvmti_allocate(struct libjvm *libjvm, struct address_list *list)
-{
-	_cleanup_(locator_deinit) struct locator locator = {.libjvm = libjvm};
-	_cleanup_(function_deinit) struct function constructor = {0};
-	struct elf_file *file = libjvm->elf;
-	int error =
-		function_decode(file, locate_one(&locator, LANDMARK_ENV_CONSTRUCTOR), &constructor);
-
-	array_for_each(instruction, &constructor.instructions) {
-		uint64_t table = instruction->data;
-
-		if (table && instruction->kind == INSTRUCTION_LOAD)
-			table = elf_file_pointer(file, table);
-
-		uint64_t allocate = table ? allocate_in_table(file, table) : 0;
-
-		if (allocate && !error)
-			error = address_list_add(list, allocate);
-	}
-	return error ?: list->count ? 0 : -ENOENT;
-}
-
 int malloc_sites_add_hotspot(struct malloc_sites *sites, struct libjvm *libjvm,
 			     struct reason *reason)
 {
-	_cleanup_(address_list_deinit) struct address_list functions = {0}, allocates = {0};
+	_cleanup_(address_list_deinit) struct address_list functions = {0};
+	_cleanup_(locator_deinit) struct locator locator = {.libjvm = libjvm};
 	struct elf_file *file = libjvm->elf;
 	int error = add_by_symbol(file, &functions);
 	uint32_t found = 0;
@@ -188,8 +138,11 @@ int malloc_sites_add_hotspot(struct malloc_sites *sites, struct libjvm *libjvm,
 	    !(found & (1 << CALL_OS_REALLOC | 1 << CALL_OS_REALLOC_OF_BLOCK)))
 		return reason_set(reason, error ?: -ENOENT,
 				  "os::malloc and its kin were not found");
-	sites->missed += find_jvmti_allocate(libjvm, &allocates) != 0;
-	array_for_each(allocate, &allocates)
+
+	const struct address_list *allocates = locate_all(&locator, HOTSPOT_ALLOCATE);
+
+	sites->missed += !allocates->count;
+	array_for_each(allocate, allocates)
 		sites->missed +=
 			malloc_sites_add_function(sites, file, *allocate, CALL_JVMTI_ALLOCATE) != 0;
 	return 0;

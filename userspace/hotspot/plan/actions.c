@@ -31,7 +31,7 @@ static uint32_t find_capabilities(struct locator *locator)
 {
 	_cleanup_(address_list_deinit) struct address_list callees = {0};
 	struct elf_file *file = locator->libjvm->elf;
-	uint64_t start = locate_one(locator, LANDMARK_ADD_CAPABILITIES);
+	uint64_t start = locate_one(locator, HOTSPOT_ADD_CAPABILITIES);
 	uint32_t offset = forwarded_offset(file, start);
 
 	if (!offset && function_callees(file, start, &callees) == 0)
@@ -40,9 +40,9 @@ static uint32_t find_capabilities(struct locator *locator)
 	return offset;
 }
 
-static bool plan_action(struct planner *planner, enum landmark landmark, enum action_site site)
+static bool plan_action(struct planner *planner, enum hotspot_function which, enum action_site site)
 {
-	uint64_t start = locate_one(&planner->locator, landmark);
+	uint64_t start = locate_one(&planner->locator, which);
 
 	return planner_add_exits(planner, start, SITE_ACTION_RETURN) &&
 	       planner_add_entry(planner, start, site);
@@ -55,12 +55,12 @@ int plan_actions(struct planner *planner, struct reason *reason)
 	layout->env_capabilities = find_capabilities(&planner->locator);
 
 	bool is_whole = layout->env_capabilities &&
-			plan_action(planner, LANDMARK_ADD_CAPABILITIES, SITE_ADD_CAPABILITIES);
+			plan_action(planner, HOTSPOT_ADD_CAPABILITIES, SITE_ADD_CAPABILITIES);
 
-	is_whole &= plan_action(planner, LANDMARK_SET_EVENT_MODE, SITE_SET_EVENT_MODE);
-	is_whole &= plan_action(planner, LANDMARK_RETRANSFORM, SITE_RETRANSFORM);
-	is_whole &= plan_action(planner, LANDMARK_REDEFINE, SITE_REDEFINE);
-	is_whole &= plan_action(planner, LANDMARK_FORCE_GC, SITE_FORCE_GC);
+	is_whole &= plan_action(planner, HOTSPOT_SET_EVENT_MODE, SITE_SET_EVENT_MODE);
+	is_whole &= plan_action(planner, HOTSPOT_RETRANSFORM, SITE_RETRANSFORM);
+	is_whole &= plan_action(planner, HOTSPOT_REDEFINE, SITE_REDEFINE);
+	is_whole &= plan_action(planner, HOTSPOT_FORCE_GC, SITE_FORCE_GC);
 	if (!is_whole)
 		planner_note_blind_spot(planner, "some of what agents do through their envs");
 	return 0;

@@ -7,40 +7,40 @@
 /* Agent_OnLoad, JVM_OnLoad, Agent_OnAttach and Agent_OnUnload. */
 #define ENTRY_POINT_COUNT 4
 
-static int add_calls_in(struct planner *planner, enum landmark landmark, uint64_t callee,
+static int add_calls_in(struct planner *planner, enum hotspot_function which, uint64_t callee,
 			uint32_t call_kind, uint32_t return_kind)
 {
 	int found = 0;
 
-	array_for_each(function, locate_all(&planner->locator, landmark))
+	array_for_each(function, locate_all(&planner->locator, which))
 		found += planner_add_calls(planner, *function, callee, call_kind, return_kind);
 	return found;
 }
 
-static int add_returns_in(struct planner *planner, enum landmark landmark, uint32_t kind)
+static int add_returns_in(struct planner *planner, enum hotspot_function which, uint32_t kind)
 {
 	int found = 0;
 
-	array_for_each(function, locate_all(&planner->locator, landmark))
+	array_for_each(function, locate_all(&planner->locator, which))
 		found += planner_add_returns(planner, *function, kind);
 	return found;
 }
 
-static bool add_entry_of(struct planner *planner, enum landmark landmark, uint32_t kind)
+static bool add_entry_of(struct planner *planner, enum hotspot_function which, uint32_t kind)
 {
-	return planner_add_entry(planner, locate_one(&planner->locator, landmark), kind);
+	return planner_add_entry(planner, locate_one(&planner->locator, which), kind);
 }
 
-static int missing(struct reason *reason, enum landmark landmark)
+static int missing(struct reason *reason, enum hotspot_function which)
 {
-	return reason_set(reason, -ENOENT, "%s was not found in it", landmark_name(landmark));
+	return reason_set(reason, -ENOENT, "%s was not found in it", hotspot_function_name(which));
 }
 
 static int plan_entry_points(struct planner *planner, struct reason *reason)
 {
-	static const enum landmark callers[] = {LANDMARK_LOAD_AGENTS, LANDMARK_ATTACH_AGENT,
-						LANDMARK_UNLOAD_AGENTS};
-	uint64_t lookup = locate_one(&planner->locator, LANDMARK_DLL_LOOKUP);
+	static const enum hotspot_function callers[] = {HOTSPOT_LOAD_AGENTS, HOTSPOT_ATTACH_AGENT,
+							HOTSPOT_UNLOAD_AGENTS};
+	uint64_t lookup = locate_one(&planner->locator, HOTSPOT_DLL_LOOKUP);
 	int calls = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
@@ -50,15 +50,15 @@ static int plan_entry_points(struct planner *planner, struct reason *reason)
 		calls += site->program == PROGRAM_AGENTS && site->kinds & SITE_ENTRY_CALL;
 	if (calls < ENTRY_POINT_COUNT)
 		planner_note_blind_spot(planner, "the calls of some entry points");
-	if (!add_entry_of(planner, LANDMARK_FIND_FUNCTION, SITE_FIND_FUNCTION))
-		return missing(reason, LANDMARK_FIND_FUNCTION);
+	if (!add_entry_of(planner, HOTSPOT_FIND_FUNCTION, SITE_FIND_FUNCTION))
+		return missing(reason, HOTSPOT_FIND_FUNCTION);
 	if (!lookup ||
-	    !add_calls_in(planner, LANDMARK_FIND_FUNCTION, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
-		return missing(reason, LANDMARK_DLL_LOOKUP);
+	    !add_calls_in(planner, HOTSPOT_FIND_FUNCTION, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
+		return missing(reason, HOTSPOT_DLL_LOOKUP);
 	/* Compilers copy find_agent_function into this one. Where not, the sites above serve. */
-	if (add_calls_in(planner, LANDMARK_FIND_BUILTIN, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
-		add_entry_of(planner, LANDMARK_FIND_BUILTIN, SITE_FIND_BUILTIN);
-	if (!add_calls_in(planner, LANDMARK_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
+	if (add_calls_in(planner, HOTSPOT_FIND_BUILTIN, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
+		add_entry_of(planner, HOTSPOT_FIND_BUILTIN, SITE_FIND_BUILTIN);
+	if (!add_calls_in(planner, HOTSPOT_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
 		planner_note_blind_spot(planner, "VMInit callbacks and premain");
 	return 0;
 }
@@ -66,15 +66,15 @@ static int plan_entry_points(struct planner *planner, struct reason *reason)
 static void plan_libraries(struct planner *planner)
 {
 	struct locator *locator = &planner->locator;
-	uint64_t unload = locate_one(locator, LANDMARK_DLL_UNLOAD);
+	uint64_t unload = locate_one(locator, HOTSPOT_DLL_UNLOAD);
 
-	if (!add_returns_in(planner, LANDMARK_ATTACH_AGENT, SITE_ATTACH_END))
+	if (!add_returns_in(planner, HOTSPOT_ATTACH_AGENT, SITE_ATTACH_END))
 		planner_note_blind_spot(planner, "when a failed attach ends");
-	if (!add_returns_in(planner, LANDMARK_DLL_LOAD, SITE_LOAD_RETURN) ||
-	    !add_entry_of(planner, LANDMARK_DLL_LOAD, SITE_LOAD))
+	if (!add_returns_in(planner, HOTSPOT_DLL_LOAD, SITE_LOAD_RETURN) ||
+	    !add_entry_of(planner, HOTSPOT_DLL_LOAD, SITE_LOAD))
 		planner_note_blind_spot(planner, "why a library was not loaded");
 
-	bool closes = unload && add_calls_in(planner, LANDMARK_ATTACH_AGENT, unload, SITE_CLOSE,
+	bool closes = unload && add_calls_in(planner, HOTSPOT_ATTACH_AGENT, unload, SITE_CLOSE,
 					     SITE_CLOSE_RETURN);
 
 	if (!closes && release_has(locator->libjvm->facts.major, RELEASE_CLOSES_LIBRARIES))
@@ -87,18 +87,18 @@ static int plan_envs(struct planner *planner, struct reason *reason)
 	struct function get_env;
 
 	/* JNI's GetEnv is too hot to probe; its bounds let us skip its frame. */
-	if (function_bounds(locator->libjvm->elf, locate_one(locator, LANDMARK_JNI_GET_ENV),
+	if (function_bounds(locator->libjvm->elf, locate_one(locator, HOTSPOT_JNI_GET_ENV),
 			    &get_env) != 0)
-		return missing(reason, LANDMARK_JNI_GET_ENV);
+		return missing(reason, HOTSPOT_JNI_GET_ENV);
 	planner->plan->layout.get_env_start = get_env.start;
 	planner->plan->layout.get_env_end = get_env.end;
 	/* Without its caller, the JVM's own env could be taken for an agent's. */
-	if (!add_entry_of(planner, LANDMARK_GET_JVMTI, SITE_GET_JVMTI))
-		return missing(reason, LANDMARK_GET_JVMTI);
-	if (!add_entry_of(planner, LANDMARK_ENV_CONSTRUCTOR, SITE_ENV_CREATE))
-		return missing(reason, LANDMARK_ENV_CONSTRUCTOR);
-	if (!add_entry_of(planner, LANDMARK_ENV_DISPOSE, SITE_ENV_DISPOSE))
-		return missing(reason, LANDMARK_ENV_DISPOSE);
+	if (!add_entry_of(planner, HOTSPOT_GET_JVMTI, SITE_GET_JVMTI))
+		return missing(reason, HOTSPOT_GET_JVMTI);
+	if (!add_entry_of(planner, HOTSPOT_ENV_CONSTRUCTOR, SITE_ENV_CREATE))
+		return missing(reason, HOTSPOT_ENV_CONSTRUCTOR);
+	if (!add_entry_of(planner, HOTSPOT_ENV_DISPOSE, SITE_ENV_DISPOSE))
+		return missing(reason, HOTSPOT_ENV_DISPOSE);
 	return 0;
 }
 

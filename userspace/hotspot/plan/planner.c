@@ -1,0 +1,156 @@
+#include "hotspot/plan/planner.h"
+
+#include <string.h>
+
+#include "util/text.h"
+
+/* A real build needs some dozens. */
+#define SITE_LIMIT 512
+#define TAIL_CALL_LIMIT 8
+
+static struct probe_site *find_site(const struct probe_plan *plan, enum probe_program program,
+				    uint64_t address)
+{
+	array_for_each(site, &plan->sites)
+		if (site->address == address && site->program == program)
+			return site;
+	return NULL;
+}
+
+uint32_t probe_plan_kinds_at(const struct probe_plan *plan, enum probe_program program,
+			     uint64_t address)
+{
+	const struct probe_site *site = find_site(plan, program, address);
+
+	return site ? site->kinds : 0;
+}
+
+static int add_site(struct planner *planner, uint64_t address, uint32_t kind)
+{
+	struct probe_plan *plan = planner->plan;
+	struct probe_site *known = find_site(plan, planner->program, address);
+	struct probe_site site = {.address = address, .program = planner->program, .kinds = kind};
+
+	if (known) {
+		known->kinds |= kind;
+		return 0;
+	}
+	if (plan->sites.count == SITE_LIMIT)
+		return -E2BIG;
+	return elf_file_offset_of(planner->locator.libjvm->elf, address, &site.file_offset)
+		       ?: array_push(&plan->sites, site);
+}
+
+static void add(struct planner *planner, const struct instruction *instruction, uint32_t kind)
+{
+	planner->error = planner->error ?: add_site(planner, instruction->address, kind);
+}
+
+/* On failure the function is left without instructions. */
+static void decode(struct planner *planner, uint64_t start, struct function *function)
+{
+	if (start && function_decode(planner->locator.libjvm->elf, start, function) == -ENOMEM)
+		planner->error = -ENOMEM;
+}
+
+int planner_add_entry(struct planner *planner, uint64_t start, uint32_t kind)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+
+	decode(planner, start, &function);
+	if (function.instructions.count == 0)
+		return 0;
+	add(planner, &function.instructions.items[0], kind);
+	return 1;
+}
+
+int planner_add_returns(struct planner *planner, uint64_t start, uint32_t kind)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int found = 0;
+
+	decode(planner, start, &function);
+	array_for_each(instruction, &function.instructions) {
+		if (instruction->kind == INSTRUCTION_RETURN) {
+			add(planner, instruction, kind);
+			found++;
+		}
+	}
+	return found;
+}
+
+int planner_add_exits(struct planner *planner, uint64_t start, uint32_t kind)
+{
+	_cleanup_(address_list_deinit) struct address_list parts = {0};
+	int error = address_list_add(&parts, start), found = 0;
+
+	for (size_t i = 0; !error && i < MIN(parts.count, TAIL_CALL_LIMIT); i++) {
+		_cleanup_(function_deinit) struct function function = {0};
+		struct function next;
+
+		decode(planner, parts.items[i], &function);
+		array_for_each(step, &function.instructions) {
+			if (step->kind == INSTRUCTION_RETURN) {
+				add(planner, step, kind);
+				found++;
+			} else if ((step->kind == INSTRUCTION_JUMP ||
+				    step->kind == INSTRUCTION_BRANCH) &&
+				   function_bounds(planner->locator.libjvm->elf, step->target,
+						   &next) == 0) {
+				error = error ?: address_list_add(&parts, next.start);
+			}
+		}
+	}
+	planner->error = planner->error ?: error;
+	return found;
+}
+
+int planner_add_import_calls(struct planner *planner, uint64_t start, const char *import,
+			     uint32_t kind)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int found = 0;
+
+	decode(planner, start, &function);
+	array_for_each(call, &function.instructions) {
+		if (function_transfers_out(&function, call) &&
+		    text_equals(function_import_of(planner->locator.libjvm->elf, call), import)) {
+			add(planner, call, kind);
+			found++;
+		}
+	}
+	return found;
+}
+
+int planner_add_calls(struct planner *planner, uint64_t start, uint64_t callee, uint32_t call_kind,
+		      uint32_t return_kind)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	enum instruction_kind wanted = callee ? INSTRUCTION_CALL : INSTRUCTION_CALL_COMPUTED;
+	int found = 0;
+
+	decode(planner, start, &function);
+	for (size_t i = 1; i < function.instructions.count; i++) {
+		const struct instruction *call = &function.instructions.items[i - 1];
+
+		if (call->kind == wanted && call->target == callee) {
+			add(planner, call, call_kind);
+			add(planner, call + 1, return_kind);
+			found++;
+		}
+	}
+	return found;
+}
+
+void planner_note_blind_spot(struct planner *planner, const char *what)
+{
+	planner->error = planner->error ?: array_push(&planner->plan->blind_spots, what);
+}
+
+void planner_note_missing_symbol(struct planner *planner, const char *what)
+{
+	if (locator_has_symbols(&planner->locator))
+		planner_note_blind_spot(planner, what);
+	else if (!take_value(planner->misses_symbols, true))
+		planner_note_blind_spot(planner, BLIND_WITHOUT_SYMBOLS);
+}
