@@ -4,6 +4,10 @@
 
 #include <linux/types.h>
 
+/* Two compilers lay these out, and the verifier lets no unset byte leave the kernel. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+
 /* One uprobe program per concern. Each has its own kinds of site. */
 enum probe_program {
 	PROGRAM_PROCESS,
@@ -178,41 +182,90 @@ struct recent_command {
 	char bytes[COMMAND_LIMIT];
 };
 
-/* Beside each kind: its words, then its texts. */
+/* Beside each kind: its member of the union in `struct record`, then what follows the record. */
 enum record_kind {
-	RECORD_CREATE_VM,   /* inner pid, uid, an address in libjvm, load bias; path of libjvm */
+	RECORD_CREATE_VM,   /* create_vm; the path of libjvm */
 	RECORD_DESCRIPTION, /* -; Java command, list of arguments, list of flags */
 	RECORD_INITIALIZED, /* every VMInit callback has returned */
 	RECORD_SHUTDOWN,
-	RECORD_END, /* wait status or STATUS_EXEC */
-	/* agent record, tries the program itself, is on the Attach Listener; name, options */
-	RECORD_FIND_FUNCTION,
-	RECORD_LOOKUP,	      /* handle, an address in the library; symbol, loader's name, path */
-	RECORD_LOOKUP_RESULT, /* address found */
+	RECORD_END,	      /* wait_status */
+	RECORD_FIND_FUNCTION, /* find_function; the agent's name and options */
+	RECORD_LOOKUP,	      /* lookup; symbol, the loader's name of the library, its path */
+	RECORD_LOOKUP_RESULT, /* is_found */
 	RECORD_LOAD_FAILED,   /* -; the loader's message */
 	RECORD_UNMAPPED,      /* handle */
 	RECORD_ENTRY_CALL,    /* -; options */
 	RECORD_INIT_CALL,     /* env */
-	RECORD_AGENT_RETURN,  /* return code */
+	RECORD_AGENT_RETURN,  /* return_code */
 	RECORD_ATTACH_END,
-	RECORD_ENV_CREATE,  /* env, version, caller, caller's ELF address if in libjvm; its path */
+	RECORD_ENV_CREATE,  /* env_create; the path of the caller's file */
 	RECORD_ENV_DISPOSE, /* env */
 	RECORD_LISTENER,
-	RECORD_OPERATION,     /* loading is off; attach_client, name, list of arguments */
-	RECORD_OPERATION_END, /* has a result, result */
-	RECORD_LOAD_REFUSED,  /* is on the Attach Listener; name, options */
+	RECORD_OPERATION,     /* is_loading_off; struct attach_client, name, list of arguments */
+	RECORD_OPERATION_END, /* operation_end */
+	RECORD_LOAD_REFUSED,  /* is_named_listener; the agent's name and options */
 	RECORD_FORCING_GC,    /* env */
-	/* env, action_site, start, result, the first argument or two words of new capabilities */
-	RECORD_ACTION,
-	RECORD_GC_FLAGS,    /* -; a word for each gc_flag */
-	RECORD_COLLECTION,  /* id or NO_ID, tracer's vtable, cause, duration, pauses, longest */
-	RECORD_HOOK_CALL,   /* env */
-	RECORD_HOOK_RETURN, /* changed, old size, new size; if changed, the class's name */
-	RECORD_KIND_COUNT,
+	RECORD_ACTION,	      /* action */
+	RECORD_GC_FLAGS,      /* -; struct gc_flag_values */
+	RECORD_COLLECTION,    /* collection */
+	RECORD_HOOK_CALL,     /* env */
+	RECORD_HOOK_RETURN,   /* hook_return; if it changed the class, the class's name */
+};
+
+struct create_vm_payload {
+	__u64 code_address; /* somewhere in libjvm */
+	__u64 load_bias;
+	__u32 ns_pid, uid;
+};
+
+struct find_function_payload {
+	__u64 agent;		 /* the JVM's AgentLibrary or JvmtiAgent */
+	__u32 tries_program;	 /* it looks in the program itself, for a statically linked agent */
+	__u32 is_named_listener; /* the kernel knows the thread as "Attach Listener" */
+};
+
+struct lookup_payload {
+	__u64 handle;
+	__u64 library_address; /* somewhere in the library */
+};
+
+struct env_create_payload {
+	__u64 env, caller;
+	__u32 version;
+	__u32 caller_in_libjvm; /* its ELF address, or 0 if it is elsewhere */
+};
+
+struct operation_end_payload {
+	__u32 has_result;
+	__s32 result;
+};
+
+struct action_payload {
+	__u64 env, start_boot_ns;
+	__u64 capabilities[2]; /* those that AddCapabilities gained */
+	__u32 site;	       /* an action_site */
+	__u32 result;
+	__s32 argument; /* the first after the env: an event's mode, or a count of classes */
+	__u32 zero;
+};
+
+struct gc_flag_values {
+	__u64 values[GC_FLAG_COUNT]; /* the eight bytes at each flag's address */
+};
+
+struct collection_payload {
+	__u64 vtable; /* of its GCTracer, as an ELF address */
+	__u64 duration_ns, pauses_ns, longest_pause_ns;
+	__u32 id; /* or NO_ID */
+	__u32 cause;
+};
+
+struct hook_return_payload {
+	__u32 has_changed, old_size, new_size;
 };
 
 /* Each text is one of these bytes, then a NUL-terminated string. */
-enum text_mark {
+enum text_tag {
 	TEXT_WHOLE = 1,
 	TEXT_CUT,
 	TEXT_NULL,
@@ -234,8 +287,28 @@ struct record {
 	__u32 lost; /* the JVM's count, so that a loss is placed before the next record */
 	__u16 kind;
 	__u16 set;
-	__u64 words[6];
+	union {
+		struct action_payload
+			action; /* first, as the largest: `{0}` then clears them all */
+		struct create_vm_payload create_vm;
+		struct find_function_payload find_function;
+		struct lookup_payload lookup;
+		struct env_create_payload env_create;
+		struct operation_end_payload operation_end;
+		struct collection_payload collection;
+		struct hook_return_payload hook_return;
+		__u64 env, handle;
+		__s32 wait_status; /* or STATUS_EXEC */
+		__s32 return_code;
+		__u32 is_found, is_loading_off, is_named_listener;
+	};
 };
 
-_Static_assert(sizeof(struct record) == 96, "shared with BPF");
 _Static_assert(sizeof(struct process_key) == 16, "shared with BPF");
+_Static_assert(sizeof(struct attach_client) == 368, "shared with BPF");
+_Static_assert(sizeof(struct record) == 96, "shared with BPF");
+_Static_assert(sizeof(struct record) ==
+		       __builtin_offsetof(struct record, action) + sizeof(struct action_payload),
+	       "the first payload must be the largest");
+
+#pragma GCC diagnostic pop

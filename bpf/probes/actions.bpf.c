@@ -4,56 +4,51 @@
 
 #define EVENT_CLASS_FILE_LOAD_HOOK 54
 
-/* A note has the words of RECORD_ACTION, with the capabilities that the env had before. */
-enum {
-	WORD_ENV,
-	WORD_SITE,
-	WORD_START,
-	WORD_RESULT,
-	WORD_ARGUMENT,
-};
-
 static __always_inline __u64 capability_word(const struct hit *hit, __u64 env, int index)
 {
 	return user_word(env + hit->layout->env_capabilities + index * sizeof(__u64));
 }
 
-static __always_inline void on_call(const struct hit *hit)
+static __always_inline void on_call(struct hit *hit)
 {
 	__u64 env = ARGUMENT_1(hit->regs);
-	struct note call = {{env, hit->sites, bpf_ktime_get_boot_ns()}};
+	union note call = {.action = {
+				   .env = env,
+				   .start_boot_ns = bpf_ktime_get_boot_ns(),
+				   .site = hit->sites,
+				   .argument = ARGUMENT_2(hit->regs),
+			   }};
 
 	/* A debugger switches other events at every step. */
 	if (hit->sites & SITE_SET_EVENT_MODE &&
 	    (__u32)ARGUMENT_3(hit->regs) != EVENT_CLASS_FILE_LOAD_HOOK)
 		return;
-	call.words[WORD_ARGUMENT] = ARGUMENT_2(hit->regs);
 	if (hit->sites & SITE_ADD_CAPABILITIES) {
-		call.words[WORD_ARGUMENT] = capability_word(hit, env, 0);
-		call.words[WORD_ARGUMENT + 1] = capability_word(hit, env, 1);
+		call.action.capabilities[0] = capability_word(hit, env, 0);
+		call.action.capabilities[1] = capability_word(hit, env, 1);
 	}
 	if (hit->sites & SITE_FORCE_GC)
-		hit_send(hit, RECORD_FORCING_GC, env);
+		hit_send_env(hit, RECORD_FORCING_GC, env);
 	note_put(STACK_POINTER(hit->regs), &call);
 }
 
 static __always_inline void on_return(struct hit *hit)
 {
-	__u64 *words = hit->record.words;
-	struct note call;
+	struct action_payload *action = &hit->record.action;
+	union note call;
 
 	if (!note_take(STACK_POINTER(hit->regs), &call))
 		return;
-	__builtin_memcpy(words, call.words, sizeof(call.words));
-	words[WORD_RESULT] = (__u32)RETURN_VALUE(hit->regs);
-	if (words[WORD_SITE] & SITE_ADD_CAPABILITIES) {
+	*action = call.action;
+	action->result = RETURN_VALUE(hit->regs);
+	if (action->site & SITE_ADD_CAPABILITIES) {
 		for (int i = 0; i < 2; i++)
-			words[WORD_ARGUMENT + i] = capability_word(hit, words[WORD_ENV], i) &
-						   ~words[WORD_ARGUMENT + i];
-		if (!words[WORD_RESULT] && !words[WORD_ARGUMENT] && !words[WORD_ARGUMENT + 1])
+			action->capabilities[i] =
+				capability_word(hit, action->env, i) & ~call.action.capabilities[i];
+		if (!action->result && !action->capabilities[0] && !action->capabilities[1])
 			return;
 	}
-	hit_send(hit, RECORD_ACTION, words[WORD_ENV]);
+	hit_send(hit, RECORD_ACTION);
 }
 
 SEC("uprobe")

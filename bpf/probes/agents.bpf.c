@@ -13,9 +13,11 @@ static __always_inline void on_find_function(const struct hit *hit)
 
 	if (!draft)
 		return;
-	draft->record.words[0] = agent;
-	draft->record.words[1] = hit->sites & SITE_FIND_BUILTIN || (__u8)ARGUMENT_2(hit->regs);
-	draft->record.words[2] = is_named_attach_listener();
+	draft->record.find_function = (struct find_function_payload){
+		.agent = agent,
+		.tries_program = hit->sites & SITE_FIND_BUILTIN || (__u8)ARGUMENT_2(hit->regs),
+		.is_named_listener = is_named_attach_listener(),
+	};
 	draft_add_string(draft, user_word(agent + hit->layout->agent_name));
 	draft_add_string(draft, user_word(agent + hit->layout->agent_options));
 	draft_send(draft);
@@ -28,8 +30,7 @@ static __always_inline void on_lookup(const struct hit *hit)
 
 	if (!draft)
 		return;
-	draft->record.words[0] = handle;
-	draft->record.words[1] = inside;
+	draft->record.lookup = (struct lookup_payload){handle, inside};
 	draft_add_string(draft, ARGUMENT_2(hit->regs));
 	draft_add_string(draft, user_word(handle + LINK_MAP_NAME));
 	draft_add_mapped_path(draft, inside);
@@ -48,10 +49,10 @@ static __always_inline void send_string(const struct hit *hit, enum record_kind 
 
 static __always_inline void on_load_return(const struct hit *hit)
 {
-	struct note load;
+	union note error_buffer;
 
-	if (note_take(STACK_POINTER(hit->regs), &load) && !RETURN_VALUE(hit->regs))
-		send_string(hit, RECORD_LOAD_FAILED, load.words[0]);
+	if (note_take(STACK_POINTER(hit->regs), &error_buffer) && !RETURN_VALUE(hit->regs))
+		send_string(hit, RECORD_LOAD_FAILED, error_buffer.value);
 }
 
 /*
@@ -61,19 +62,25 @@ static __always_inline void on_load_return(const struct hit *hit)
 static __always_inline void on_close(const struct hit *hit)
 {
 	__u64 handle = ARGUMENT_1(hit->regs), inside = user_word(handle + LINK_MAP_DYNAMIC);
+	union note note = {0};
 
-	note_put(STACK_POINTER(hit->regs),
-		 &(struct note){{handle, inside, user_word(inside), user_word(inside + 8)}});
+	note.close.handle = handle;
+	note.close.dynamic_section = inside;
+	note.close.first_tag = user_word(inside);
+	note.close.first_value = user_word(inside + 8);
+	note_put(STACK_POINTER(hit->regs), &note);
 }
 
-static __always_inline void on_close_return(const struct hit *hit)
+static __always_inline void on_close_return(struct hit *hit)
 {
-	struct note close;
+	union note note;
 
-	if (note_take(STACK_POINTER(hit->regs), &close) && close.words[2] &&
-	    (user_word(close.words[1]) != close.words[2] ||
-	     user_word(close.words[1] + 8) != close.words[3]))
-		hit_send(hit, RECORD_UNMAPPED, close.words[0]);
+	if (!note_take(STACK_POINTER(hit->regs), &note) || !note.close.first_tag)
+		return;
+	hit->record.handle = note.close.handle;
+	if (user_word(note.close.dynamic_section) != note.close.first_tag ||
+	    user_word(note.close.dynamic_section + 8) != note.close.first_value)
+		hit_send(hit, RECORD_UNMAPPED);
 }
 
 /* JNI's GetEnv either calls this function or jumps to it. HotSpot keeps frame pointers. */
@@ -84,35 +91,41 @@ static __always_inline void on_get_jvmti(const struct hit *hit)
 
 	if (address > hit->layout->get_env_start && address <= hit->layout->get_env_end)
 		caller = user_word(CALLERS_RETURN_ADDRESS_SLOT(hit->regs));
-	note_put(NOTE_ENV_CALLER, &(struct note){{caller}});
+	note_put_value(NOTE_ENV_CALLER, caller);
 }
 
 static __always_inline void on_env_create(const struct hit *hit)
 {
 	struct draft *draft = hit_draft(hit, RECORD_ENV_CREATE);
-	struct note asked = {0};
+	union note asked = {0};
 
 	note_take(NOTE_ENV_CALLER, &asked);
 	if (!draft)
 		return;
 
-	__u64 caller = asked.words[0], address = caller - hit->load_bias;
+	__u64 caller = asked.value, address = caller - hit->load_bias;
 
-	draft->record.words[0] = ARGUMENT_1(hit->regs);
-	draft->record.words[1] = (__u32)ARGUMENT_2(hit->regs);
-	draft->record.words[2] = caller;
-	draft->record.words[3] = address < hit->layout->extent ? address : 0;
+	draft->record.env_create = (struct env_create_payload){
+		.env = ARGUMENT_1(hit->regs),
+		.caller = caller,
+		.version = ARGUMENT_2(hit->regs),
+		.caller_in_libjvm = address < hit->layout->extent ? address : 0,
+	};
 	draft_add_mapped_path(draft, caller);
 	draft_send(draft);
 }
 
 /* Returns come first: the instruction after one call may be the next call. */
-static __always_inline void handle_returns(const struct hit *hit)
+static __always_inline void handle_returns(struct hit *hit)
 {
-	if (hit->sites & SITE_AGENT_RETURN)
-		hit_send(hit, RECORD_AGENT_RETURN, RETURN_VALUE(hit->regs));
-	if (hit->sites & SITE_LOOKUP_RETURN)
-		hit_send(hit, RECORD_LOOKUP_RESULT, RETURN_VALUE(hit->regs));
+	if (hit->sites & SITE_AGENT_RETURN) {
+		hit->record.return_code = RETURN_VALUE(hit->regs);
+		hit_send(hit, RECORD_AGENT_RETURN);
+	}
+	if (hit->sites & SITE_LOOKUP_RETURN) {
+		hit->record.is_found = RETURN_VALUE(hit->regs) != 0;
+		hit_send(hit, RECORD_LOOKUP_RESULT);
+	}
 	if (hit->sites & SITE_LOAD_RETURN)
 		on_load_return(hit);
 	if (hit->sites & SITE_CLOSE_RETURN)
@@ -120,7 +133,7 @@ static __always_inline void handle_returns(const struct hit *hit)
 }
 
 /* An instruction is at most one of these. */
-static __always_inline void handle_step(const struct hit *hit)
+static __always_inline void handle_step(struct hit *hit)
 {
 	struct pt_regs *regs = hit->regs;
 
@@ -129,7 +142,7 @@ static __always_inline void handle_step(const struct hit *hit)
 	} else if (hit->sites & SITE_LOOKUP) {
 		on_lookup(hit);
 	} else if (hit->sites & SITE_LOAD) {
-		note_put(STACK_POINTER(regs), &(struct note){{ARGUMENT_2(regs)}});
+		note_put_value(STACK_POINTER(regs), ARGUMENT_2(regs));
 	} else if (hit->sites & SITE_CLOSE) {
 		on_close(hit);
 	} else if (hit->sites & SITE_ENTRY_CALL) {
@@ -138,15 +151,15 @@ static __always_inline void handle_step(const struct hit *hit)
 			send_string(hit, RECORD_ENTRY_CALL, ARGUMENT_2(regs));
 	} else if (hit->sites & SITE_INIT_CALL) {
 		if (is_live_env(ARGUMENT_1(regs)))
-			hit_send(hit, RECORD_INIT_CALL, ARGUMENT_1(regs));
+			hit_send_env(hit, RECORD_INIT_CALL, ARGUMENT_1(regs));
 	} else if (hit->sites & SITE_ATTACH_END) {
-		hit_send(hit, RECORD_ATTACH_END, 0);
+		hit_send(hit, RECORD_ATTACH_END);
 	} else if (hit->sites & SITE_GET_JVMTI) {
 		on_get_jvmti(hit);
 	} else if (hit->sites & SITE_ENV_CREATE) {
 		on_env_create(hit);
 	} else if (hit->sites & SITE_ENV_DISPOSE) {
-		hit_send(hit, RECORD_ENV_DISPOSE, ARGUMENT_1(regs));
+		hit_send_env(hit, RECORD_ENV_DISPOSE, ARGUMENT_1(regs));
 	}
 }
 

@@ -126,12 +126,12 @@ static __always_inline void add_operation(const struct hit *hit, struct draft *d
 	draft_add_string(draft, operation + OPERATION_NAME);
 	for (__u64 i = 0; i < INLINE_ARGUMENT_COUNT; i++)
 		draft_add_string(draft, operation + INLINE_ARGUMENTS + i * INLINE_ARGUMENT_SIZE);
-	draft_add_mark(draft, TEXT_END);
+	draft_add_tag(draft, TEXT_END);
 }
 
 static __always_inline void on_operation(const struct hit *hit)
 {
-	struct note checked = {0};
+	union note checked = {0};
 	bool has_socket = note_take(NOTE_CLIENT_SOCKET, &checked);
 	__u64 operation = RETURN_VALUE(hit->regs);
 	struct draft *draft = operation ? hit_draft(hit, RECORD_OPERATION) : NULL;
@@ -143,9 +143,9 @@ static __always_inline void on_operation(const struct hit *hit)
 
 	*client = (struct attach_client){.uid = NO_ID, .login_uid = NO_ID};
 	if (has_socket)
-		describe_client(client, socket_of(checked.words[0]));
+		describe_client(client, socket_of(checked.value));
 	draft->size = sizeof(*client);
-	draft->record.words[0] = is_loading_off(hit);
+	draft->record.is_loading_off = is_loading_off(hit);
 	add_operation(hit, draft, operation);
 	draft_send(draft);
 }
@@ -156,7 +156,7 @@ static __always_inline void on_load_request(const struct hit *hit)
 
 	if (!draft)
 		return;
-	draft->record.words[0] = is_named_attach_listener();
+	draft->record.is_named_listener = is_named_attach_listener();
 	draft_add_string(draft, ARGUMENT_1(hit->regs));
 	draft_add_string(draft, ARGUMENT_3(hit->regs));
 	draft_send(draft);
@@ -170,14 +170,15 @@ int attach_probe(struct pt_regs *regs)
 	if (!hit_init(&hit, regs))
 		return 0;
 	if (hit.sites & SITE_LISTENER) {
-		hit_send(&hit, RECORD_LISTENER, 0);
+		hit_send(&hit, RECORD_LISTENER);
 	} else if (hit.sites & SITE_PEER_CHECK) {
-		note_put(NOTE_CLIENT_SOCKET, &(struct note){{(__u32)ARGUMENT_1(regs)}});
+		note_put_value(NOTE_CLIENT_SOCKET, ARGUMENT_1(regs));
 	} else if (hit.sites & SITE_OPERATION) {
 		on_operation(&hit);
 	} else if (hit.sites & (SITE_OPERATION_RESULT | SITE_NEXT_OPERATION)) {
-		hit.record.words[1] = ARGUMENT_2(regs);
-		hit_send(&hit, RECORD_OPERATION_END, hit.sites & SITE_OPERATION_RESULT);
+		hit.record.operation_end.has_result = hit.sites & SITE_OPERATION_RESULT;
+		hit.record.operation_end.result = ARGUMENT_2(regs);
+		hit_send(&hit, RECORD_OPERATION_END);
 	} else if (hit.sites & SITE_LOAD_REQUEST) {
 		on_load_request(&hit);
 	}

@@ -35,43 +35,44 @@ static __always_inline void on_id_taken(const struct hit *hit)
 	__u32 since = user_u32(hit->load_bias + hit->layout->next_gc_id) - 1 - id;
 
 	bpf_probe_read_user(&kept, sizeof(kept), (void *)field);
-	note_put(NOTE_GC_ID_FIELD,
-		 &(struct note){{kept == id && since < ID_RACE_LIMIT ? field : 0}});
+	note_put_value(NOTE_GC_ID_FIELD, kept == id && since < ID_RACE_LIMIT ? field : 0);
 }
 
 static __always_inline __u32 id_of(const struct hit *hit)
 {
 	struct note_key key = {NOTE_GC_ID_FIELD, bpf_get_current_pid_tgid()};
-	const struct note *taken = bpf_map_lookup_elem(&notes, &key);
-	struct note start = {{NO_ID}};
+	const union note *taken = bpf_map_lookup_elem(&notes, &key);
+	union note start;
+	__u32 id_at_start = note_take_at(key_of(hit), &start) ? start.value : NO_ID;
 
-	note_take_at(key_of(hit), &start);
-	return taken && taken->words[0] ? user_u32(taken->words[0]) : start.words[0];
+	return taken && taken->value ? user_u32(taken->value) : id_at_start;
 }
 
 static __always_inline void on_start(const struct hit *hit)
 {
 	__u32 id = user_u32(hit->load_bias + hit->layout->next_gc_id) - 1;
 
-	note_put_at(key_of(hit), &(struct note){{id}});
+	note_put_value_at(key_of(hit), id);
 }
 
 static __always_inline void on_end(struct hit *hit)
 {
-	__u64 tracer = ARGUMENT_1(hit->regs), *words = hit->record.words;
+	__u64 tracer = ARGUMENT_1(hit->regs);
 	bool has_own_id = !hit->layout->next_gc_id;
 	struct gc_info info;
 
 	bpf_probe_read_user(&info, sizeof(info), (void *)tracer + TRACER_INFO + 8 * has_own_id);
 	if (has_own_id)
 		info.cause = user_u32(tracer + TRACER_CAUSE_AFTER_ID);
-	words[1] = user_word(tracer) - hit->load_bias;
-	words[2] = info.cause;
-	words[3] = info.end.ns - info.start.ns;
-	words[4] = info.pauses.ns;
-	words[5] = info.longest_pause.ns;
-	hit_send(hit, RECORD_COLLECTION,
-		 has_own_id ? user_u32(tracer + TRACER_OWN_ID) : id_of(hit));
+	hit->record.collection = (struct collection_payload){
+		.vtable = user_word(tracer) - hit->load_bias,
+		.duration_ns = info.end.ns - info.start.ns,
+		.pauses_ns = info.pauses.ns,
+		.longest_pause_ns = info.longest_pause.ns,
+		.id = has_own_id ? user_u32(tracer + TRACER_OWN_ID) : id_of(hit),
+		.cause = info.cause,
+	};
+	hit_send(hit, RECORD_COLLECTION);
 }
 
 static __always_inline void on_configured(const struct hit *hit)
@@ -80,9 +81,12 @@ static __always_inline void on_configured(const struct hit *hit)
 
 	if (!draft)
 		return;
+
+	struct gc_flag_values *flags = (void *)draft->text;
+
 	for (int i = 0; i < GC_FLAG_COUNT; i++)
-		((__u64 *)draft->text)[i] = user_word(hit->load_bias + hit->layout->gc_flags[i]);
-	draft->size = GC_FLAG_COUNT * sizeof(__u64);
+		flags->values[i] = user_word(hit->load_bias + hit->layout->gc_flags[i]);
+	draft->size = sizeof(*flags);
 	draft_send(draft);
 }
 

@@ -2,7 +2,7 @@
 /* The life of a JVM's process: its creation, arguments and end, and a command's descendants. */
 #include "shared.h"
 
-/* Targets that have exited, so that a late word of what they mapped can still be placed. */
+/* Targets that have exited, so that a late report of what they mapped can still be placed. */
 DECLARE_MAP(departed, LRU_HASH, __u32, __u8, 4096);
 
 static __always_inline void on_create_vm(const struct hit *hit)
@@ -11,10 +11,12 @@ static __always_inline void on_create_vm(const struct hit *hit)
 
 	if (!draft)
 		return;
-	draft->record.words[0] = inner_pid_of(bpf_get_current_task());
-	draft->record.words[1] = (__u32)bpf_get_current_uid_gid();
-	draft->record.words[2] = PROBED_ADDRESS(hit->regs);
-	draft->record.words[3] = hit->load_bias;
+	draft->record.create_vm = (struct create_vm_payload){
+		.code_address = PROBED_ADDRESS(hit->regs),
+		.load_bias = hit->load_bias,
+		.ns_pid = inner_pid_of(bpf_get_current_task()),
+		.uid = bpf_get_current_uid_gid(),
+	};
 	draft_add_mapped_path(draft, PROBED_ADDRESS(hit->regs));
 	draft_send(draft);
 }
@@ -52,9 +54,9 @@ int process_probe(struct pt_regs *regs)
 	if (hit.sites & SITE_ARGUMENTS_PARSED)
 		describe(&hit);
 	if (hit.sites & SITE_INITIALIZED)
-		hit_send(&hit, RECORD_INITIALIZED, 0);
+		hit_send(&hit, RECORD_INITIALIZED);
 	if (hit.sites & SITE_SHUTDOWN)
-		hit_send(&hit, RECORD_SHUTDOWN, 0);
+		hit_send(&hit, RECORD_SHUTDOWN);
 	return 0;
 }
 
@@ -67,7 +69,7 @@ static __always_inline void end_jvm(struct record *record, int wait_status)
 		return;
 	jvm->wait_status = wait_status;
 	record->kind = RECORD_END;
-	record->words[0] = wait_status;
+	record->wait_status = wait_status;
 	if (record_send(record) == 0)
 		bpf_map_delete_elem(&jvms, &record->process);
 	else

@@ -3,7 +3,7 @@
 #include "shared.h"
 
 #define NS_PER_TICK 10000000
-#define HOOK_PATIENCE_NS 20000000
+#define HOOK_WAKEUP_INTERVAL_NS 20000000
 #define PID_NAMESPACE_DEPTH 8
 
 char LICENSE[] SEC("license") = "GPL";
@@ -123,15 +123,16 @@ __noinline int record_count_lost(const struct record *record)
 
 /*
  * Waking the reader costs a JVM more than the probe does, so records of class file hooks, which
- * come in thousands, wait for company. The kernel then no longer knows when a wake-up is due.
+ * come in thousands, are batched. The kernel then no longer knows when a wake-up is due.
  */
 static __always_inline __u64 wakeup_for(const struct record *record)
 {
 	static __u64 woken_ns;
+	bool is_hook = record->kind == RECORD_HOOK_CALL || record->kind == RECORD_HOOK_RETURN;
 
 	if (!settings.has_transforms)
 		return 0;
-	if (record->kind >= RECORD_HOOK_CALL && record->boot_ns - woken_ns < HOOK_PATIENCE_NS &&
+	if (is_hook && record->boot_ns - woken_ns < HOOK_WAKEUP_INTERVAL_NS &&
 	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
 		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8)
 		return BPF_RB_NO_WAKEUP;

@@ -24,8 +24,16 @@ enum note_slot {
 	NOTE_GC_ID_FIELD,
 };
 
-struct note {
-	__u64 words[6];
+/* Start one as `{0}`: the map takes all of its bytes. */
+union note {
+	struct action_payload action; /* the largest; with the capabilities from before the call */
+	struct {
+		__u64 handle, dynamic_section, first_tag, first_value;
+	} close;
+	struct {
+		__u64 class_name, old_size, old_bytes, new_size_slot, new_bytes_slot;
+	} hook;
+	__u64 value; /* an address or a number, as the note's key implies */
 };
 
 /* A record with texts, while it is put together. */
@@ -48,7 +56,7 @@ DECLARE_MAP(layouts, HASH, __u32, struct libjvm_layout, PROBE_SET_LIMIT);
 DECLARE_MAP(jvms, HASH, struct process_key, struct jvm_state, JVM_LIMIT);
 DECLARE_MAP(targets, HASH, __u32, __u8, TARGET_LIMIT);
 /* LRU, as a call may never return. Whatever uses a note must do without it too. */
-DECLARE_MAP(notes, LRU_HASH, struct note_key, struct note, 4096);
+DECLARE_MAP(notes, LRU_HASH, struct note_key, union note, 4096);
 
 extern const volatile struct settings settings;
 extern struct losses losses;
@@ -65,7 +73,7 @@ int record_count_lost(const struct record *record);
 /* The index of a free draft, or -1. */
 int draft_claim(void);
 int draft_send(struct draft *draft);
-int draft_add_mark(struct draft *draft, int mark);
+int draft_add_tag(struct draft *draft, int tag);
 int draft_add_string(struct draft *draft, __u64 address);
 /* An array of strings, as argv. */
 int draft_add_list(struct draft *draft, __u64 array, __u32 count);
@@ -81,7 +89,7 @@ struct hit {
 	const struct libjvm_layout *layout;
 	__u64 load_bias;
 	__u32 sites;
-	struct record record; /* the part that all records of this hit share */
+	struct record record; /* set its payload before each hit_send() */
 };
 
 static __always_inline __u64 user_word(__u64 address)
@@ -141,13 +149,18 @@ static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
 	return true;
 }
 
-static __always_inline void hit_send(const struct hit *hit, enum record_kind kind, __u64 word)
+static __always_inline void hit_send(const struct hit *hit, enum record_kind kind)
 {
 	struct record record = hit->record;
 
 	record.kind = kind;
-	record.words[0] = word;
 	record_send(&record);
+}
+
+static __always_inline void hit_send_env(struct hit *hit, enum record_kind kind, __u64 env)
+{
+	hit->record.env = env;
+	hit_send(hit, kind);
 }
 
 /* A draft that must be given to draft_send(); or NULL, and the record has been counted as lost. */
@@ -168,14 +181,14 @@ static __always_inline struct draft *hit_draft(const struct hit *hit, enum recor
 	return draft;
 }
 
-static __always_inline void note_put_at(struct note_key key, const struct note *note)
+static __always_inline void note_put_at(struct note_key key, const union note *note)
 {
 	bpf_map_update_elem(&notes, &key, note, BPF_ANY);
 }
 
-static __always_inline bool note_take_at(struct note_key key, struct note *ret)
+static __always_inline bool note_take_at(struct note_key key, union note *ret)
 {
-	const struct note *note = bpf_map_lookup_elem(&notes, &key);
+	const union note *note = bpf_map_lookup_elem(&notes, &key);
 
 	if (!note)
 		return false;
@@ -184,12 +197,25 @@ static __always_inline bool note_take_at(struct note_key key, struct note *ret)
 	return true;
 }
 
-static __always_inline void note_put(__u64 frame, const struct note *note)
+static __always_inline void note_put_value_at(struct note_key key, __u64 value)
+{
+	union note note = {0};
+
+	note.value = value;
+	note_put_at(key, &note);
+}
+
+static __always_inline void note_put_value(__u64 frame, __u64 value)
+{
+	note_put_value_at((struct note_key){frame, bpf_get_current_pid_tgid()}, value);
+}
+
+static __always_inline void note_put(__u64 frame, const union note *note)
 {
 	note_put_at((struct note_key){frame, bpf_get_current_pid_tgid()}, note);
 }
 
-static __always_inline bool note_take(__u64 frame, struct note *ret)
+static __always_inline bool note_take(__u64 frame, union note *ret)
 {
 	return note_take_at((struct note_key){frame, bpf_get_current_pid_tgid()}, ret);
 }

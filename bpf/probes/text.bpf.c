@@ -20,13 +20,13 @@ static __always_inline char *next_text(struct draft *draft)
 	return draft->text + (size & (RECORD_TEXT_LIMIT - 1));
 }
 
-__noinline int draft_add_mark(struct draft *draft, int mark)
+__noinline int draft_add_tag(struct draft *draft, int tag)
 {
 	char *text = next_text(draft);
 
 	if (!text)
 		return -1;
-	text[0] = mark;
+	text[0] = tag;
 	text[1] = '\0';
 	draft->size += 2;
 	return 0;
@@ -39,14 +39,14 @@ __noinline int draft_add_string(struct draft *draft, __u64 address)
 	if (!text)
 		return -1;
 	if (!address)
-		return draft_add_mark(draft, TEXT_NULL);
+		return draft_add_tag(draft, TEXT_NULL);
 
 	/* One byte more than we keep tells a string that just fits from a longer one. */
 	long size = bpf_probe_read_user_str(text + 1, TEXT_LIMIT + 1, (void *)address);
 
 	/* Older kernels give 0 for an empty string. */
 	if (size <= 0)
-		return draft_add_mark(draft, size == 0 ? TEXT_WHOLE : TEXT_UNREADABLE);
+		return draft_add_tag(draft, size == 0 ? TEXT_WHOLE : TEXT_UNREADABLE);
 	text[0] = size > TEXT_LIMIT ? TEXT_CUT : TEXT_WHOLE;
 	if (size > TEXT_LIMIT) {
 		size = TEXT_LIMIT;
@@ -75,18 +75,18 @@ __noinline int draft_add_list(struct draft *draft, __u64 array, __u32 count)
 
 	for (__u32 done = 0; done < BATCH * BATCH; done += BATCH) {
 		if (done >= count)
-			return draft_add_mark(draft, TEXT_END);
+			return draft_add_tag(draft, TEXT_END);
 		if (draft_add_batch(draft, array + done * sizeof(__u64), count - done, end) != 0)
 			break;
 	}
-	return draft_add_mark(draft, TEXT_BROKEN_OFF);
+	return draft_add_tag(draft, TEXT_BROKEN_OFF);
 }
 
 struct walk {
 	__u64 dentry, vfsmount;
 };
 
-/* One step towards the process's root. Returns 0, or the mark that ends the path. */
+/* One step towards the process's root. Returns 0, or the tag that ends the path. */
 __noinline int draft_add_parent(struct draft *draft, struct walk *walk)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -140,12 +140,12 @@ __noinline int draft_add_mapped_path(struct draft *draft, __u64 address)
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
 		bpf_find_vma(bpf_get_current_task_btf(), address, start_walk, &walk, 0);
 	if (!walk.dentry)
-		return draft_add_mark(draft, TEXT_BROKEN_OFF);
+		return draft_add_tag(draft, TEXT_BROKEN_OFF);
 	for (int depth = 0; depth < PATH_DEPTH; depth++) {
 		int end = draft_add_parent(draft, &walk);
 
 		if (end)
-			return draft_add_mark(draft, end);
+			return draft_add_tag(draft, end);
 	}
-	return draft_add_mark(draft, TEXT_BROKEN_OFF);
+	return draft_add_tag(draft, TEXT_BROKEN_OFF);
 }

@@ -8,14 +8,6 @@
 #define BLOCK (PIECE * PIECES)
 #define BLOCKS 256
 
-enum {
-	WORD_NAME,
-	WORD_OLD_SIZE,
-	WORD_OLD_BYTES,
-	WORD_NEW_SIZE_SLOT,
-	WORD_NEW_BYTES_SLOT,
-};
-
 __noinline int piece_differs(__u64 first, __u64 second, __u64 size)
 {
 	__u64 a[PIECE / 8] = {0}, b[PIECE / 8] = {0}, difference = 0;
@@ -51,36 +43,37 @@ __noinline int class_differs(__u64 first, __u64 second, __u64 size)
 	return 1;
 }
 
-static __always_inline void on_call(const struct hit *hit)
+static __always_inline void on_call(struct hit *hit)
 {
 	struct pt_regs *regs = hit->regs;
+	union note call = {0};
 
 	/* These functions make other computed calls too. */
 	if (!is_live_env(ARGUMENT_1(regs)))
 		return;
-	note_put(STACK_POINTER(regs), &(struct note){{
-					      ARGUMENT_5(regs),
-					      user_u32(STACK_ARGUMENT_SLOT(regs, 7)),
-					      user_word(STACK_ARGUMENT_SLOT(regs, 8)),
-					      user_word(STACK_ARGUMENT_SLOT(regs, 9)),
-					      user_word(STACK_ARGUMENT_SLOT(regs, 10)),
-				      }});
-	hit_send(hit, RECORD_HOOK_CALL, ARGUMENT_1(regs));
+	call.hook.class_name = ARGUMENT_5(regs);
+	call.hook.old_size = user_u32(STACK_ARGUMENT_SLOT(regs, 7));
+	call.hook.old_bytes = user_word(STACK_ARGUMENT_SLOT(regs, 8));
+	call.hook.new_size_slot = user_word(STACK_ARGUMENT_SLOT(regs, 9));
+	call.hook.new_bytes_slot = user_word(STACK_ARGUMENT_SLOT(regs, 10));
+	note_put(STACK_POINTER(regs), &call);
+	hit_send_env(hit, RECORD_HOOK_CALL, ARGUMENT_1(regs));
 }
 
-static __always_inline void on_return(const struct hit *hit)
+static __always_inline void on_return(struct hit *hit)
 {
-	struct note call;
+	union note call;
 
 	if (!note_take(STACK_POINTER(hit->regs), &call))
 		return;
 
-	__u64 bytes = user_word(call.words[WORD_NEW_BYTES_SLOT]);
-	__u64 size = user_u32(call.words[WORD_NEW_SIZE_SLOT]);
+	__u64 bytes = user_word(call.hook.new_bytes_slot);
+	__u64 size = user_u32(call.hook.new_size_slot);
 
-	if (!bytes || (size == call.words[WORD_OLD_SIZE] &&
-		       !class_differs(call.words[WORD_OLD_BYTES], bytes, size))) {
-		hit_send(hit, RECORD_HOOK_RETURN, false);
+	if (!bytes ||
+	    (size == call.hook.old_size && !class_differs(call.hook.old_bytes, bytes, size))) {
+		hit->record.hook_return = (struct hook_return_payload){.has_changed = false};
+		hit_send(hit, RECORD_HOOK_RETURN);
 		return;
 	}
 
@@ -88,10 +81,8 @@ static __always_inline void on_return(const struct hit *hit)
 
 	if (!draft)
 		return;
-	draft->record.words[0] = true;
-	draft->record.words[1] = call.words[WORD_OLD_SIZE];
-	draft->record.words[2] = size;
-	draft_add_string(draft, call.words[WORD_NAME]);
+	draft->record.hook_return = (struct hook_return_payload){true, call.hook.old_size, size};
+	draft_add_string(draft, call.hook.class_name);
 	draft_send(draft);
 }
 

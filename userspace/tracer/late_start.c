@@ -64,7 +64,7 @@ static void note_startup(struct jvm *jvm, const struct record *record, bool is_s
 
 	if (record->kind == RECORD_FIND_FUNCTION && !is_shutting_down &&
 	    records->count < OBSERVED_RECORD_LIMIT)
-		tracer_check(jvm->tracer, address_list_add(records, record->words[0]));
+		tracer_check(jvm->tracer, address_list_add(records, record->find_function.agent));
 }
 
 static void begin(struct jvm *jvm)
@@ -111,7 +111,7 @@ static bool preview_queue(struct jvm *jvm, struct address_list *envs)
 		is_shutting_down |= record->kind == RECORD_SHUTDOWN;
 		note_startup(jvm, record, is_shutting_down);
 		if (record->kind == RECORD_ENV_CREATE)
-			tracer_check(jvm->tracer, address_list_add(envs, record->words[0]));
+			tracer_check(jvm->tracer, address_list_add(envs, record->env_create.env));
 	}
 	return true;
 }

@@ -146,7 +146,7 @@ void attempts_conclude(struct jvm *jvm, int64_t time_ns)
 
 static void on_find_function(struct incoming *incoming, struct attempt *attempt)
 {
-	uint64_t record = incoming->record->words[0];
+	uint64_t record = incoming->record->find_function.agent;
 
 	if (attempt && attempt->record != record)
 		attempt_conclude(incoming->jvm, take_ptr(attempt), incoming->time_ns);
@@ -154,8 +154,9 @@ static void on_find_function(struct incoming *incoming, struct attempt *attempt)
 	if (!attempt)
 		return;
 	attempt->record = record;
-	attempt->tries_program = incoming->record->words[1];
-	attempt->is_off_listener = is_off_listener(incoming->jvm, incoming->record->words[2]);
+	attempt->tries_program = incoming->record->find_function.tries_program;
+	attempt->is_off_listener =
+		is_off_listener(incoming->jvm, incoming->record->find_function.is_named_listener);
 	attempt->has_result = attempt->is_found = false;
 	keep_text(incoming, &attempt->name);
 	keep_text(incoming, &attempt->options);
@@ -166,7 +167,7 @@ static void on_lookup(struct incoming *incoming, struct attempt *attempt)
 	struct record_text storage;
 	struct walked_path walked;
 
-	attempt->handle = incoming->record->words[0];
+	attempt->handle = incoming->record->lookup.handle;
 	keep_text(incoming, &attempt->symbol);
 
 	const char *loader_name = record_text_string(&incoming->texts, &storage);
@@ -175,14 +176,14 @@ static void on_lookup(struct incoming *incoming, struct attempt *attempt)
 	record_text_path(&incoming->texts, &walked);
 	if (loader_name && *loader_name)
 		path = library_path(incoming->jvm, attempt->handle, loader_name, &walked,
-				    incoming->record->words[1]);
+				    incoming->record->lookup.library_address);
 	tracer_check(incoming->jvm->tracer, text_replace(&attempt->path, path));
 }
 
 static void on_lookup_result(struct incoming *incoming, struct attempt *attempt)
 {
 	attempt->has_result = true;
-	attempt->is_found = incoming->record->words[0];
+	attempt->is_found = incoming->record->is_found;
 	if (is_unload(attempt)) {
 		struct observation seen = incoming_observation(incoming, OBSERVED_UNLOAD_FUNCTION);
 
@@ -237,25 +238,25 @@ static void on_attempt_step(struct incoming *incoming, struct attempt *attempt)
 static void on_env_create(struct incoming *incoming)
 {
 	struct observation create = incoming_observation(incoming, OBSERVED_ENV_CREATE);
-	const __u64 *words = incoming->record->words;
+	const struct env_create_payload *created = &incoming->record->env_create;
 	struct jvm *jvm = incoming->jvm;
 	/* An agent that ends in a jump to GetEnv leaves the JVM's call of it as the caller. */
-	bool is_tail_call =
-		jvm->libjvm && probe_plan_kinds_at(&jvm->libjvm->plan, PROGRAM_AGENTS, words[3]) &
-				       SITE_AGENT_RETURN;
+	bool is_tail_call = jvm->libjvm && probe_plan_kinds_at(&jvm->libjvm->plan, PROGRAM_AGENTS,
+							       created->caller_in_libjvm) &
+						   SITE_AGENT_RETURN;
 	struct walked_path walked;
 
 	record_text_path(&incoming->texts, &walked);
 
 	_cleanup_free_ char *caller =
-		is_tail_call ? NULL : jvm_resolve_path(jvm, &walked, words[2]);
+		is_tail_call ? NULL : jvm_resolve_path(jvm, &walked, created->caller);
 
-	create.env.address = words[0];
-	create.env.version = words[1];
+	create.env.address = created->env;
+	create.env.version = created->version;
 	create.env.caller = caller;
 	if (!caller && !is_tail_call && walked.path[0])
 		create.env.caller = text_basename(walked.path);
-	create.env.internal = words[3] && !is_tail_call;
+	create.env.internal = created->caller_in_libjvm && !is_tail_call;
 
 	bool may_be_launcher = create.thread != jvm->starting_thread &&
 			       library_is_instrument(NULL, create.env.caller);
@@ -269,7 +270,7 @@ static void on_env_record(struct incoming *incoming, enum observation_kind kind)
 {
 	struct observation seen = incoming_observation(incoming, kind);
 
-	seen.env.address = incoming->record->words[0];
+	seen.env.address = incoming->record->env;
 	jvm_observe(incoming->jvm, &seen);
 }
 
@@ -279,7 +280,7 @@ static void on_return(struct incoming *incoming)
 
 	if (incoming->jvm->starting_thread == seen.thread)
 		incoming->jvm->starting_thread = 0;
-	seen.return_code = incoming->record->words[0];
+	seen.return_code = incoming->record->return_code;
 	jvm_observe(incoming->jvm, &seen);
 	agent_files_on_return(incoming->jvm, seen.thread, seen.frame);
 }
@@ -292,7 +293,7 @@ static void on_unmapped(struct incoming *incoming, struct attempt *attempt)
 	 */
 	if (attempt)
 		attempt_conclude(incoming->jvm, attempt, incoming->time_ns);
-	seen.handle = incoming->record->words[0];
+	seen.handle = incoming->record->handle;
 	jvm_observe(incoming->jvm, &seen);
 	library_forget(incoming->jvm, seen.handle);
 }

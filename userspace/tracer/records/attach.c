@@ -157,7 +157,7 @@ static void on_operation(struct incoming *incoming)
 	seen.operation.triggers = gc_triggers_of_operation(
 		jvm->libjvm->facts.major, seen.operation.name, seen.operation.arguments);
 	jvm_observe(jvm, &seen);
-	if (incoming->record->words[0] && jvm->libjvm->plan.listener_refuses_loads &&
+	if (incoming->record->is_loading_off && jvm->libjvm->plan.listener_refuses_loads &&
 	    text_equals(seen.operation.name, "load"))
 		refuse_load_operation(incoming, incoming->texts);
 }
@@ -168,13 +168,13 @@ static void on_load_refused(struct incoming *incoming)
 	const char *name = record_text_string(&incoming->texts, &name_storage);
 
 	observe_refusal(incoming, name, record_text_string(&incoming->texts, &options_storage),
-			is_off_listener(incoming->jvm, incoming->record->words[0]));
+			is_off_listener(incoming->jvm, incoming->record->is_named_listener));
 }
 
 void attach_record_handle(struct incoming *incoming)
 {
 	struct observation seen = incoming_observation(incoming, OBSERVED_LISTENER);
-	const __u64 *words = incoming->record->words;
+	const struct operation_end_payload *end = &incoming->record->operation_end;
 
 	switch (incoming->record->kind) {
 	case RECORD_LISTENER:
@@ -185,7 +185,7 @@ void attach_record_handle(struct incoming *incoming)
 		break;
 	case RECORD_OPERATION_END:
 		seen.kind = OBSERVED_OPERATION_END;
-		seen.operation_result = words[0] ? (int32_t)words[1] : UNKNOWN;
+		seen.operation_result = end->has_result ? end->result : UNKNOWN;
 		jvm_observe(incoming->jvm, &seen);
 		break;
 	case RECORD_LOAD_REFUSED:

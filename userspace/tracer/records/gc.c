@@ -35,15 +35,16 @@ static void on_flags(struct incoming *incoming)
 static void on_collection(struct incoming *incoming)
 {
 	struct observation seen = incoming_observation(incoming, OBSERVED_COLLECTION);
-	const __u64 *words = incoming->record->words;
+	const struct collection_payload *ended = &incoming->record->collection;
 
 	seen.collection = (struct collection){
-		.id = words[0] == NO_ID ? UNKNOWN : (int64_t)words[0],
-		.duration_ns = words[3],
-		.pauses_ns = words[4],
-		.longest_pause_ns = words[5],
+		.id = ended->id == NO_ID ? UNKNOWN : (int64_t)ended->id,
+		.duration_ns = ended->duration_ns,
+		.pauses_ns = ended->pauses_ns,
+		.longest_pause_ns = ended->longest_pause_ns,
 	};
-	gc_name_collection(&incoming->jvm->libjvm->plan.gc, words[1], words[2], &seen.collection);
+	gc_name_collection(&incoming->jvm->libjvm->plan.gc, ended->vtable, ended->cause,
+			   &seen.collection);
 	jvm_observe(incoming->jvm, &seen);
 }
 

@@ -15,9 +15,9 @@ void process_record_announce(struct incoming *incoming)
 	}
 	record_text_path(&incoming->texts, &walked);
 	if (!jvm->libjvm_path)
-		jvm->libjvm_path = jvm_resolve_path(jvm, &walked, record->words[2]);
-	jvm->load_bias = record->words[3];
-	jvm_announce(jvm, incoming->time_ns, record->words[0], record->words[1]);
+		jvm->libjvm_path = jvm_resolve_path(jvm, &walked, record->create_vm.code_address);
+	jvm->load_bias = record->create_vm.load_bias;
+	jvm_announce(jvm, incoming->time_ns, record->create_vm.ns_pid, record->create_vm.uid);
 }
 
 static void on_description(struct incoming *incoming)

@@ -142,7 +142,7 @@ static void handle(struct tracer *tracer, const struct queued *queued)
 		return;
 	if (record->kind == RECORD_END) {
 		account_for_loss(jvm, record->lost, time_ns);
-		jvm_end(jvm, time_ns, wait_status_of(record->words[0]));
+		jvm_end(jvm, time_ns, wait_status_of(record->wait_status));
 		return;
 	}
 	jvm->exec_id = record->exec_id;

@@ -5,17 +5,17 @@
 /* Stands for a text whose page was not in memory, which must not pass for no text. */
 #define UNREADABLE "[unreadable]"
 
-static enum text_mark next_text(struct cursor *texts, const char **ret)
+static enum text_tag next_text(struct cursor *texts, const char **ret)
 {
-	enum text_mark mark = cursor_little_endian(texts, 1);
+	enum text_tag tag = cursor_little_endian(texts, 1);
 
 	*ret = cursor_string(texts);
-	return *ret ? mark : TEXT_BROKEN_OFF;
+	return *ret ? tag : TEXT_BROKEN_OFF;
 }
 
-static const char *spell(enum text_mark mark, const char *text, struct record_text *storage)
+static const char *spell(enum text_tag tag, const char *text, struct record_text *storage)
 {
-	switch (mark) {
+	switch (tag) {
 	case TEXT_WHOLE:
 		return text;
 	case TEXT_CUT:
@@ -31,21 +31,21 @@ static const char *spell(enum text_mark mark, const char *text, struct record_te
 const char *record_text_string(struct cursor *texts, struct record_text *storage)
 {
 	const char *text;
-	enum text_mark mark = next_text(texts, &text);
+	enum text_tag tag = next_text(texts, &text);
 
-	return spell(mark, text, storage);
+	return spell(tag, text, storage);
 }
 
 const char *record_text_list(struct cursor *texts, struct buffer *joined)
 {
 	struct record_text storage;
-	enum text_mark mark;
+	enum text_tag tag;
 	const char *text;
 
-	while ((mark = next_text(texts, &text)) < TEXT_END)
+	while ((tag = next_text(texts, &text)) < TEXT_END)
 		buffer_printf(joined, "%s%s", joined->size ? " " : "",
-			      spell(mark, text, &storage) ?: "");
-	if (mark == TEXT_BROKEN_OFF)
+			      spell(tag, text, &storage) ?: "");
+	if (tag == TEXT_BROKEN_OFF)
 		buffer_append_string(joined, " " TEXT_CUT_MARK);
 	return joined->size ? buffer_string(joined) : NULL;
 }
@@ -53,12 +53,12 @@ const char *record_text_list(struct cursor *texts, struct buffer *joined)
 void record_text_path(struct cursor *texts, struct walked_path *ret)
 {
 	size_t start = sizeof(ret->path) - 1;
-	enum text_mark mark;
+	enum text_tag tag;
 	const char *name;
 	bool fits = true;
 
 	ret->path[start] = '\0';
-	while ((mark = next_text(texts, &name)) == TEXT_WHOLE) {
+	while ((tag = next_text(texts, &name)) == TEXT_WHOLE) {
 		size_t length = strlen(name);
 
 		fits = fits && length < start;
@@ -69,5 +69,5 @@ void record_text_path(struct cursor *texts, struct walked_path *ret)
 		memcpy(ret->path + start + 1, name, length);
 	}
 	memmove(ret->path, ret->path + start, sizeof(ret->path) - start);
-	ret->is_whole = fits && mark == TEXT_END && ret->path[0];
+	ret->is_whole = fits && tag == TEXT_END && ret->path[0];
 }
