@@ -176,12 +176,12 @@ static struct collectors collectors_of(const struct gc_names *names, const uint6
 }
 
 struct gc_configuration gc_configuration_of(const struct gc_names *names,
-					    const uint64_t words[GC_FLAG_COUNT])
+					    const struct gc_flag_values *read)
 {
 	uint64_t flags[GC_FLAG_COUNT] = {0};
 
 	for (size_t i = 0; i < GC_FLAG_COUNT; i++)
-		memcpy(&flags[i], &words[i], names->flag_sizes[i]);
+		memcpy(&flags[i], &read->values[i], names->flag_sizes[i]);
 
 	struct collectors collectors = collectors_of(names, flags);
 

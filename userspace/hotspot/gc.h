@@ -27,8 +27,7 @@ bool gc_has_flags(const struct gc_names *names);
 /* Sets the name, the cause and what follows from them. The strings belong to `names`. */
 void gc_name_collection(const struct gc_names *names, uint64_t vtable, uint64_t cause,
 			struct collection *collection);
-/* `words` has the eight bytes at each flag's address. */
 struct gc_configuration gc_configuration_of(const struct gc_names *names,
-					    const uint64_t words[GC_FLAG_COUNT]);
+					    const struct gc_flag_values *read);
 /* The kinds of collection that an attach operation asks for, as bits of enum gc_trigger. */
 unsigned gc_triggers_of_operation(int major, const char *operation, const char *arguments);

@@ -1,324 +1,308 @@
-/*
- * JVMs whose start no probe saw. Probes go in first and memory is read second, so nothing falls
- * between the two; what both show is then taken out of what was read, so nothing counts twice.
- */
-#include <bpf/bpf.h>
-#include <utlist.h>
+#include "tracer/late_start.h"
 
 #include "hotspot/flags.h"
-#include "tracer/internal.h"
 #include "util/clock.h"
 
-/* A JVM that is still starting is looked at again, ever less often. */
+/* A JVM that is still starting is inspected again, ever less often. */
 #define FIRST_RETRY_NS (2 * NS_PER_MS)
 #define LAST_RETRY_NS (30 * NS_PER_S)
 /* One that is still starting after this long is reported, as it may be stopped. */
-#define PATIENCE_NS (250 * NS_PER_MS)
+#define SLOW_START_NS (250 * NS_PER_MS)
 #define OBSERVED_RECORD_LIMIT 1024
 
-enum verdict {
-	LOOKED,
-	LOOK_AGAIN,
+enum outcome {
+	INSPECTED,
+	TRY_AGAIN,
 	NO_JVM,
 };
 
-static void set_timer(struct tracer *tracer)
+static void inspect_after(struct late_start *late, int64_t delay_ns)
 {
-	int64_t earliest_ns = 0;
-	const struct jvm *jvm;
-
-	DL_FOREACH(tracer->jvms, jvm)
-		if (jvm->late.due_ns && (!earliest_ns || jvm->late.due_ns < earliest_ns))
-			earliest_ns = jvm->late.due_ns;
-	loop_set_timer(&tracer->on_due, earliest_ns);
+	late->retry_ns = MIN(delay_ns, LAST_RETRY_NS);
+	late->due_ns = clock_monotonic_ns() + late->retry_ns;
 }
 
-static void look_after(struct jvm *jvm, int64_t delay_ns)
+static void report_gap(struct late_start *late, const char *detail, bool is_recovered)
 {
-	jvm->late.retry_ns = MIN(delay_ns, LAST_RETRY_NS);
-	jvm->late.due_ns = clock_monotonic_ns() + jvm->late.retry_ns;
-	set_timer(jvm->tracer);
+	int64_t start_ns = process_start_wall_ns(late->jvm->key.start_ticks);
+	const struct gap gap = {GAP_LATE_START, MAX(late->found_ns - start_ns, 0), UNKNOWN, detail,
+				is_recovered};
+
+	if (late->is_late && !take_value(late->is_reported, true))
+		jvm_observe(late->jvm, &(struct observation){OBSERVED_GAP, start_ns, .gap = gap});
 }
 
-static void report_gap(struct jvm *jvm, const char *detail, bool is_recovered)
+void late_start_report(struct late_start *late, const char *detail)
 {
-	int64_t start_ns = process_start_wall_ns(jvm->key.start_ticks);
-
-	if (!jvm->late.is_late || take_value(jvm->late.is_reported, true))
-		return;
-	jvm_observe(jvm, &(struct observation){OBSERVED_GAP, start_ns,
-					       .gap = {GAP_LATE_START,
-						       MAX(jvm->late.found_ns - start_ns, 0),
-						       UNKNOWN, detail, is_recovered}});
-}
-
-void late_start_report(struct jvm *jvm, const char *detail)
-{
-	report_gap(jvm, detail, false);
+	report_gap(late, detail, false);
 }
 
 /* At shutdown the JVM looks up every record, the old ones too. */
-static void note_startup(struct jvm *jvm, const struct record *record, bool is_shutting_down)
+static void note_startup(struct late_start *late, const struct record *record,
+			 bool is_shutting_down)
 {
-	struct address_list *records = &jvm->late.observed_records;
+	struct address_list *records = &late->observed_records;
 
 	if (record->kind == RECORD_FIND_FUNCTION && !is_shutting_down &&
 	    records->count < OBSERVED_RECORD_LIMIT)
-		tracer_check(jvm->tracer, address_list_add(records, record->find_function.agent));
+		reporter_check(late->jvm->reporter,
+			       address_list_add(records, record->find_function.agent));
 }
 
-static void begin(struct jvm *jvm)
+void late_start_begin(struct late_start *late)
 {
-	jvm->late.is_late = true;
-	jvm->late.found_ns = clock_wall_ns();
+	late->is_late = true;
+	late->found_ns = clock_wall_ns();
 }
 
-void late_start_on_record(struct incoming *incoming)
+void late_start_on_record(struct late_start *late, const struct record *record)
 {
-	const struct record *record = incoming->record;
-	struct late_start *late = &incoming->jvm->late;
-
-	if (!incoming->jvm->is_announced && record->kind == RECORD_CREATE_VM) {
+	late->is_shutting_down |= record->kind == RECORD_SHUTDOWN;
+	if (!late->jvm->is_announced && record->kind == RECORD_CREATE_VM) {
 		late->is_late = false;
 		late->due_ns = 0;
-	} else if (!incoming->jvm->is_announced && !late->is_late && !record->lost) {
-		begin(incoming->jvm);
-		look_after(incoming->jvm, 0);
+	} else if (!late->jvm->is_announced && !late->is_late && !record->lost) {
+		late_start_begin(late);
+		inspect_after(late, 0);
 	}
-	if (!late->is_late || (late->has_settled && !late->due_ns))
+	if (!late->is_late || (late->is_complete && !late->due_ns))
 		return;
-	note_startup(incoming->jvm, record, incoming->jvm->is_shutting_down);
+	note_startup(late, record, late->is_shutting_down);
 	/* These end a startup that may have been under way as the probes went in. */
 	if (record->kind == RECORD_ATTACH_END || record->kind == RECORD_INITIALIZED) {
 		if (!late->due_ns || late->retry_ns > FIRST_RETRY_NS)
-			look_after(incoming->jvm, FIRST_RETRY_NS);
-		late->has_settled = record->kind == RECORD_ATTACH_END && late->is_reported;
+			inspect_after(late, FIRST_RETRY_NS);
+		late->is_complete = record->kind == RECORD_ATTACH_END && late->is_reported;
 	}
 }
 
 /* Notes what the records that wait in the queue will tell. False if that is the JVM's start. */
-static bool preview_queue(struct jvm *jvm, struct address_list *envs)
+static bool read_ahead(struct late_start *late, struct record_queue *queue,
+		       struct address_list *envs)
 {
-	bool is_shutting_down = jvm->is_shutting_down;
+	bool is_shutting_down = late->is_shutting_down;
 
-	records_fetch(jvm->tracer);
-	for (const struct record *record = NULL;
-	     (record = records_next_queued(jvm->tracer, record));) {
-		if (memcmp(&record->process, &jvm->key, sizeof(jvm->key)) != 0)
+	record_queue_fetch(queue);
+	for (const struct record *record = NULL; (record = record_queue_next(queue, record));) {
+		if (memcmp(&record->process, &late->jvm->key, sizeof(record->process)) != 0)
 			continue;
 		if (record->kind == RECORD_CREATE_VM)
 			return false;
 		is_shutting_down |= record->kind == RECORD_SHUTDOWN;
-		note_startup(jvm, record, is_shutting_down);
+		note_startup(late, record, is_shutting_down);
 		if (record->kind == RECORD_ENV_CREATE)
-			tracer_check(jvm->tracer, address_list_add(envs, record->env_create.env));
+			reporter_check(late->jvm->reporter,
+				       address_list_add(envs, record->env_create.env));
 	}
 	return true;
 }
 
-static void recover(struct jvm *jvm, const struct inspection_target *target,
+/* What a JVM's memory held at one time. */
+struct snapshot {
+	int64_t time_ns;
+	struct inspection *inspection;
+	bool has_gc_flags;
+	struct gc_flag_values gc_flags;
+};
+
+/* Reads the process, and changes nothing of ours. Fails only without memory. */
+static int snapshot_read(const struct libjvm_analysis *analysis, const struct process *process,
+			 const struct memory *memory, uint64_t load_bias, struct maps *maps,
+			 struct snapshot *ret)
+{
+	const struct probe_plan *plan = &analysis->probes;
+
+	*ret = (struct snapshot){clock_wall_ns()};
+
+	int error = inspect_process(analysis->inspection, process, memory, load_bias, maps,
+				    &ret->inspection);
+
+	ret->has_gc_flags =
+		!error && ret->inspection->status != INSPECTION_STARTING && gc_has_flags(&plan->gc);
+	for (size_t i = 0; ret->has_gc_flags && i < GC_FLAG_COUNT; i++)
+		if (plan->gc.flag_sizes[i])
+			ret->has_gc_flags =
+				memory_read(memory, load_bias + plan->layout.gc_flags[i],
+					    &ret->gc_flags.values[i], plan->gc.flag_sizes[i]) == 0;
+	return error;
+}
+
+static void recover(struct late_start *late, const struct inspection_target *target,
 		    const struct recovered_state *read, const struct address_list *observed_envs,
 		    int64_t time_ns)
 {
+	struct jvm *jvm = late->jvm;
 	ARRAY(struct recovered_startup) startups = {0};
 	ARRAY(struct recovered_env) envs = {0};
 
 	for (size_t i = 0; i < read->startup_count; i++) {
 		const struct recovered_startup *startup = &read->startups[i];
 
-		if (address_list_has(&jvm->late.observed_records, startup->record))
+		if (address_list_has(&late->observed_records, startup->record))
 			continue;
-		tracer_check(jvm->tracer, array_push(&startups, *startup));
-		library_remember(jvm, startup->library.handle, startup->library.path);
+		reporter_check(jvm->reporter, array_push(&startups, *startup));
+		library_paths_remember(late->paths, startup->library.handle, startup->library.path);
 	}
 	for (size_t i = 0; i < read->env_count; i++)
 		if (!address_list_has(observed_envs, read->envs[i].address))
-			tracer_check(jvm->tracer, array_push(&envs, read->envs[i]));
+			reporter_check(jvm->reporter, array_push(&envs, read->envs[i]));
 
 	const struct recovered_state state = {startups.items, startups.count, envs.items,
 					      envs.count};
 
 	jvm_observe(jvm, &(struct observation){OBSERVED_RECOVERY, time_ns, .recovery = state});
-	agent_files_on_recovery(jvm, target, &state);
+	agent_files_on_recovery(late->files, target, &state);
 	array_deinit(&startups);
 	array_deinit(&envs);
 }
 
-static void announce(struct jvm *jvm)
+static void announce(struct late_start *late)
 {
-	jvm_announce(jvm, jvm->late.found_ns, UNKNOWN, UNKNOWN);
+	jvm_announce(late->jvm, late->found_ns, UNKNOWN, UNKNOWN);
 }
 
-static enum verdict read_past(struct jvm *jvm, const struct memory *memory, struct maps *maps)
+static enum outcome report_snapshot(struct late_start *late, struct record_queue *queue,
+				    const struct inspection_target *target,
+				    const struct snapshot *snapshot)
 {
-	_cleanup_(inspection_freep) struct inspection *inspection = NULL;
 	_cleanup_(address_list_deinit) struct address_list observed_envs = {0};
-	int64_t time_ns = clock_wall_ns();
-	bool is_first = !jvm->late.is_reported;
+	const struct inspection *inspection = snapshot->inspection;
+	struct observation gc = {OBSERVED_GC_CONFIGURATION, snapshot->time_ns};
+	struct jvm *jvm = late->jvm;
+	bool is_first = !late->is_reported;
 
-	tracer_check(jvm->tracer, inspect_process(jvm->libjvm->inspection, &jvm->process, memory,
-						  jvm->load_bias, maps, &inspection));
-	if (!inspection || !preview_queue(jvm, &observed_envs))
-		return LOOKED;
+	if (!inspection || !read_ahead(late, queue, &observed_envs))
+		return INSPECTED;
 	if (inspection->status == INSPECTION_STARTING) {
-		if (jvm->late.retry_ns > PATIENCE_NS && inspection->description.java_command)
-			announce(jvm);
-		return LOOK_AGAIN;
+		if (late->retry_ns > SLOW_START_NS && inspection->description.java_command)
+			announce(late);
+		return TRY_AGAIN;
 	}
 	/* A JVM that has started has threads. This is a JVM's child, with a copy of its memory. */
-	if (!jvm->is_announced && !jvm->tracer->by_pid && process_is_bare_fork(&jvm->process))
+	if (!jvm->is_announced && !jvm->is_named && process_is_bare_fork(&jvm->process))
 		return NO_JVM;
 	/* What went wrong with a JVM that has just died is told by its end. */
 	if (inspection->status != INSPECTION_OK && !process_is_alive(&jvm->process))
-		return LOOKED;
-	announce(jvm);
-	jvm_describe(jvm, time_ns, inspection->description);
-	gc_configuration_recover(jvm, memory, time_ns);
-	report_gap(jvm, "it was running already", inspection->status == INSPECTION_OK);
+		return INSPECTED;
+	announce(late);
+	jvm_describe(jvm, snapshot->time_ns, inspection->description);
+	if (snapshot->has_gc_flags) {
+		gc.gc_configuration =
+			gc_configuration_of(&jvm->analysis->probes.gc, &snapshot->gc_flags);
+		jvm_observe(jvm, &gc);
+	}
+	report_gap(late, "it was running already", inspection->status == INSPECTION_OK);
 	if (is_first && inspection->status != INSPECTION_OK)
 		jvm_report_unsupported(jvm, "its earlier agents cannot all be read: %s",
 				       inspection->reason.text);
-	recover(jvm, &(struct inspection_target){memory, maps}, &inspection->state, &observed_envs,
-		time_ns);
-	return LOOKED;
+	recover(late, target, &inspection->state, &observed_envs, snapshot->time_ns);
+	return INSPECTED;
 }
 
-static void report_unprobed(struct jvm *jvm, const char *why)
+static void report_unprobed(struct late_start *late, const char *why)
 {
-	announce(jvm);
-	if (!take_value(jvm->late.is_unprobed, true))
-		jvm_report_unsupported(jvm, "%s is not probed: %s", jvm->libjvm_path, why);
+	announce(late);
+	if (!take_value(late->is_unprobed, true))
+		jvm_report_unsupported(late->jvm, "%s is not probed: %s", late->jvm->libjvm_path,
+				       why);
 }
 
-static void report_unreadable(struct jvm *jvm, int error)
+static void report_unreadable(struct late_start *late, int error)
 {
-	if (jvm->late.is_reported)
+	if (late->is_reported)
 		return;
-	announce(jvm);
-	jvm_describe(jvm, jvm->late.found_ns, (struct jvm_description){0});
-	late_start_report(jvm, "it was running already");
-	jvm_report_unsupported(jvm, "its memory cannot be read: %s", strerror(-error));
+	announce(late);
+	jvm_describe(late->jvm, late->found_ns, (struct jvm_description){0});
+	late_start_report(late, "it was running already");
+	jvm_report_unsupported(late->jvm, "its memory cannot be read: %s", strerror(-error));
 }
 
 /* Where the inode is not armed, a JVM gets probes of its own. False if it is too soon to say. */
-static bool ensure_probes(struct jvm *jvm, const struct memory *memory)
+static bool ensure_probes(struct late_start *late, struct libjvms *libjvms,
+			  const struct memory *memory)
 {
+	struct jvm *jvm = late->jvm;
 	struct known_libjvm *libjvm = jvm->libjvm;
 
-	if (libjvm->probes.id || jvm->probes.id || jvm->late.is_unprobed)
+	if (libjvm->probes.id || jvm->probes.id || late->is_unprobed)
 		return true;
 	if (libjvm->problem.text[0]) {
-		report_unprobed(jvm, libjvm->problem.text);
+		report_unprobed(late, libjvm->problem.text);
 		return true;
 	}
 
 	enum checkpoint_verdict checkpoint =
-		flags_checkpoint_verdict(&libjvm->facts, memory, jvm->load_bias);
+		flags_checkpoint_verdict(&jvm->analysis->facts, memory, jvm->load_bias);
 
 	if (checkpoint == CHECKPOINT_POSSIBLE)
-		report_unprobed(jvm, "this JVM may be checkpointed, which a probe would prevent");
+		report_unprobed(late, "this JVM may be checkpointed, which a probe would prevent");
 	if (checkpoint != CHECKPOINT_RULED_OUT)
 		return checkpoint != CHECKPOINT_UNDECIDED;
 
-	int error = programs_arm(jvm->tracer->programs, &libjvm->plan, libjvm->fd,
-				 jvm->identity.pid, libjvm, &jvm->probes);
+	int error = libjvms_arm_jvm(libjvms, jvm);
 
-	jvm->late.found_ns = clock_wall_ns();
+	late->found_ns = clock_wall_ns();
 	if (error && error != -ESRCH)
-		report_unprobed(jvm, strerror(-error));
+		report_unprobed(late, strerror(-error));
 	return true;
 }
 
-static enum verdict look(struct jvm *jvm)
+static enum outcome probe_and_read(struct late_start *late, struct inspector *inspector)
 {
 	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
 	_cleanup_(maps_deinit) struct maps maps = {0};
-	struct tracer *tracer = jvm->tracer;
+	struct jvm *jvm = late->jvm;
 	struct reason reason;
 
 	/* In this order, so that after an exec the memory reads as gone. */
 	int error = memory_open(&jvm->process, &memory);
 
 	if (maps_read(&jvm->process, &maps) != 0)
-		return LOOK_AGAIN;
+		return TRY_AGAIN;
 
-	const struct mapping *mapping = finder_find(&tracer->finder, &jvm->process, &maps);
+	const struct mapping *mapping = finder_find(&inspector->finder, &jvm->process, &maps);
 
 	if (!mapping)
-		return jvm->late.retry_ns > PATIENCE_NS ? NO_JVM : LOOK_AGAIN;
-	tracer_check(tracer, text_replace(&jvm->libjvm_path, mapping->path));
+		return late->retry_ns > SLOW_START_NS ? NO_JVM : TRY_AGAIN;
+	reporter_check(jvm->reporter, text_replace(&jvm->libjvm_path, mapping->path));
 	if (!jvm->libjvm) {
-		jvm_set_libjvm(jvm, libjvm_of_mapping(tracer, &jvm->process, mapping, &reason));
-		jvm->late.found_ns = clock_wall_ns();
+		libjvms_assign(jvm, libjvms_add_mapped(inspector->libjvms, &jvm->process, mapping,
+						       &reason));
+		late->found_ns = clock_wall_ns();
 	}
-	if (!jvm->libjvm || !jvm->libjvm->inspection) {
+	if (!jvm->analysis) {
 		if (jvm->libjvm || process_is_alive(&jvm->process))
-			report_unprobed(jvm, jvm->libjvm ? jvm->libjvm->problem.text : reason.text);
-		jvm->late.is_late = !jvm->late.is_unprobed;
-		return LOOKED;
+			report_unprobed(late,
+					jvm->libjvm ? jvm->libjvm->problem.text : reason.text);
+		late->is_late = !late->is_unprobed;
+		return INSPECTED;
 	}
-	jvm->load_bias = mapping->start - mapping->offset - jvm->libjvm->code_delta;
-	if (error == -ESRCH || !ensure_probes(jvm, &memory))
-		return LOOK_AGAIN;
+	error = libjvm_load_bias(jvm->analysis, mapping, &jvm->load_bias) ?: error;
+	if (error == -ESRCH || !ensure_probes(late, inspector->libjvms, &memory))
+		return TRY_AGAIN;
 	if (error) {
-		report_unreadable(jvm, error);
-		return LOOKED;
+		report_unreadable(late, error);
+		return INSPECTED;
 	}
-	return read_past(jvm, &memory, &maps);
+
+	struct snapshot snapshot;
+
+	reporter_check(jvm->reporter, snapshot_read(jvm->analysis, &jvm->process, &memory,
+						    jvm->load_bias, &maps, &snapshot));
+
+	enum outcome outcome = report_snapshot(
+		late, inspector->queue, &(struct inspection_target){&memory, &maps}, &snapshot);
+
+	inspection_free(snapshot.inspection);
+	return outcome;
 }
 
-static void look_now(struct jvm *jvm)
+bool late_start_inspect(struct late_start *late, struct inspector *inspector)
 {
-	enum verdict verdict = look(jvm);
+	enum outcome outcome = probe_and_read(late, inspector);
 
-	jvm->late.due_ns = 0;
-	if (verdict == LOOK_AGAIN) {
-		look_after(jvm, MAX(2 * jvm->late.retry_ns, FIRST_RETRY_NS));
-	} else if (verdict == NO_JVM && !jvm->is_announced && !jvm->tracer->by_pid) {
-		bpf_map_delete_elem(jvm->tracer->programs->jvms_fd, &jvm->key);
-		jvm_free(jvm);
-	}
-}
-
-void late_start_consider(struct tracer *tracer, const struct process *process)
-{
-	const struct process_key key = {.start_ticks = process->start_ticks, .pid = process->pid};
-	struct jvm *jvm = jvm_find(tracer, &key) ? NULL : jvm_add(tracer, &key);
-
-	if (!jvm)
-		return;
-	begin(jvm);
-
-	/* With an entry, its end will be reported, if it has not ended already. */
-	int error = bpf_map_update_elem(tracer->programs->jvms_fd, &key, &(struct jvm_state){0},
-					BPF_NOEXIST);
-
-	if (error && error != -EEXIST) {
-		tracer_report_gap(tracer, GAP_MAP_FULL, 1,
-				  "too many JVMs at once: one is not watched");
-		jvm_free(jvm);
-	} else if (!error && !process_is_alive(&jvm->process) &&
-		   bpf_map_delete_elem(tracer->programs->jvms_fd, &key) == 0) {
-		jvm_free(jvm);
-	} else {
-		look_now(jvm);
-	}
-}
-
-static int on_due(struct loop_source *source)
-{
-	struct tracer *tracer = container_of(source, struct tracer, on_due);
-	int64_t now_ns = clock_monotonic_ns();
-	struct jvm *jvm, *next;
-
-	DL_FOREACH_SAFE(tracer->jvms, jvm, next)
-		if (jvm->late.due_ns && jvm->late.due_ns <= now_ns)
-			look_now(jvm);
-	set_timer(tracer);
-	return tracer_settle(tracer);
-}
-
-int late_start_init(struct tracer *tracer)
-{
-	return loop_add_timer(tracer->loop, &tracer->on_due, on_due);
+	late->due_ns = 0;
+	if (outcome == TRY_AGAIN)
+		inspect_after(late, MAX(2 * late->retry_ns, FIRST_RETRY_NS));
+	return outcome != NO_JVM;
 }

@@ -1,25 +1,18 @@
-/*
- * For a Launcher-Agent-Class, `java -jar` hands its own jar to libinstrument with no startup.
- * libjvm shows only an env, so the jar is found in the Java command and checked by its manifest.
- */
+#include "tracer/launcher_jar.h"
+
 #include "host/held_file.h"
 #include "host/jar.h"
-#include "tracer/internal.h"
+#include "host/memory.h"
+#include "util/cleanup.h"
 
-/* A launcher agent takes one or two envs. */
-#define LOOK_LIMIT 2
 /* The command is the jar and the arguments, joined by spaces, and the jar's name may have some. */
 #define SPACE_LIMIT 8
 
-static int read_java_command(const struct jvm *jvm, struct buffer *command)
+static int read_java_command(const struct process *process, uint64_t slot, struct buffer *command)
 {
 	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
 	uint64_t address = 0;
-	int error = memory_open(&jvm->process, &memory)
-			    ?: memory_read_pointer(&memory,
-						   jvm->load_bias +
-							   jvm->libjvm->plan.layout.java_command,
-						   &address);
+	int error = memory_open(process, &memory) ?: memory_read_pointer(&memory, slot, &address);
 
 	return error ?: memory_read_string(&memory, address, PATH_MAX, command);
 }
@@ -39,21 +32,18 @@ static char *path_if_launcher(const struct process *process, const char *typed)
 	return take_ptr(path.inside);
 }
 
-char *launcher_jar_find(struct jvm *jvm)
+char *launcher_jar_find(const struct process *process, uint64_t command_slot)
 {
 	_cleanup_(buffer_deinit) struct buffer command = {0};
 	char *found = NULL;
 
-	if (!jvm->libjvm || jvm->process.dir_fd < 0 || jvm->launcher_looks == LOOK_LIMIT)
-		return NULL;
-	jvm->launcher_looks++;
-	if (read_java_command(jvm, &command) != 0 || !buffer_string(&command))
+	if (read_java_command(process, command_slot, &command) != 0 || !buffer_string(&command))
 		return NULL;
 	for (size_t end = 0, tried = 0; !found && end < command.size && tried <= SPACE_LIMIT;
 	     end++, tried++) {
 		end += strcspn(command.data + end, " ");
 		command.data[end] = '\0';
-		found = path_if_launcher(&jvm->process, command.data);
+		found = path_if_launcher(process, command.data);
 		command.data[end] = ' ';
 	}
 	return found;

@@ -1,104 +1,131 @@
-/* The libjvm files that we know, by real inode, so that each is planned and armed once. */
+#include "tracer/libjvms.h"
+
 #include <fcntl.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
-#include "binary/debug_file.h"
 #include "host/overlay.h"
-#include "tracer/internal.h"
 #include "util/clock.h"
 #include "util/file.h"
 
 /* Each keeps its file system busy, so not every image that ever ran here can stay armed. */
 #define IDLE_LIMIT 32
 
-static void libjvm_destroy(struct tracer *tracer, struct known_libjvm *libjvm)
+static void destroy(struct libjvms *libjvms, struct known_libjvm *libjvm)
 {
-	programs_disarm(tracer->programs, &libjvm->probes);
+	programs_disarm(libjvms->programs, &libjvm->probes);
 	if (libjvm->change_watch > 0)
-		inotify_rm_watch(tracer->changes_fd, libjvm->change_watch);
-	DL_DELETE(tracer->libjvms, libjvm);
-	probe_plan_deinit(&libjvm->plan);
-	inspection_plan_free(libjvm->inspection);
-	closep(&libjvm->fd);
+		inotify_rm_watch(libjvms->changes_fd, libjvm->change_watch);
+	DL_DELETE(libjvms->known, libjvm);
+	catalogue_put(&libjvms->catalogue, libjvm->entry);
 	free(libjvm->path);
 	free(libjvm);
 }
 
-static void evict_idle(struct tracer *tracer)
+static void evict_idle(struct libjvms *libjvms)
 {
 	struct known_libjvm *libjvm, *oldest = NULL;
 	int idle = 0;
 
-	DL_FOREACH(tracer->libjvms, libjvm) {
-		if (libjvm->users || libjvm->is_pinned)
+	DL_FOREACH(libjvms->known, libjvm) {
+		if (libjvm->jvms || libjvm->is_pinned)
 			continue;
 		idle++;
 		if (!oldest || libjvm->used_ns < oldest->used_ns)
 			oldest = libjvm;
 	}
 	if (idle > IDLE_LIMIT)
-		libjvm_destroy(tracer, oldest);
+		destroy(libjvms, oldest);
 }
 
-void libjvm_release(struct tracer *tracer, struct known_libjvm *libjvm)
+void libjvms_assign(struct jvm *jvm, struct known_libjvm *libjvm)
 {
 	if (!libjvm)
 		return;
-	libjvm->used_ns = clock_monotonic_ns();
-	if (--libjvm->users == 0 && libjvm->is_stale)
-		libjvm_destroy(tracer, libjvm);
+	jvm->libjvm = libjvm;
+	jvm->analysis = libjvm->entry->error ? NULL : &libjvm->entry->analysis;
+	DL_APPEND(libjvm->jvms, jvm);
 }
 
-/* The kernel would put our breakpoints into the new content, at the old offsets. */
-static void retire_overwritten(struct tracer *tracer, struct known_libjvm *libjvm)
+void libjvms_unassign(struct libjvms *libjvms, struct jvm *jvm)
+{
+	struct known_libjvm *libjvm = jvm->libjvm;
+
+	if (!libjvm)
+		return;
+	programs_disarm(libjvms->programs, &jvm->probes);
+	DL_DELETE(libjvm->jvms, jvm);
+	libjvm->used_ns = clock_monotonic_ns();
+	if (!libjvm->jvms && libjvm->is_overwritten)
+		destroy(libjvms, libjvm);
+}
+
+static int arm(struct libjvms *libjvms, struct known_libjvm *libjvm, pid_t pid,
+	       struct probe_set *set)
+{
+	return programs_arm(libjvms->programs, &libjvm->entry->analysis.probes, libjvm->entry->fd,
+			    pid, libjvm, set);
+}
+
+int libjvms_arm_jvm(struct libjvms *libjvms, struct jvm *jvm)
+{
+	return arm(libjvms, jvm->libjvm, jvm->identity.pid, &jvm->probes);
+}
+
+static void disarm(struct libjvms *libjvms, struct known_libjvm *libjvm)
 {
 	struct jvm *jvm;
 
-	libjvm->is_stale = true;
-	libjvm->users++;
-	programs_disarm(tracer->programs, &libjvm->probes);
-	inotify_rm_watch(tracer->changes_fd, take_value(libjvm->change_watch, 0));
-	reason_format(&libjvm->problem, "it was overwritten in place");
-	DL_FOREACH(tracer->jvms, jvm) {
-		if (jvm->libjvm != libjvm || jvm->has_ended)
-			continue;
-		programs_disarm(tracer->programs, &jvm->probes);
-		if (jvm->is_announced)
-			jvm_report_unsupported(jvm, "%s is no longer probed: %s", libjvm->path,
-					       libjvm->problem.text);
-	}
-	libjvm_release(tracer, libjvm);
+	programs_disarm(libjvms->programs, &libjvm->probes);
+	DL_FOREACH(libjvm->jvms, jvm)
+		programs_disarm(libjvms->programs, &jvm->probes);
 }
 
-static void read_changes(struct tracer *tracer)
+void libjvms_disarm_all(struct libjvms *libjvms)
+{
+	struct known_libjvm *libjvm;
+
+	DL_FOREACH(libjvms->known, libjvm)
+		disarm(libjvms, libjvm);
+}
+
+/* The kernel would put our breakpoints into the new content, at the old offsets. */
+static void on_overwritten(struct libjvms *libjvms, struct known_libjvm *libjvm)
+{
+	struct jvm *jvm;
+
+	libjvm->is_overwritten = true;
+	disarm(libjvms, libjvm);
+	catalogue_forget(libjvm->entry);
+	inotify_rm_watch(libjvms->changes_fd, take_value(libjvm->change_watch, 0));
+	reason_format(&libjvm->problem, "it was overwritten in place");
+	DL_FOREACH(libjvm->jvms, jvm)
+		if (jvm->is_announced && !jvm->end_ns)
+			jvm_report_unsupported(jvm, "%s is no longer probed: %s", libjvm->path,
+					       libjvm->problem.text);
+	if (!libjvm->jvms)
+		destroy(libjvms, libjvm);
+}
+
+void libjvms_read_changes(struct libjvms *libjvms)
 {
 	struct known_libjvm *libjvm, *next;
 	struct inotify_event event;
 
 	/* Events on a watched file carry no name, and so have one size. */
-	while (read(tracer->changes_fd, &event, sizeof(event)) == sizeof(event))
-		DL_FOREACH_SAFE(tracer->libjvms, libjvm, next)
+	while (read(libjvms->changes_fd, &event, sizeof(event)) == sizeof(event))
+		DL_FOREACH_SAFE(libjvms->known, libjvm, next)
 			if (event.mask & IN_MODIFY && libjvm->change_watch == event.wd)
-				retire_overwritten(tracer, libjvm);
+				on_overwritten(libjvms, libjvm);
 }
 
-static int on_change(struct loop_source *source)
-{
-	struct tracer *tracer = container_of(source, struct tracer, on_change);
-
-	read_changes(tracer);
-	return tracer_settle(tracer);
-}
-
-struct known_libjvm *libjvm_lookup(struct tracer *tracer, const struct real_inode *inode)
+struct known_libjvm *libjvms_find(struct libjvms *libjvms, const struct real_inode *inode)
 {
 	struct known_libjvm *libjvm;
 
-	read_changes(tracer);
-	DL_FOREACH(tracer->libjvms, libjvm) {
-		if (!libjvm->is_stale && memcmp(&libjvm->inode, inode, sizeof(*inode)) == 0) {
+	libjvms_read_changes(libjvms);
+	DL_FOREACH(libjvms->known, libjvm) {
+		if (!libjvm->is_overwritten && memcmp(&libjvm->inode, inode, sizeof(*inode)) == 0) {
 			libjvm->used_ns = clock_monotonic_ns();
 			return libjvm;
 		}
@@ -106,51 +133,14 @@ struct known_libjvm *libjvm_lookup(struct tracer *tracer, const struct real_inod
 	return NULL;
 }
 
-static int find_code_delta(struct elf_file *file, uint64_t *ret)
+static void arm_inode(struct libjvms *libjvms, struct known_libjvm *libjvm)
 {
-	struct elf_symbol symbol;
-	uint64_t offset;
-	int error = elf_file_export(file, "JNI_CreateJavaVM", &symbol)
-			    ?: elf_file_offset_of(file, symbol.address, &offset);
-
-	if (!error)
-		*ret = symbol.address - offset;
-	return error;
-}
-
-static int plan(struct known_libjvm *known, const struct process *process)
-{
-	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
-	_cleanup_close_ int root_fd = process ? openat(process->dir_fd, "root", O_PATH | O_CLOEXEC)
-					      : open("/", O_PATH | O_CLOEXEC);
-	int error = libjvm_open(known->fd, &known->problem, &libjvm);
-
-	if (error)
-		return error;
-	known->facts = libjvm->facts;
-	if (find_code_delta(libjvm->elf, &known->code_delta) != 0)
-		return reason_set(&known->problem, -ENOEXEC, "it exports no JNI_CreateJavaVM");
-	debug_file_adopt(libjvm->elf, known->path, root_fd);
-	if (inspection_plan_new(libjvm, &known->inspection) != 0)
-		return reason_set(&known->problem, -ENOMEM, "out of memory");
-	return probe_plan_init(&known->plan, libjvm, &known->problem);
-}
-
-static void prepare(struct tracer *tracer, struct known_libjvm *libjvm,
-		    const struct process *process)
-{
-	/* First, so that a write during planning is seen too. */
-	libjvm->change_watch =
-		inotify_add_watch(tracer->changes_fd, file_path_of_fd(libjvm->fd).text, IN_MODIFY);
-	if (plan(libjvm, process) != 0)
-		return;
-	libjvm->problem.text[0] = '\0';
 	/* Unwatched, the inode is not armed for JVMs to come: each gets probes of its own. */
-	if (tracer->by_pid || libjvm->facts.supports_checkpoint || libjvm->change_watch < 0)
+	if (!libjvms->arms_inodes || libjvm->problem.text[0] ||
+	    libjvm->entry->analysis.facts.supports_checkpoint || libjvm->change_watch < 0)
 		return;
 
-	int error = programs_arm(tracer->programs, &libjvm->plan, libjvm->fd, 0, libjvm,
-				 &libjvm->probes);
+	int error = arm(libjvms, libjvm, 0, &libjvm->probes);
 
 	if (error)
 		reason_format(&libjvm->problem, "the kernel refused its uprobes: %s",
@@ -158,81 +148,89 @@ static void prepare(struct tracer *tracer, struct known_libjvm *libjvm,
 	libjvm->armed_ns = clock_monotonic_ns();
 }
 
-struct known_libjvm *libjvm_adopt(struct tracer *tracer, int fd, const char *path,
-				  const struct process *process)
+struct known_libjvm *libjvms_add(struct libjvms *libjvms, int fd, const char *path,
+				 const struct process *process)
 {
 	struct real_inode inode;
-	struct stat status;
 
-	if (fstat(fd, &status) < 0 || programs_inode_of(tracer->programs, fd, &inode) != 0)
+	if (programs_inode_of(libjvms->programs, fd, &inode) != 0)
 		return NULL;
 
-	struct known_libjvm *libjvm = libjvm_lookup(tracer, &inode);
+	struct known_libjvm *libjvm = libjvms_find(libjvms, &inode);
 
 	if (libjvm)
 		return libjvm;
-	evict_idle(tracer);
+	evict_idle(libjvms);
 	libjvm = malloc(sizeof(*libjvm));
 	if (!libjvm)
 		return NULL;
 	*libjvm = (struct known_libjvm){
 		.inode = inode,
-		.stat_device = status.st_dev,
-		.stat_inode = status.st_ino,
-		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+		.file = file_identity_of(fd),
+		.catalogue = &libjvms->catalogue,
 		.path = strdup(path),
+		/* Before the analysis, so that a write during that is seen too. */
+		.change_watch =
+			inotify_add_watch(libjvms->changes_fd, file_path_of_fd(fd).text, IN_MODIFY),
 		.used_ns = clock_monotonic_ns(),
 	};
-	DL_APPEND(tracer->libjvms, libjvm);
-	if (libjvm->fd < 0 || !libjvm->path) {
-		libjvm_destroy(tracer, libjvm);
+	DL_APPEND(libjvms->known, libjvm);
+
+	const struct analysis_request request = {fd, path, ANALYSIS_PROBES};
+	struct catalogue_entry *entry = libjvm->entry =
+		catalogue_get(&libjvms->catalogue, &request, process);
+
+	if (!entry || !libjvm->path) {
+		destroy(libjvms, libjvm);
 		return NULL;
 	}
-	prepare(tracer, libjvm, process);
-	log_debug("%s: %zu sites %s", path, libjvm->plan.sites.count, libjvm->problem.text);
+	libjvm->problem = entry->error ? entry->reason : entry->analysis.probes_problem;
+	arm_inode(libjvms, libjvm);
+	log_debug("%s: %zu sites %s", path, entry->analysis.probes.sites.count,
+		  libjvm->problem.text);
 	return libjvm;
 }
 
-static bool is_same_inode(struct tracer *tracer, int fd, const struct real_inode *wanted)
+static bool is_same_inode(struct programs *programs, int fd, const struct real_inode *wanted)
 {
 	struct real_inode inode;
 
-	return fd >= 0 && programs_inode_of(tracer->programs, fd, &inode) == 0 &&
+	return fd >= 0 && programs_inode_of(programs, fd, &inode) == 0 &&
 	       memcmp(&inode, wanted, sizeof(inode)) == 0;
 }
 
 /* After a copy-up, even map_files opens the upper copy, while the process runs the lower one. */
-static int open_mapped(struct tracer *tracer, const struct process *process,
+static int open_mapped(struct programs *programs, const struct process *process,
 		       const struct mapping *mapping, const struct real_inode *inode)
 {
 	_cleanup_(path_list_deinit) struct path_list layers = {0};
 	_cleanup_close_ int direct = mapping_open(process, mapping);
 
-	if (is_same_inode(tracer, direct, inode))
+	if (is_same_inode(programs, direct, inode))
 		return take_fd(direct);
 	overlay_lower_paths(process, mapping, &layers);
 	array_for_each(path, &layers) {
 		_cleanup_close_ int lower = file_open_regular(AT_FDCWD, *path);
 
-		if (is_same_inode(tracer, lower, inode))
+		if (is_same_inode(programs, lower, inode))
 			return take_fd(lower);
 	}
 	return direct < 0 ? direct : -ESTALE;
 }
 
-struct known_libjvm *libjvm_of_mapping(struct tracer *tracer, const struct process *process,
-				       const struct mapping *mapping, struct reason *reason)
+struct known_libjvm *libjvms_add_mapped(struct libjvms *libjvms, const struct process *process,
+					const struct mapping *mapping, struct reason *reason)
 {
 	struct real_inode inode;
-	int error = programs_inode_at(tracer->programs, process->pid, mapping->start, &inode);
+	int error = programs_inode_at(libjvms->programs, process->pid, mapping->start, &inode);
 	_cleanup_close_ int fd = -1;
 
 	if (!error) {
-		struct known_libjvm *known = libjvm_lookup(tracer, &inode);
+		struct known_libjvm *known = libjvms_find(libjvms, &inode);
 
 		if (known)
 			return known;
-		fd = open_mapped(tracer, process, mapping, &inode);
+		fd = open_mapped(libjvms->programs, process, mapping, &inode);
 	} else {
 		/* The iterator skips a process whose first thread has exited. */
 		fd = mapping_open(process, mapping);
@@ -241,41 +239,22 @@ struct known_libjvm *libjvm_of_mapping(struct tracer *tracer, const struct proce
 		reason_format(reason, "it was copied up, and its lower layer is out of our reach");
 	else
 		reason_format(reason, "it cannot be opened: %s", strerror(fd < 0 ? -fd : ENOMEM));
-	return fd < 0 ? NULL : libjvm_adopt(tracer, fd, mapping->path, process);
+	return fd < 0 ? NULL : libjvms_add(libjvms, fd, mapping->path, process);
 }
 
-static void arm_in_advance(struct tracer *tracer, const char *path)
+void libjvms_pin(struct libjvms *libjvms, const char *path)
 {
 	_cleanup_close_ int fd = file_open_regular(AT_FDCWD, path);
-	struct known_libjvm *libjvm = fd < 0 ? NULL : libjvm_adopt(tracer, fd, path, NULL);
+	struct known_libjvm *libjvm = fd < 0 ? NULL : libjvms_add(libjvms, fd, path, NULL);
 
-	/* One that cannot be armed is reported if a JVM ever runs it. */
 	if (libjvm)
 		libjvm->is_pinned = true;
 }
 
-int libjvms_init(struct tracer *tracer)
+void libjvms_deinit(struct libjvms *libjvms)
 {
-	tracer->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-
-	int error = tracer->changes_fd < 0 ? -errno
-					   : loop_add(tracer->loop, &tracer->on_change,
-						      tracer->changes_fd, on_change);
-
-	if (error)
-		return log_error(
-			error,
-			"cannot watch files for changes: %s; raise fs.inotify.max_user_instances",
-			strerror(-error));
-	array_for_each(path, tracer->options.libjvms)
-		arm_in_advance(tracer, *path);
-	return 0;
-}
-
-void libjvms_deinit(struct tracer *tracer)
-{
-	while (tracer->libjvms)
-		libjvm_destroy(tracer, tracer->libjvms);
-	loop_remove(&tracer->on_change);
-	closep(&tracer->changes_fd);
+	while (libjvms->known)
+		destroy(libjvms, libjvms->known);
+	catalogue_deinit(&libjvms->catalogue);
+	closep(&libjvms->changes_fd);
 }

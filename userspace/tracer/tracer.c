@@ -1,70 +1,112 @@
-#include <utlist.h>
+#include "tracer/tracer.h"
 
-#include "tracer/internal.h"
-#include "util/clock.h"
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
 
-void tracer_check(struct tracer *tracer, int error)
+#include "tracer/discovery.h"
+
+/* Each part uses only those before it. */
+struct tracer {
+	struct program_options options;
+	struct programs *programs;
+	struct reporter reporter;
+	struct libjvms libjvms;
+	struct record_queue queue;
+	struct jvm_table jvms;
+	struct dispatcher dispatcher;
+	struct discovery discovery;
+	struct loop_source on_change, on_due, on_file_read;
+};
+
+static int on_change(struct loop_source *source)
 {
-	if (!tracer->error && error == -ENOMEM)
-		log_message("out of memory; tracing stops here");
-	tracer->error = tracer->error ?: error;
+	struct tracer *tracer = container_of(source, struct tracer, on_change);
+
+	libjvms_read_changes(&tracer->libjvms);
+	return dispatcher_flush(&tracer->dispatcher);
 }
 
-int tracer_settle(struct tracer *tracer)
+static int on_due(struct loop_source *source)
 {
-	records_handle(tracer);
-	tracer_check(tracer, tracer->listener->idle(tracer->listener));
-	return tracer->error;
+	struct tracer *tracer = container_of(source, struct tracer, on_due);
+
+	jvm_table_inspect_due(&tracer->jvms);
+	return dispatcher_flush(&tracer->dispatcher);
 }
 
-void tracer_report_gap(struct tracer *tracer, enum gap_reason reason, int64_t count,
-		       const char *detail)
+static int on_file_read(struct loop_source *source)
 {
-	const struct observation gap = {
-		.kind = OBSERVED_GAP,
-		.time_ns = clock_wall_ns(),
-		.gap = {.reason = reason,
-			.duration_ns = UNKNOWN,
-			.count = count,
-			.detail = detail,
-			.scope = GAP_OF_UNWATCHED},
+	struct tracer *tracer = container_of(source, struct tracer, on_file_read);
+
+	eventfd_read(source->fd, &(eventfd_t){0});
+	jvm_table_deliver_files(&tracer->jvms);
+	return dispatcher_flush(&tracer->dispatcher);
+}
+
+static void connect_parts(struct tracer *tracer, struct tracer_listener *listener)
+{
+	const struct targets *targets = tracer->options.targets;
+	bool by_pid =
+		targets->pids.count && !targets->included.count && !tracer->options.follow_forks;
+
+	tracer->reporter.listener = listener;
+	tracer->libjvms =
+		(struct libjvms){tracer->programs, .arms_inodes = !by_pid, .changes_fd = -1};
+	tracer->jvms = (struct jvm_table){
+		.reporter = &tracer->reporter,
+		.programs = tracer->programs,
+		.inspector = {&tracer->libjvms, &tracer->queue},
+		.readers = {WORKERS(1), .done_fd = -1},
+		.timer = &tracer->on_due,
+		.by_pid = by_pid,
 	};
-
-	tracer_check(tracer, tracer->listener->observe(tracer->listener, NULL, &gap));
+	tracer->dispatcher = (struct dispatcher){&tracer->queue, &tracer->jvms};
+	tracer->discovery = (struct discovery){&tracer->options, &tracer->libjvms, &tracer->jvms,
+					       &tracer->dispatcher};
 }
 
-static int start_parts(struct tracer *tracer)
+static int add_sources(struct tracer *tracer, struct loop *loop)
 {
-	int error = records_init(tracer) ?: late_start_init(tracer) ?: agent_files_init(tracer);
+	int fd = tracer->jvms.readers.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int error = fd < 0 ? -errno : loop_add(loop, &tracer->on_file_read, fd, on_file_read);
 
+	error = error
+			?: record_queue_init(&tracer->queue, tracer->programs->ring_fd,
+					     &tracer->reporter);
+	error = error ?: dispatcher_start(&tracer->dispatcher, loop);
+	error = error ?: loop_add_timer(loop, &tracer->on_due, on_due);
 	if (error)
 		return log_error(error, "cannot set up tracing: %s", strerror(-error));
-	return libjvms_init(tracer) ?: discovery_init(tracer) ?: tracer_settle(tracer);
+	fd = tracer->libjvms.changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	error = fd < 0 ? -errno : loop_add(loop, &tracer->on_change, fd, on_change);
+	if (error)
+		return log_error(
+			error,
+			"cannot watch files for changes: %s; raise fs.inotify.max_user_instances",
+			strerror(-error));
+	return 0;
 }
 
 int tracer_new(const struct tracer_options *options, struct loop *loop,
 	       struct tracer_listener *listener, struct tracer **ret)
 {
 	_cleanup_(tracer_freep) struct tracer *tracer = calloc(1, sizeof(*tracer));
-	const struct targets *targets = options->programs.targets;
 	struct reason reason;
 
 	if (!tracer)
 		return log_error(-ENOMEM, "out of memory");
-	tracer->options = *options;
-	tracer->listener = listener;
-	tracer->loop = loop;
-	tracer->hashers = WORKERS(1);
-	tracer->changes_fd = tracer->hashed_fd = -1;
-	tracer->wall_offset_ns = clock_wall_offset_ns(CLOCK_BOOTTIME);
-	tracer->by_pid =
-		targets->pids.count && !targets->included.count && !options->programs.follow_forks;
+	tracer->options = options->programs;
 
 	int error = programs_new(&options->programs, &reason, &tracer->programs);
 
+	connect_parts(tracer, listener);
+	error = error ? log_error(error, "%s", reason.text) : add_sources(tracer, loop);
 	if (error)
-		return log_error(error, "%s", reason.text);
-	error = start_parts(tracer);
+		return error;
+	array_for_each(path, options->libjvms)
+		libjvms_pin(&tracer->libjvms, *path);
+	error = discovery_start(&tracer->discovery, loop, options->hold_channel)
+			?: dispatcher_flush(&tracer->dispatcher);
 	if (!error)
 		*ret = take_ptr(tracer);
 	return error;
@@ -74,38 +116,39 @@ void tracer_free(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	discovery_deinit(tracer);
-	workers_wait(&tracer->hashers);
-	while (tracer->jvms)
-		jvm_free(tracer->jvms);
-	libjvms_deinit(tracer);
-	records_deinit(tracer);
+	loop_remove(&tracer->on_change);
 	loop_remove(&tracer->on_due);
-	loop_remove(&tracer->on_hashed);
-	closep(&tracer->hashed_fd);
+	loop_remove(&tracer->on_file_read);
+	discovery_stop(&tracer->discovery);
+	dispatcher_stop(&tracer->dispatcher);
+	jvm_table_deinit(&tracer->jvms);
+	record_queue_deinit(&tracer->queue);
+	libjvms_deinit(&tracer->libjvms);
 	programs_free(tracer->programs);
 	free(tracer);
 }
 
+bool tracer_access(const struct jvm_identity *identity, struct jvm_access *ret)
+{
+	const struct jvm *jvm = container_of(identity, struct jvm, identity);
+	const struct known_libjvm *libjvm = jvm->libjvm;
+
+	if (jvm->process.dir_fd < 0 || !jvm->analysis || libjvm->is_overwritten || !jvm->load_bias)
+		return false;
+	*ret = (struct jvm_access){&jvm->process,     libjvm->entry,
+				   libjvm->catalogue, libjvm->path,
+				   jvm->load_bias,    libjvm->probes.id || jvm->probes.id};
+	return true;
+}
+
 bool tracer_is_done(const struct tracer *tracer)
 {
-	return tracer->by_pid && !tracer->jvms;
+	return tracer->jvms.by_pid && !tracer->jvms.all;
 }
 
 bool tracer_is_partial(const struct tracer *tracer)
 {
-	return tracer->is_partial;
-}
-
-static void disarm_all(struct tracer *tracer)
-{
-	struct known_libjvm *libjvm;
-	struct jvm *jvm;
-
-	DL_FOREACH(tracer->libjvms, libjvm)
-		programs_disarm(tracer->programs, &libjvm->probes);
-	DL_FOREACH(tracer->jvms, jvm)
-		programs_disarm(tracer->programs, &jvm->probes);
+	return tracer->reporter.is_partial;
 }
 
 /* A start script often ends before the JVM that it has put in the background does anything. */
@@ -114,7 +157,7 @@ static void warn_of_survivor(const struct tracer *tracer)
 	_cleanup_(pid_list_deinit) struct pid_list pids = {0};
 	pid_t survivor = 0;
 
-	if (!tracer->options.programs.follow_forks || process_list(&pids) != 0)
+	if (!tracer->options.follow_forks || process_list(&pids) != 0)
 		return;
 	array_for_each(pid, &pids) {
 		_cleanup_(process_deinit) struct process process = PROCESS_NONE;
@@ -122,7 +165,7 @@ static void warn_of_survivor(const struct tracer *tracer)
 		if (!programs_is_target(tracer->programs, *pid) ||
 		    process_open(*pid, &process) != 0)
 			continue;
-		if (pid_list_has(&tracer->options.programs.targets->pids, *pid))
+		if (pid_list_has(&tracer->options.targets->pids, *pid))
 			return;
 		survivor = survivor ?: *pid;
 	}
@@ -134,27 +177,12 @@ static void warn_of_survivor(const struct tracer *tracer)
 
 int tracer_finish(struct tracer *tracer)
 {
-	if (tracer->mmap_watch)
-		tracer_check(tracer, mmap_watch_drain(tracer->mmap_watch));
-	discovery_deinit(tracer);
-	records_handle(tracer);
-	disarm_all(tracer);
+	if (tracer->discovery.mmap_watch)
+		reporter_check(&tracer->reporter, mmap_watch_drain(tracer->discovery.mmap_watch));
+	discovery_stop(&tracer->discovery);
+	dispatcher_run(&tracer->dispatcher);
+	libjvms_disarm_all(&tracer->libjvms);
 	warn_of_survivor(tracer);
-	workers_wait(&tracer->hashers);
-	while (tracer->jvms) {
-		struct jvm *jvm = tracer->jvms;
-
-		agent_files_deliver(jvm, true);
-		if (jvm->has_ended) {
-			jvm_release_if_over(jvm);
-			continue;
-		}
-		if (jvm->is_announced) {
-			late_start_report(jvm, "it was still starting when watching ended");
-			tracer_check(tracer, tracer->listener->release(tracer->listener,
-								       &jvm->identity, false));
-		}
-		jvm_free(jvm);
-	}
-	return tracer->error;
+	jvm_table_release_all(&tracer->jvms);
+	return tracer->reporter.error;
 }

@@ -2,26 +2,10 @@
 #pragma once
 
 #include "host/jdks.h"
-#include "model/observation.h"
+#include "hotspot/catalogue.h"
+#include "tracer/listener.h"
 #include "tracer/programs.h"
 #include "util/loop.h"
-
-struct jvm_identity {
-	pid_t pid;
-	char id[JVM_ID_SIZE];
-	void *context; /* the listener's; NULL at first */
-};
-
-/* An error from any of these ends the tracing. */
-struct tracer_listener {
-	/* `jvm` is NULL for a gap that belongs to no known JVM. */
-	int (*observe)(struct tracer_listener *listener, struct jvm_identity *jvm,
-		       const struct observation *observation);
-	/* Nothing more will come of this JVM: it has ended, or watching has. */
-	int (*release)(struct tracer_listener *listener, struct jvm_identity *jvm, bool has_ended);
-	/* Nothing more has come for now. */
-	int (*idle)(struct tracer_listener *listener);
-};
 
 /* All that these point to must outlast the tracer. */
 struct tracer_options {
@@ -35,9 +19,10 @@ struct tracer;
 /* A JVM's process and library, for those who read or probe more of it. */
 struct jvm_access {
 	const struct process *process;
-	const struct libjvm_facts *facts;
+	/* The file that it runs. To keep it or add a part, ask `catalogue` for its descriptor. */
+	const struct catalogue_entry *libjvm;
+	struct catalogue *catalogue; /* ends with the tracer */
 	const char *libjvm_path;
-	int libjvm_fd; /* the file that it runs, and that its probes are attached through */
 	uint64_t load_bias;
 	bool may_probe; /* false if it may be checkpointed */
 };

@@ -84,7 +84,7 @@ int libraries_add_libjvm(struct malloc_counter *counter, struct counted_jvm *jvm
 {
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	struct planned_file *plan =
-		planned_files_get(&counter->plans, access->libjvm_fd, USE_AS_LIBJVM, access);
+		planned_files_get(&counter->plans, access->libjvm->fd, USE_AS_LIBJVM, access);
 
 	if (!plan)
 		return -ENOMEM;

@@ -1,15 +1,13 @@
-/*
- * The records of agents. The JVM calls an agent in steps, all on one thread:
- *   1. it looks for the entry point in the program itself, under a name such as Agent_OnLoad_foo;
- *   2. failing that, it loads the library and looks there;
- *   3. it makes the call.
- * The last lookup before a call says whose it is. One that no call follows was a failure.
- */
-#include "event/instrument.h"
-#include "tracer/internal.h"
+#include "tracer/records/agent.h"
 
-/* Attempts end with their call, so only threads that are in the midst of one count. */
-#define ATTEMPT_LIMIT 1024
+#include "event/instrument.h"
+#include "tracer/launcher_jar.h"
+#include "util/table.h"
+
+/* A launcher agent takes one or two envs. */
+#define LAUNCHER_JAR_READ_LIMIT 2
+/* Searches end with their call, so only threads that are in the midst of one count. */
+#define SEARCH_LIMIT 1024
 #define UNLOAD_SYMBOL "Agent_OnUnload"
 
 static const char *const entry_symbols[] = {
@@ -18,7 +16,7 @@ static const char *const entry_symbols[] = {
 	[ENTRY_JVM_ON_LOAD] = "JVM_OnLoad",
 };
 
-struct attempt {
+struct search {
 	uint32_t thread;
 	uint64_t record, handle;
 	int64_t start_ns;
@@ -27,52 +25,51 @@ struct attempt {
 	UT_hash_handle hh;
 };
 
-static void attempt_free(struct attempt *attempt)
+static void search_free(struct search *search)
 {
-	free(attempt->name);
-	free(attempt->options);
-	free(attempt->symbol);
-	free(attempt->path);
-	free(attempt->error);
-	free(attempt);
+	free(search->name);
+	free(search->options);
+	free(search->symbol);
+	free(search->path);
+	free(search->error);
+	free(search);
 }
 
-static struct attempt *attempt_of(const struct incoming *incoming)
+/* The steps of a search whose beginning was not seen say nothing that we could use. */
+static struct search *search_of(const struct agent_calls *calls, const struct incoming *incoming)
 {
-	struct attempt *attempt;
+	struct search *search;
 
-	HASH_FIND(hh, incoming->jvm->attempts, &incoming->record->thread, sizeof(uint32_t),
-		  attempt);
-	return attempt;
+	HASH_FIND(hh, calls->searches, &incoming->record->thread, sizeof(uint32_t), search);
+	return search;
 }
 
-static void attempt_drop(struct jvm *jvm, struct attempt *attempt)
+static void search_drop(struct agent_calls *calls, struct search *search)
 {
-	HASH_DELETE(hh, jvm->attempts, attempt);
-	attempt_free(attempt);
+	HASH_DELETE(hh, calls->searches, search);
+	search_free(search);
 }
 
-void attempts_forget(struct jvm *jvm)
+void agent_calls_forget_searches(struct agent_calls *calls)
 {
-	table_free_all(jvm->attempts, attempt_free);
+	table_free_all(calls->searches, search_free);
 }
 
-static struct attempt *attempt_begin(struct incoming *incoming)
+static struct search *search_begin(struct agent_calls *calls, const struct incoming *incoming)
 {
-	struct jvm *jvm = incoming->jvm;
-	struct attempt *attempt = calloc(1, sizeof(*attempt));
+	struct search *search = calloc(1, sizeof(*search));
 
-	if (HASH_COUNT(jvm->attempts) >= ATTEMPT_LIMIT)
-		attempt_drop(jvm, jvm->attempts);
-	if (attempt) {
-		attempt->thread = incoming->record->thread;
-		attempt->start_ns = incoming->time_ns;
-		HASH_ADD(hh, jvm->attempts, thread, sizeof(attempt->thread), attempt);
-		if (table_added(attempt))
-			return attempt;
+	if (HASH_COUNT(calls->searches) >= SEARCH_LIMIT)
+		search_drop(calls, calls->searches);
+	if (search) {
+		search->thread = incoming->record->thread;
+		search->start_ns = incoming->time_ns;
+		HASH_ADD(hh, calls->searches, thread, sizeof(search->thread), search);
+		if (table_added(search))
+			return search;
 	}
-	free(attempt);
-	tracer_check(jvm->tracer, -ENOMEM);
+	free(search);
+	reporter_check(calls->jvm->reporter, -ENOMEM);
 	return NULL;
 }
 
@@ -80,249 +77,222 @@ static void keep_text(struct incoming *incoming, char **slot)
 {
 	struct record_text storage;
 
-	tracer_check(incoming->jvm->tracer,
-		     text_replace(slot, record_text_string(&incoming->texts, &storage)));
+	reporter_check(incoming->jvm->reporter,
+		       text_replace(slot, record_text_string(&incoming->texts, &storage)));
 }
 
-static bool is_unload(const struct attempt *attempt)
+static bool is_unload(const struct search *search)
 {
-	return attempt->symbol && text_after(attempt->symbol, UNLOAD_SYMBOL);
+	return search->symbol && text_after(search->symbol, UNLOAD_SYMBOL);
 }
 
 /* Only a statically linked agent has its name after the entry point's. */
-static struct library_ref library_of(const struct attempt *attempt, const char *plain_symbol)
+static struct library_ref library_of(const struct search *search, const char *plain_symbol)
 {
-	bool is_static = !text_equals(attempt->symbol, plain_symbol);
+	bool is_static = !text_equals(search->symbol, plain_symbol);
 
-	return (struct library_ref){attempt->handle, is_static ? NULL : attempt->path,
-				    attempt->name, is_static};
+	return (struct library_ref){search->handle, is_static ? NULL : search->path, search->name,
+				    is_static};
 }
 
-static bool request_of(const struct attempt *attempt, struct startup_request *ret)
+static bool request_of(const struct search *search, struct startup_request *ret)
 {
-	for (size_t entry = 0; attempt->symbol && entry < ARRAY_SIZE(entry_symbols); entry++) {
-		if (text_after(attempt->symbol, entry_symbols[entry])) {
-			*ret = (struct startup_request){attempt->record,
-							library_of(attempt, entry_symbols[entry]),
-							entry,
-							attempt->symbol,
-							attempt->options,
-							attempt->is_off_listener};
+	for (size_t entry = 0; search->symbol && entry < ARRAY_SIZE(entry_symbols); entry++) {
+		if (text_after(search->symbol, entry_symbols[entry])) {
+			*ret = (struct startup_request){
+				search->record,	 library_of(search, entry_symbols[entry]),
+				entry,		 search->symbol,
+				search->options, search->is_off_listener};
 			return true;
 		}
 	}
 	return false;
 }
 
-/* Ends an attempt: as a failure, if its last lookup found nothing. */
-static void attempt_conclude(struct jvm *jvm, struct attempt *attempt, int64_t time_ns)
+/* Ends a search: as a failure, if its last lookup found nothing. */
+static void search_end(struct agent_calls *calls, struct search *search, int64_t time_ns)
 {
 	struct observation failure = {
 		OBSERVED_STARTUP_FAILURE,
-		attempt->start_ns,
-		attempt->thread,
+		search->start_ns,
+		search->thread,
 		.failure = {.cause = STARTUP_ENTRY_POINT_MISSING,
-			    .duration_ns = time_ns - attempt->start_ns},
+			    .duration_ns = time_ns - search->start_ns},
 	};
 	struct startup_request *request = &failure.failure.request;
 
-	if (attempt->has_result && !attempt->is_found && request_of(attempt, request)) {
-		if (attempt->tries_program) {
-			request->library = (struct library_ref){.name = attempt->name};
+	if (search->has_result && !search->is_found && request_of(search, request)) {
+		if (search->tries_program) {
+			request->library = (struct library_ref){.name = search->name};
 			request->symbol = entry_symbols[request->entry];
 			failure.failure.cause = STARTUP_LIBRARY_NOT_LOADED;
-			failure.failure.error = attempt->error;
+			failure.failure.error = search->error;
 		}
-		jvm_observe(jvm, &failure);
+		jvm_observe(calls->jvm, &failure);
 	}
-	attempt_drop(jvm, attempt);
+	search_drop(calls, search);
 }
 
-void attempts_conclude(struct jvm *jvm, int64_t time_ns)
+void agent_calls_end_searches(struct agent_calls *calls, int64_t time_ns)
 {
-	while (jvm->attempts)
-		attempt_conclude(jvm, jvm->attempts, time_ns);
+	while (calls->searches)
+		search_end(calls, calls->searches, time_ns);
 }
 
-static void on_find_function(struct incoming *incoming, struct attempt *attempt)
+void agent_on_find_function(struct agent_calls *calls, struct incoming *incoming)
 {
-	uint64_t record = incoming->record->find_function.agent;
+	const struct find_function_payload *find = &incoming->record->find_function;
+	struct search *search = search_of(calls, incoming);
 
-	if (attempt && attempt->record != record)
-		attempt_conclude(incoming->jvm, take_ptr(attempt), incoming->time_ns);
-	attempt = attempt ?: attempt_begin(incoming);
-	if (!attempt)
+	if (search && search->record != find->agent)
+		search_end(calls, take_ptr(search), incoming->time_ns);
+	search = search ?: search_begin(calls, incoming);
+	if (!search)
 		return;
-	attempt->record = record;
-	attempt->tries_program = incoming->record->find_function.tries_program;
-	attempt->is_off_listener =
-		is_off_listener(incoming->jvm, incoming->record->find_function.is_named_listener);
-	attempt->has_result = attempt->is_found = false;
-	keep_text(incoming, &attempt->name);
-	keep_text(incoming, &attempt->options);
+	search->record = find->agent;
+	search->tries_program = find->tries_program;
+	search->is_off_listener = attach_is_off_listener(calls->jvm, find->is_named_listener);
+	search->has_result = search->is_found = false;
+	keep_text(incoming, &search->name);
+	keep_text(incoming, &search->options);
 }
 
-static void on_lookup(struct incoming *incoming, struct attempt *attempt)
+void agent_on_lookup(struct agent_calls *calls, struct incoming *incoming)
 {
+	struct search *search = search_of(calls, incoming);
 	struct record_text storage;
 	struct walked_path walked;
 
-	attempt->handle = incoming->record->lookup.handle;
-	keep_text(incoming, &attempt->symbol);
+	if (!search)
+		return;
+	search->handle = incoming->record->lookup.handle;
+	keep_text(incoming, &search->symbol);
 
 	const char *loader_name = record_text_string(&incoming->texts, &storage);
 	const char *path = NULL;
 
 	record_text_path(&incoming->texts, &walked);
 	if (loader_name && *loader_name)
-		path = library_path(incoming->jvm, attempt->handle, loader_name, &walked,
-				    incoming->record->lookup.library_address);
-	tracer_check(incoming->jvm->tracer, text_replace(&attempt->path, path));
+		path = library_paths_get(calls->paths, search->handle, loader_name, &walked,
+					 incoming->record->lookup.library_address);
+	reporter_check(calls->jvm->reporter, text_replace(&search->path, path));
 }
 
-static void on_lookup_result(struct incoming *incoming, struct attempt *attempt)
+static void observe_unload(struct incoming *incoming, enum observation_kind kind,
+			   const struct search *search)
 {
-	attempt->has_result = true;
-	attempt->is_found = incoming->record->is_found;
-	if (is_unload(attempt)) {
-		struct observation seen = incoming_observation(incoming, OBSERVED_UNLOAD_FUNCTION);
+	const struct library_ref library = library_of(search, UNLOAD_SYMBOL);
 
-		seen.unload.library = library_of(attempt, UNLOAD_SYMBOL);
-		seen.unload.defined = attempt->is_found;
-		jvm_observe(incoming->jvm, &seen);
-	}
+	incoming_observe(incoming,
+			 &(struct observation){kind, .unload = {library, search->is_found}});
 }
 
-static void on_entry_call(struct incoming *incoming, struct attempt *attempt)
+void agent_on_lookup_result(struct agent_calls *calls, struct incoming *incoming)
 {
-	struct observation call = incoming_observation(incoming, OBSERVED_STARTUP_CALL);
+	struct search *search = search_of(calls, incoming);
+
+	if (!search)
+		return;
+	search->has_result = true;
+	search->is_found = incoming->record->is_found;
+	if (is_unload(search))
+		observe_unload(incoming, OBSERVED_UNLOAD_FUNCTION, search);
+}
+
+void agent_on_load_failed(struct agent_calls *calls, struct incoming *incoming)
+{
+	struct search *search = search_of(calls, incoming);
+
+	if (search)
+		keep_text(incoming, &search->error);
+}
+
+void agent_on_entry_call(struct agent_calls *calls, struct incoming *incoming)
+{
+	struct search *search = search_of(calls, incoming);
+	struct observation call = {OBSERVED_STARTUP_CALL};
 	struct record_text options;
 
-	if (attempt->is_found && is_unload(attempt)) {
-		call.kind = OBSERVED_UNLOAD_CALL;
-		call.unload.library = library_of(attempt, UNLOAD_SYMBOL);
-		call.unload.defined = true;
-		jvm_observe(incoming->jvm, &call);
-	} else if (attempt->is_found && request_of(attempt, &call.startup)) {
+	if (!search)
+		return;
+	if (search->is_found && is_unload(search)) {
+		observe_unload(incoming, OBSERVED_UNLOAD_CALL, search);
+	} else if (search->is_found && request_of(search, &call.startup)) {
 		call.startup.options = record_text_string(&incoming->texts, &options);
-		jvm_observe(incoming->jvm, &call);
-		incoming->jvm->starting_thread = call.thread;
-		agent_files_on_call(incoming->jvm, &call);
+		incoming_observe(incoming, &call);
+		calls->starting_thread = call.thread;
+		agent_files_on_call(calls->files, &call);
 	}
 	/* JDK 25.0.2 calls an Agent_OnLoad that it did not find, and crashes. */
-	attempt_conclude(incoming->jvm, attempt, incoming->time_ns);
+	search_end(calls, search, incoming->time_ns);
 }
 
-/* The steps of an attempt whose beginning was not seen say nothing that we could use. */
-static void on_attempt_step(struct incoming *incoming, struct attempt *attempt)
+void agent_on_attach_end(struct agent_calls *calls, struct incoming *incoming)
 {
-	switch (incoming->record->kind) {
-	case RECORD_LOOKUP:
-		on_lookup(incoming, attempt);
-		break;
-	case RECORD_LOOKUP_RESULT:
-		on_lookup_result(incoming, attempt);
-		break;
-	case RECORD_LOAD_FAILED:
-		keep_text(incoming, &attempt->error);
-		break;
-	case RECORD_ENTRY_CALL:
-		on_entry_call(incoming, attempt);
-		break;
-	case RECORD_ATTACH_END:
-		attempt_conclude(incoming->jvm, attempt, incoming->time_ns);
-		break;
-	}
+	struct search *search = search_of(calls, incoming);
+
+	if (search)
+		search_end(calls, search, incoming->time_ns);
 }
 
-static void on_env_create(struct incoming *incoming)
+static char *find_launcher_jar(struct agent_calls *calls)
 {
-	struct observation create = incoming_observation(incoming, OBSERVED_ENV_CREATE);
+	const struct jvm *jvm = calls->jvm;
+
+	if (!jvm->analysis || jvm->process.dir_fd < 0 ||
+	    calls->launcher_jar_reads == LAUNCHER_JAR_READ_LIMIT)
+		return NULL;
+	calls->launcher_jar_reads++;
+	return launcher_jar_find(&jvm->process,
+				 jvm->load_bias + jvm->analysis->probes.layout.java_command);
+}
+
+void agent_on_env_create(struct agent_calls *calls, struct incoming *incoming)
+{
 	const struct env_create_payload *created = &incoming->record->env_create;
-	struct jvm *jvm = incoming->jvm;
+	struct observation seen = {OBSERVED_ENV_CREATE, .env = {created->env, created->version}};
+	struct jvm *jvm = calls->jvm;
 	/* An agent that ends in a jump to GetEnv leaves the JVM's call of it as the caller. */
-	bool is_tail_call = jvm->libjvm && probe_plan_kinds_at(&jvm->libjvm->plan, PROGRAM_AGENTS,
-							       created->caller_in_libjvm) &
-						   SITE_AGENT_RETURN;
+	bool is_tail_call =
+		jvm->analysis && probe_plan_kinds_at(&jvm->analysis->probes, PROGRAM_AGENTS,
+						     created->caller_in_libjvm) &
+					 SITE_AGENT_RETURN;
 	struct walked_path walked;
 
 	record_text_path(&incoming->texts, &walked);
 
 	_cleanup_free_ char *caller =
-		is_tail_call ? NULL : jvm_resolve_path(jvm, &walked, created->caller);
+		is_tail_call ? NULL : mapped_path_resolve(&jvm->process, &walked, created->caller);
 
-	create.env.address = created->env;
-	create.env.version = created->version;
-	create.env.caller = caller;
+	seen.env.caller = caller;
 	if (!caller && !is_tail_call && walked.path[0])
-		create.env.caller = text_basename(walked.path);
-	create.env.internal = created->caller_in_libjvm && !is_tail_call;
+		seen.env.caller = text_basename(walked.path);
+	seen.env.internal = created->caller_in_libjvm && !is_tail_call;
 
-	bool may_be_launcher = create.thread != jvm->starting_thread &&
-			       library_is_instrument(NULL, create.env.caller);
-	_cleanup_free_ char *jar = may_be_launcher ? launcher_jar_find(jvm) : NULL;
+	bool may_be_launcher = incoming->record->thread != calls->starting_thread &&
+			       library_is_instrument(NULL, seen.env.caller);
+	_cleanup_free_ char *jar = may_be_launcher ? find_launcher_jar(calls) : NULL;
 
-	create.env.launcher_jar = jar;
-	jvm_observe(jvm, &create);
+	seen.env.launcher_jar = jar;
+	incoming_observe(incoming, &seen);
 }
 
-static void on_env_record(struct incoming *incoming, enum observation_kind kind)
+void agent_on_return(struct agent_calls *calls, struct incoming *incoming)
 {
-	struct observation seen = incoming_observation(incoming, kind);
+	struct observation seen = {OBSERVED_RETURN, .return_code = incoming->record->return_code};
 
-	seen.env.address = incoming->record->env;
-	jvm_observe(incoming->jvm, &seen);
+	incoming_observe(incoming, &seen);
+	if (calls->starting_thread == seen.thread)
+		calls->starting_thread = 0;
+	agent_files_on_return(calls->files, seen.thread, seen.frame);
 }
 
-static void on_return(struct incoming *incoming)
+void agent_on_unmapped(struct agent_calls *calls, struct incoming *incoming)
 {
-	struct observation seen = incoming_observation(incoming, OBSERVED_RETURN);
+	struct observation seen = {OBSERVED_LIBRARY_UNMAPPED, .handle = incoming->record->handle};
 
-	if (incoming->jvm->starting_thread == seen.thread)
-		incoming->jvm->starting_thread = 0;
-	seen.return_code = incoming->record->return_code;
-	jvm_observe(incoming->jvm, &seen);
-	agent_files_on_return(incoming->jvm, seen.thread, seen.frame);
-}
-
-static void on_unmapped(struct incoming *incoming, struct attempt *attempt)
-{
-	struct observation seen = incoming_observation(incoming, OBSERVED_LIBRARY_UNMAPPED);
-
-	/* The model must hear of a library that lacks the entry point before it hears of its end.
-	 */
-	if (attempt)
-		attempt_conclude(incoming->jvm, attempt, incoming->time_ns);
-	seen.handle = incoming->record->handle;
-	jvm_observe(incoming->jvm, &seen);
-	library_forget(incoming->jvm, seen.handle);
-}
-
-void agent_record_handle(struct incoming *incoming)
-{
-	struct attempt *attempt = attempt_of(incoming);
-
-	switch (incoming->record->kind) {
-	case RECORD_FIND_FUNCTION:
-		on_find_function(incoming, attempt);
-		break;
-	case RECORD_UNMAPPED:
-		on_unmapped(incoming, attempt);
-		break;
-	case RECORD_INIT_CALL:
-		on_env_record(incoming, OBSERVED_INIT_CALL);
-		break;
-	case RECORD_AGENT_RETURN:
-		on_return(incoming);
-		break;
-	case RECORD_ENV_CREATE:
-		on_env_create(incoming);
-		break;
-	case RECORD_ENV_DISPOSE:
-		on_env_record(incoming, OBSERVED_ENV_DISPOSE);
-		break;
-	default:
-		if (attempt)
-			on_attempt_step(incoming, attempt);
-	}
+	/* The model must hear that a library lacks the entry point before it hears of its end. */
+	agent_on_attach_end(calls, incoming);
+	incoming_observe(incoming, &seen);
+	library_paths_forget(calls->paths, seen.handle);
 }

@@ -1,15 +1,15 @@
 /* The records of the Attach Listener. */
 #include <fcntl.h>
 
-#include "tracer/internal.h"
+#include "tracer/records/incoming.h"
 
 /* Of `load`: the library, whether that is a path, and the options. */
 #define LOAD_ARGUMENT_COUNT 3
 
-bool is_off_listener(const struct jvm *jvm, bool is_named_listener)
+bool attach_is_off_listener(const struct jvm *jvm, bool is_named_listener)
 {
-	return !is_named_listener && jvm->libjvm &&
-	       release_has(jvm->libjvm->facts.major, RELEASE_THREAD_NAMES);
+	return !is_named_listener && jvm->analysis &&
+	       release_has(jvm->analysis->facts.major, RELEASE_THREAD_NAMES);
 }
 
 /* Quoted if it has a blank, which would else seem to end a secret in it. */
@@ -54,14 +54,14 @@ static void append_live_command(struct buffer *text, const struct process_key *k
 		append_words(text, bytes, MIN(size, COMMAND_LIMIT), size > COMMAND_LIMIT);
 }
 
-static const char *command_of(const struct tracer *tracer, const struct attach_client *client,
+static const char *command_of(const struct programs *programs, const struct attach_client *client,
 			      struct buffer *text)
 {
 	struct recent_command recent;
 
 	if (!client->process.pid)
 		return NULL;
-	if (programs_recent_command(tracer->programs, &client->process, &recent))
+	if (programs_recent_command(programs, &client->process, &recent))
 		append_words(text, recent.bytes, MIN(recent.size, COMMAND_LIMIT),
 			     recent.size > COMMAND_LIMIT);
 	else
@@ -99,19 +99,16 @@ static int64_t known_id(uint32_t id)
 static void observe_refusal(struct incoming *incoming, const char *name, const char *options,
 			    bool off_listener)
 {
-	struct observation refusal = incoming_observation(incoming, OBSERVED_STARTUP_FAILURE);
-
-	refusal.failure.cause = STARTUP_REFUSED;
-	refusal.failure.duration_ns = 0;
-	refusal.failure.error = NULL;
-	refusal.failure.request = (struct startup_request){
+	const struct startup_request request = {
 		.library.name = name,
 		.entry = ENTRY_ON_ATTACH,
 		.symbol = "Agent_OnAttach",
 		.options = options,
 		.is_off_listener = off_listener,
 	};
-	jvm_observe(incoming->jvm, &refusal);
+
+	incoming_observe(incoming, &(struct observation){OBSERVED_STARTUP_FAILURE,
+							 .failure = {request, STARTUP_REFUSED}});
 }
 
 static void refuse_load_operation(struct incoming *incoming, struct cursor arguments)
@@ -133,63 +130,48 @@ static const char *arguments_of(struct cursor texts, struct buffer *joined)
 	return joined->size ? buffer_string(joined) : NULL;
 }
 
-static void on_operation(struct incoming *incoming)
+void attach_on_operation(struct incoming *incoming, const struct programs *programs)
 {
 	_cleanup_(buffer_deinit) struct buffer arguments = {0}, command = {0}, parents = {0};
 	const struct attach_client *client =
 		(const void *)cursor_take(&incoming->texts, sizeof(*client));
-	struct observation seen = incoming_observation(incoming, OBSERVED_OPERATION);
+	struct observation seen = {OBSERVED_OPERATION};
 	struct jvm *jvm = incoming->jvm;
 	struct record_text name;
 
-	if (!client || !jvm->libjvm)
+	if (!client || !jvm->analysis)
 		return;
 	seen.operation = (struct attach_operation){
 		.name = record_text_string(&incoming->texts, &name),
 		.client_pid = known_id(client->process.pid ?: NO_ID),
 		.client_uid = known_id(client->uid),
 		.client_login_uid = known_id(client->login_uid),
-		.client_command = command_of(jvm->tracer, client, &command),
+		.client_command = command_of(programs, client, &command),
 		.client_parents = parents_of(client, &parents),
 		.is_self = is_self(jvm, client),
 	};
 	seen.operation.arguments = arguments_of(incoming->texts, &arguments);
 	seen.operation.triggers = gc_triggers_of_operation(
-		jvm->libjvm->facts.major, seen.operation.name, seen.operation.arguments);
-	jvm_observe(jvm, &seen);
-	if (incoming->record->is_loading_off && jvm->libjvm->plan.listener_refuses_loads &&
+		jvm->analysis->facts.major, seen.operation.name, seen.operation.arguments);
+	incoming_observe(incoming, &seen);
+	if (incoming->record->is_loading_off && jvm->analysis->probes.listener_refuses_loads &&
 	    text_equals(seen.operation.name, "load"))
 		refuse_load_operation(incoming, incoming->texts);
 }
 
-static void on_load_refused(struct incoming *incoming)
+void attach_on_load_refused(struct incoming *incoming)
 {
 	struct record_text name_storage, options_storage;
 	const char *name = record_text_string(&incoming->texts, &name_storage);
 
 	observe_refusal(incoming, name, record_text_string(&incoming->texts, &options_storage),
-			is_off_listener(incoming->jvm, incoming->record->is_named_listener));
+			attach_is_off_listener(incoming->jvm, incoming->record->is_named_listener));
 }
 
-void attach_record_handle(struct incoming *incoming)
+void attach_on_operation_end(struct incoming *incoming, const struct operation_end_payload *end)
 {
-	struct observation seen = incoming_observation(incoming, OBSERVED_LISTENER);
-	const struct operation_end_payload *end = &incoming->record->operation_end;
+	int64_t result = end->has_result ? end->result : UNKNOWN;
 
-	switch (incoming->record->kind) {
-	case RECORD_LISTENER:
-		jvm_observe(incoming->jvm, &seen);
-		break;
-	case RECORD_OPERATION:
-		on_operation(incoming);
-		break;
-	case RECORD_OPERATION_END:
-		seen.kind = OBSERVED_OPERATION_END;
-		seen.operation_result = end->has_result ? end->result : UNKNOWN;
-		jvm_observe(incoming->jvm, &seen);
-		break;
-	case RECORD_LOAD_REFUSED:
-		on_load_refused(incoming);
-		break;
-	}
+	incoming_observe(incoming,
+			 &(struct observation){OBSERVED_OPERATION_END, .operation_result = result});
 }

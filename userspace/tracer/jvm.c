@@ -1,0 +1,109 @@
+#include "tracer/jvm.h"
+
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "host/cgroup.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#define BLIND_PREFACE "in this libjvm, jvmsnoop cannot see "
+
+void reporter_check(struct reporter *reporter, int error)
+{
+	if (!reporter->error && error == -ENOMEM)
+		log_message("out of memory; tracing stops here");
+	reporter->error = reporter->error ?: error;
+}
+
+void reporter_gap(struct reporter *reporter, enum gap_reason reason, int64_t count,
+		  const char *detail)
+{
+	const struct observation gap = {
+		OBSERVED_GAP, clock_wall_ns(),
+		.gap = {reason, UNKNOWN, count, detail, .scope = GAP_OF_UNWATCHED}};
+
+	reporter_check(reporter, reporter->listener->observe(reporter->listener, NULL, &gap));
+}
+
+void jvm_observe(struct jvm *jvm, const struct observation *observation)
+{
+	struct tracer_listener *listener = jvm->reporter->listener;
+
+	reporter_check(jvm->reporter, listener->observe(listener, &jvm->identity, observation));
+}
+
+void jvm_report_unsupported(struct jvm *jvm, const char *format, ...)
+{
+	char detail[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(detail, sizeof(detail), format, arguments);
+	va_end(arguments);
+	jvm->reporter->is_partial = true;
+	jvm_observe(jvm, &(struct observation){OBSERVED_GAP, clock_wall_ns(),
+					       .gap = {GAP_UNSUPPORTED, UNKNOWN, UNKNOWN, detail}});
+}
+
+void jvm_report_minor_gap(struct jvm *jvm, enum gap_reason reason, const char *detail)
+{
+	const struct gap gap = {reason, UNKNOWN, UNKNOWN, detail, .spares_agents = true};
+
+	jvm_observe(jvm, &(struct observation){OBSERVED_GAP, clock_wall_ns(), .gap = gap});
+}
+
+static void report_blind_spots(struct jvm *jvm)
+{
+	array_for_each(blind_spot, &jvm->analysis->probes.blind_spots) {
+		if (text_equals(*blind_spot, BLIND_WITHOUT_SYMBOLS))
+			jvm_report_minor_gap(jvm, GAP_UNSUPPORTED,
+					     BLIND_PREFACE BLIND_WITHOUT_SYMBOLS
+					     ": it has no symbols; install its debug package");
+		else
+			jvm_report_unsupported(jvm, BLIND_PREFACE "%s", *blind_spot);
+	}
+}
+
+static const char *unless_empty(const char *text)
+{
+	return *text ? text : NULL;
+}
+
+void jvm_announce(struct jvm *jvm, int64_t time_ns, int64_t ns_pid, int64_t uid)
+{
+	_cleanup_(cgroup_deinit) struct cgroup cgroup = {0};
+	bool is_open = jvm->process.dir_fd >= 0;
+	struct utsname system = {0};
+
+	if (take_value(jvm->is_announced, true))
+		return;
+	if (is_open)
+		cgroup_read(&jvm->process, &cgroup);
+	uname(&system);
+
+	const struct process_facts facts = {
+		.host = unless_empty(getenv("JVMSNOOP_HOST") ?: "") ?: system.nodename,
+		.libjvm = jvm->libjvm_path,
+		.cgroup = cgroup.path,
+		.container_id = unless_empty(cgroup.container.id),
+		.pod_uid = unless_empty(cgroup.container.pod_uid),
+		.ns_pid = ns_pid == UNKNOWN && is_open ? jvm->process.ns_pid : ns_pid,
+		.uid = uid == UNKNOWN && is_open ? jvm->process.uid : uid,
+		.start_time_ns = process_start_wall_ns(jvm->key.start_ticks),
+	};
+
+	jvm_observe(jvm, &(struct observation){OBSERVED_PROCESS, time_ns, .process = facts});
+	if (jvm->analysis)
+		report_blind_spots(jvm);
+}
+
+void jvm_describe(struct jvm *jvm, int64_t time_ns, struct jvm_description description)
+{
+	if (!jvm->analysis || take_value(jvm->is_described, true))
+		return;
+	description.name = jvm->analysis->facts.name;
+	description.version = jvm->analysis->facts.version;
+	jvm_observe(jvm, &(struct observation){OBSERVED_DESCRIPTION, time_ns,
+					       .description = description});
+}

@@ -1,0 +1,227 @@
+#include "tracer/jvm_table.h"
+
+#include <bpf/bpf.h>
+#include <sys/wait.h>
+
+#include "util/clock.h"
+
+struct watched_jvm *jvm_table_find(const struct jvm_table *table, const struct process_key *key)
+{
+	struct watched_jvm *watched;
+
+	HASH_FIND(hh, table->running, key, sizeof(*key), watched);
+	return watched;
+}
+
+bool jvm_table_has_seen(const struct jvm_table *table, pid_t pid)
+{
+	const struct watched_jvm *watched;
+
+	for (size_t i = 0; i < MIN(table->ended_count, ENDED_JVM_LIMIT); i++)
+		if (table->ended[i].key.pid == (uint32_t)pid)
+			return true;
+	DL_FOREACH(table->all, watched)
+		if (watched->jvm.identity.pid == pid)
+			return true;
+	return false;
+}
+
+static uint32_t next_ordinal(const struct jvm_table *table, const struct process_key *key)
+{
+	uint32_t ordinal = 0;
+
+	for (size_t i = 0; i < MIN(table->ended_count, ENDED_JVM_LIMIT); i++)
+		if (memcmp(&table->ended[i].key, key, sizeof(*key)) == 0)
+			ordinal = MAX(ordinal, table->ended[i].ordinal + 1);
+	return ordinal;
+}
+
+struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_key *key)
+{
+	struct watched_jvm *watched = malloc(sizeof(*watched));
+	struct jvm *jvm = watched ? &watched->jvm : NULL;
+
+	if (watched) {
+		*watched = (struct watched_jvm){
+			.jvm = {*key,
+				{key->pid},
+				table->reporter,
+				PROCESS_NONE,
+				.is_named = table->by_pid},
+			.paths = {jvm},
+			.files = {jvm, &table->readers},
+			.calls = {jvm, &watched->paths, &watched->files},
+			.late = {jvm, &watched->paths, &watched->files},
+			.ordinal = next_ordinal(table, key),
+		};
+		HASH_ADD(hh, table->running, jvm.key, sizeof(*key), watched);
+	}
+	if (!watched || !table_added(watched)) {
+		free(watched);
+		reporter_check(table->reporter, -ENOMEM);
+		return NULL;
+	}
+	DL_APPEND(table->all, watched);
+	process_jvm_id(key->pid, key->start_ticks, watched->ordinal, jvm->identity.id);
+	if (process_open(key->pid, &jvm->process) == 0 &&
+	    jvm->process.start_ticks != key->start_ticks)
+		process_deinit(&jvm->process);
+	return watched;
+}
+
+static void drop(struct jvm_table *table, struct watched_jvm *watched)
+{
+	if (!watched->jvm.end_ns)
+		HASH_DELETE(hh, table->running, watched);
+	DL_DELETE(table->all, watched);
+	libjvms_unassign(table->inspector.libjvms, &watched->jvm);
+	agent_calls_forget_searches(&watched->calls);
+	library_paths_clear(&watched->paths);
+	agent_files_deinit(&watched->files);
+	address_list_deinit(&watched->late.observed_records);
+	process_deinit(&watched->jvm.process);
+	free(watched->jvm.libjvm_path);
+	free(watched);
+}
+
+/* Tells the listener that nothing more will come of a JVM, and drops it. */
+static void release(struct jvm_table *table, struct watched_jvm *watched)
+{
+	struct tracer_listener *listener = table->reporter->listener;
+	struct jvm *jvm = &watched->jvm;
+	int64_t status = watched->wait_status;
+	const struct observation exit = {
+		OBSERVED_EXIT,
+		jvm->end_ns,
+		.exit.code = status != UNKNOWN && WIFEXITED(status) ? WEXITSTATUS(status) : UNKNOWN,
+		.exit.signal =
+			status != UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : UNKNOWN,
+	};
+
+	if (jvm->end_ns)
+		jvm_observe(jvm, &exit);
+	else if (jvm->is_announced)
+		late_start_report(&watched->late, "it was still starting when watching ended");
+	if (jvm->is_announced)
+		reporter_check(table->reporter,
+			       listener->release(listener, &jvm->identity, jvm->end_ns != 0));
+	drop(table, watched);
+}
+
+/* A JVM's exit is reported only after all its agent files. */
+static void deliver_files(struct jvm_table *table, struct watched_jvm *watched)
+{
+	agent_files_deliver(&watched->files, watched->jvm.end_ns != 0);
+	if (watched->jvm.end_ns && !watched->files.jobs)
+		release(table, watched);
+}
+
+void jvm_table_deliver_files(struct jvm_table *table)
+{
+	struct watched_jvm *watched, *next;
+
+	DL_FOREACH_SAFE(table->all, watched, next)
+		deliver_files(table, watched);
+}
+
+void jvm_table_end(struct jvm_table *table, struct watched_jvm *watched, int64_t time_ns,
+		   int64_t wait_status)
+{
+	struct jvm *jvm = &watched->jvm;
+
+	/* A launcher may map a libjvm, and then exec or give up before there is any JVM. */
+	if (!jvm->is_announced && !jvm->is_named && (!jvm->libjvm_path || wait_status == UNKNOWN)) {
+		drop(table, watched);
+		return;
+	}
+	jvm_announce(jvm, time_ns, UNKNOWN, UNKNOWN);
+	jvm_describe(jvm, time_ns, (struct jvm_description){0});
+	late_start_report(&watched->late, "it ended before its memory could be read");
+	agent_calls_end_searches(&watched->calls, time_ns);
+	programs_disarm(table->programs, &jvm->probes);
+	HASH_DELETE(hh, table->running, watched);
+	table->ended[table->ended_count++ % ENDED_JVM_LIMIT] =
+		(struct ended_jvm){jvm->key, watched->ordinal};
+	jvm->end_ns = time_ns;
+	watched->wait_status = wait_status;
+	watched->late.due_ns = 0;
+	deliver_files(table, watched);
+}
+
+void jvm_table_set_timer(struct jvm_table *table)
+{
+	const struct watched_jvm *watched;
+	int64_t earliest_ns = 0;
+
+	DL_FOREACH(table->all, watched)
+		if (watched->late.due_ns && (!earliest_ns || watched->late.due_ns < earliest_ns))
+			earliest_ns = watched->late.due_ns;
+	loop_set_timer(table->timer, earliest_ns);
+}
+
+static void inspect_now(struct jvm_table *table, struct watched_jvm *watched)
+{
+	const struct jvm *jvm = &watched->jvm;
+
+	if (!late_start_inspect(&watched->late, &table->inspector) && !jvm->is_announced &&
+	    !jvm->is_named) {
+		bpf_map_delete_elem(table->programs->jvms_fd, &jvm->key);
+		drop(table, watched);
+	}
+}
+
+void jvm_table_inspect_due(struct jvm_table *table)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	struct watched_jvm *watched, *next;
+
+	DL_FOREACH_SAFE(table->all, watched, next)
+		if (watched->late.due_ns && watched->late.due_ns <= now_ns)
+			inspect_now(table, watched);
+	jvm_table_set_timer(table);
+}
+
+void jvm_table_add_late(struct jvm_table *table, const struct process *process)
+{
+	const struct process_key key = {.start_ticks = process->start_ticks, .pid = process->pid};
+	struct watched_jvm *watched =
+		jvm_table_find(table, &key) ? NULL : jvm_table_add(table, &key);
+	int map = table->programs->jvms_fd;
+
+	if (!watched)
+		return;
+	late_start_begin(&watched->late);
+
+	/* With an entry, its end will be reported, if it has not ended already. */
+	int error = bpf_map_update_elem(map, &key, &(struct jvm_state){0}, BPF_NOEXIST);
+
+	if (error && error != -EEXIST) {
+		reporter_gap(table->reporter, GAP_MAP_FULL, 1,
+			     "too many JVMs at once: one is not watched");
+		drop(table, watched);
+	} else if (!error && !process_is_alive(&watched->jvm.process) &&
+		   bpf_map_delete_elem(map, &key) == 0) {
+		drop(table, watched);
+	} else {
+		inspect_now(table, watched);
+		jvm_table_set_timer(table);
+	}
+}
+
+void jvm_table_release_all(struct jvm_table *table)
+{
+	workers_wait(&table->readers.workers);
+	while (table->all) {
+		agent_files_deliver(&table->all->files, true);
+		release(table, table->all);
+	}
+}
+
+void jvm_table_deinit(struct jvm_table *table)
+{
+	workers_wait(&table->readers.workers);
+	while (table->all)
+		drop(table, table->all);
+	closep(&table->readers.done_fd);
+	finder_deinit(&table->inspector.finder);
+}

@@ -1,0 +1,57 @@
+/* The JVMs that are watched, from the first sight of each to its last observation. */
+#pragma once
+
+#include "tracer/late_start.h"
+#include "tracer/records/agent.h"
+#include "util/loop.h"
+#include "util/table.h"
+
+struct watched_jvm {
+	struct jvm jvm;
+	struct library_paths paths;
+	struct agent_files files;
+	struct agent_calls calls;
+	struct late_start late;
+	/* These belong to records/dispatch.c. */
+	uint32_t exec_id, lost;
+	int64_t last_record_ns;
+	bool awaits_tick;
+
+	uint32_t ordinal; /* an exec keeps the key, so the JVMs that a process runs are counted */
+	int64_t wait_status;
+	UT_hash_handle hh;
+	struct watched_jvm *prev, *next;
+};
+
+#define ENDED_JVM_LIMIT 1024
+
+struct jvm_table {
+	struct reporter *reporter;
+	struct programs *programs;
+	struct inspector inspector;
+	struct file_readers readers;
+	struct loop_source *timer;   /* is set to when jvm_table_inspect_due() must be called */
+	bool by_pid;		     /* only -p was given: no other process is touched */
+	struct watched_jvm *running; /* by key */
+	struct watched_jvm *all; /* those, and the ended whose agent files are still being read */
+	struct ended_jvm {
+		struct process_key key;
+		uint32_t ordinal;
+	} ended[ENDED_JVM_LIMIT];
+	size_t ended_count;
+};
+
+struct watched_jvm *jvm_table_find(const struct jvm_table *table, const struct process_key *key);
+struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_key *key);
+/* Adds and inspects a process that has mapped a libjvm, which probes may not have seen. */
+void jvm_table_add_late(struct jvm_table *table, const struct process *process);
+bool jvm_table_has_seen(const struct jvm_table *table, pid_t pid);
+void jvm_table_set_timer(struct jvm_table *table);
+
+/* Each of these may free JVMs. `wait_status` is UNKNOWN after an exec too. */
+void jvm_table_end(struct jvm_table *table, struct watched_jvm *watched, int64_t time_ns,
+		   int64_t wait_status);
+void jvm_table_inspect_due(struct jvm_table *table);
+void jvm_table_deliver_files(struct jvm_table *table);
+void jvm_table_release_all(struct jvm_table *table);
+void jvm_table_deinit(struct jvm_table *table);

@@ -1,0 +1,37 @@
+/*
+ * A JVM whose start no probe saw. Probes go in first and memory is read second, so nothing falls
+ * between the two; what both show is then taken out of what was read, so nothing counts twice.
+ */
+#pragma once
+
+#include "hotspot/finder.h"
+#include "tracer/agent_files.h"
+#include "tracer/libjvms.h"
+#include "tracer/library_paths.h"
+#include "tracer/records/queue.h"
+
+/* What the inspections of all JVMs share. */
+struct inspector {
+	struct libjvms *libjvms;
+	struct record_queue *queue;
+	struct finder finder;
+};
+
+struct late_start {
+	struct jvm *jvm;
+	struct library_paths *paths;
+	struct agent_files *files;
+	bool is_late, is_reported, is_unprobed, is_shutting_down;
+	bool is_complete; /* no startup that began unseen can still be under way */
+	int64_t found_ns;
+	int64_t due_ns, retry_ns; /* monotonic; due_ns is 0 unless an inspection is due */
+	struct address_list observed_records;
+};
+
+void late_start_begin(struct late_start *late);
+/* For each record, before the JVM is announced by it. It may change `due_ns`. */
+void late_start_on_record(struct late_start *late, const struct record *record);
+/* Probes the JVM and reads its past, or sets `due_ns` to try again. False if there is no JVM. */
+bool late_start_inspect(struct late_start *late, struct inspector *inspector);
+/* Says that the JVM's start was not seen, unless it was. */
+void late_start_report(struct late_start *late, const char *detail);

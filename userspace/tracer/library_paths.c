@@ -1,0 +1,103 @@
+#include "tracer/library_paths.h"
+
+#include "util/table.h"
+
+#define LIBRARY_LIMIT 4096
+
+struct known_library {
+	uint64_t handle;
+	char *loader_name; /* link_map's l_name; NULL if it was recovered, and so is never closed */
+	char *path;
+	UT_hash_handle hh;
+};
+
+static struct known_library *find(const struct library_paths *paths, uint64_t handle)
+{
+	struct known_library *library;
+
+	HASH_FIND(hh, paths->libraries, &handle, sizeof(handle), library);
+	return library;
+}
+
+static void library_free(struct known_library *library)
+{
+	free(library->loader_name);
+	free(library->path);
+	free(library);
+}
+
+void library_paths_forget(struct library_paths *paths, uint64_t handle)
+{
+	struct known_library *library = find(paths, handle);
+
+	if (!library)
+		return;
+	HASH_DELETE(hh, paths->libraries, library);
+	library_free(library);
+}
+
+void library_paths_clear(struct library_paths *paths)
+{
+	table_free_all(paths->libraries, library_free);
+}
+
+static const char *add(struct library_paths *paths, uint64_t handle, const char *loader_name,
+		       const char *path)
+{
+	struct known_library *library = calloc(1, sizeof(*library));
+
+	library_paths_forget(paths, handle);
+	if (HASH_COUNT(paths->libraries) >= LIBRARY_LIMIT)
+		library_paths_clear(paths);
+	if (library && !text_replace(&library->loader_name, loader_name) &&
+	    !text_replace(&library->path, path)) {
+		library->handle = handle;
+		HASH_ADD(hh, paths->libraries, handle, sizeof(handle), library);
+		if (table_added(library))
+			return library->path;
+	}
+	if (library)
+		library_free(library);
+	reporter_check(paths->jvm->reporter, -ENOMEM);
+	return NULL;
+}
+
+void library_paths_remember(struct library_paths *paths, uint64_t handle, const char *path)
+{
+	if (path && !find(paths, handle))
+		add(paths, handle, NULL, path);
+}
+
+char *mapped_path_resolve(const struct process *process, const struct walked_path *walked,
+			  uint64_t address)
+{
+	_cleanup_(maps_deinit) struct maps maps = {0};
+
+	if (walked->is_whole)
+		return strdup(walked->path);
+	if (process->dir_fd < 0 || maps_read(process, &maps) != 0)
+		return NULL;
+
+	const struct mapping *mapping = maps_find(&maps, address);
+
+	/* By now another file may be mapped there. */
+	if (!mapping || !text_ends_with(mapping->path, text_basename(walked->path)))
+		return NULL;
+	return strdup(mapping->path);
+}
+
+const char *library_paths_get(struct library_paths *paths, uint64_t handle, const char *loader_name,
+			      const struct walked_path *walked, uint64_t address)
+{
+	const struct known_library *known = find(paths, handle);
+
+	if (known && (!known->loader_name || text_equals(known->loader_name, loader_name)))
+		return known->path;
+
+	/* Without a name from BPF, the maps could show a library that came after this one. */
+	bool can_check = walked->path[0] || loader_name[0] != '/';
+	_cleanup_free_ char *path =
+		can_check ? mapped_path_resolve(&paths->jvm->process, walked, address) : NULL;
+
+	return add(paths, handle, loader_name, path ?: loader_name);
+}
