@@ -1,12 +1,12 @@
 #include "tracer/agent_files.h"
 
 #include <sys/eventfd.h>
+#include <utlist.h>
 
 #include "event/instrument.h"
 #include "hotspot/agent_file.h"
 #include "util/clock.h"
 #include "util/hash.h"
-#include "util/table.h"
 
 /* A JVM that attaches more than this many different files gets a gap for the rest. */
 #define FILE_LIMIT 1024
@@ -28,7 +28,6 @@ struct file_job {
 struct seen_file {
 	uint64_t key;
 	unsigned count;
-	UT_hash_handle hh;
 };
 
 static void report_limit(struct agent_files *files)
@@ -40,22 +39,14 @@ static void report_limit(struct agent_files *files)
 /* How often this key came before, or -1 if there is no room to tell. */
 static int count_earlier(struct agent_files *files, uint64_t key)
 {
-	struct seen_file *seen;
-
-	HASH_FIND(hh, files->seen, &key, sizeof(key), seen);
-	if (seen)
-		return seen->count++;
+	array_for_each(seen, &files->seen)
+		if (seen->key == key)
+			return seen->count++;
 	/* One entry past the limit is the note that it was reported. */
-	seen = HASH_COUNT(files->seen) <= FILE_LIMIT ? calloc(1, sizeof(*seen)) : NULL;
-	if (!seen)
+	if (files->seen.count > FILE_LIMIT ||
+	    array_push(&files->seen, ((struct seen_file){key, 1})) != 0)
 		return -1;
-	*seen = (struct seen_file){.key = key, .count = 1};
-	HASH_ADD(hh, files->seen, key, sizeof(key), seen);
-	if (!table_added(seen)) {
-		free(seen);
-		return -1;
-	}
-	if (HASH_COUNT(files->seen) <= FILE_LIMIT)
+	if (files->seen.count <= FILE_LIMIT)
 		return 0;
 	report_limit(files);
 	return -1;
@@ -212,5 +203,5 @@ void agent_files_deinit(struct agent_files *files)
 {
 	while (files->jobs)
 		drop_job(files, files->jobs);
-	table_free_all(files->seen, free);
+	array_deinit(&files->seen);
 }

@@ -14,7 +14,7 @@ struct agent_files {
 	struct jvm *jvm;
 	struct file_readers *readers;
 	struct file_job *jobs; /* NULL once all are delivered */
-	struct seen_file *seen;
+	ARRAY(struct seen_file) seen;
 };
 
 void agent_files_on_call(struct agent_files *files, const struct observation *call);

@@ -12,7 +12,7 @@
 static bool is_target(const struct discovery *discovery, const struct process *process)
 {
 	if (discovery->options->follow_forks)
-		return programs_is_target(discovery->jvms->programs, process->pid);
+		return programs_is_target(discovery->programs, process->pid);
 	return targets_match(discovery->options->targets, process);
 }
 
@@ -52,29 +52,23 @@ static int scan_processes(struct discovery *discovery)
 	return 0;
 }
 
-static int open_named(struct discovery *discovery, pid_t pid, struct process *process)
-{
-	int error = process_open(pid, process), found = error ?: maps_libjvm(discovery, process);
-
-	return found > 0 ? 0 : finder_log_not_found(pid, found);
-}
-
-/* All are checked before any is reported, so that a wrong pid gets only its error. */
 static int find_named(struct discovery *discovery)
 {
 	const struct pid_list *pids = &discovery->options->targets->pids;
 
-	for (int pass = 0; pass < 2; pass++) {
-		array_for_each(pid, pids) {
-			_cleanup_(process_deinit) struct process process = PROCESS_NONE;
-			int error = pass ? process_open(*pid, &process)
-					 : open_named(discovery, *pid, &process);
+	/* All are checked before any is reported, so that a wrong pid gets only its error. */
+	array_for_each(pid, pids) {
+		_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+		int found = process_open(*pid, &process) ?: maps_libjvm(discovery, &process);
 
-			if (error && !pass)
-				return error;
-			if (!error && pass && is_target(discovery, &process))
-				jvm_table_add_late(discovery->jvms, &process);
-		}
+		if (found <= 0)
+			return finder_log_not_found(*pid, found);
+	}
+	array_for_each(pid, pids) {
+		_cleanup_(process_deinit) struct process process = PROCESS_NONE;
+
+		if (process_open(*pid, &process) == 0 && is_target(discovery, &process))
+			jvm_table_add_late(discovery->jvms, &process);
 	}
 	return 0;
 }
@@ -129,7 +123,7 @@ static int on_mapped(struct mmap_listener *listener, const struct code_mapped *m
 	if (!libjvm_is_named(mapped->path) && !libjvm_is_large_enough(mapped->size))
 		return 0;
 	if (discovery->options->follow_forks &&
-	    !programs_is_target(discovery->jvms->programs, mapped->pid))
+	    !programs_is_target(discovery->programs, mapped->pid))
 		return 0;
 
 	int found = process_open(mapped->pid, &process);
@@ -137,8 +131,7 @@ static int on_mapped(struct mmap_listener *listener, const struct code_mapped *m
 	if (!found && !is_target(discovery, &process))
 		return 0;
 	if (!found &&
-	    programs_inode_at(discovery->jvms->programs, mapped->pid, mapped->address, &inode) ==
-		    0 &&
+	    programs_inode_at(discovery->programs, mapped->pid, mapped->address, &inode) == 0 &&
 	    was_armed(libjvms_find(discovery->libjvms, &inode), mapped))
 		return 0;
 	/* Its first record may be waiting; and an earlier JVM of this process may have ended. */
@@ -169,7 +162,7 @@ static void arm_held(struct discovery *discovery, const struct hold_request *req
 	char path[PATH_MAX] = "";
 	struct real_inode inode;
 
-	if (fd < 0 || programs_inode_of(discovery->jvms->programs, fd, &inode) != 0 ||
+	if (fd < 0 || programs_inode_of(discovery->programs, fd, &inode) != 0 ||
 	    libjvms_find(discovery->libjvms, &inode))
 		return;
 	if (readlink(file_path_of_fd(fd).text, path, sizeof(path) - 1) < 0 ||

@@ -9,6 +9,7 @@
 
 struct discovery {
 	const struct program_options *options;
+	struct programs *programs;
 	struct libjvms *libjvms;
 	struct jvm_table *jvms;
 	struct dispatcher *dispatcher;

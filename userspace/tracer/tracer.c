@@ -61,8 +61,8 @@ static void connect_parts(struct tracer *tracer, struct tracer_listener *listene
 		.by_pid = by_pid,
 	};
 	tracer->dispatcher = (struct dispatcher){&tracer->queue, &tracer->jvms};
-	tracer->discovery = (struct discovery){&tracer->options, &tracer->libjvms, &tracer->jvms,
-					       &tracer->dispatcher};
+	tracer->discovery = (struct discovery){&tracer->options, tracer->programs, &tracer->libjvms,
+					       &tracer->jvms, &tracer->dispatcher};
 }
 
 static int add_sources(struct tracer *tracer, struct loop *loop)

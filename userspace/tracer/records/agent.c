@@ -1,8 +1,9 @@
 #include "tracer/records/agent.h"
 
+#include <utlist.h>
+
 #include "event/instrument.h"
 #include "tracer/launcher_jar.h"
-#include "util/table.h"
 
 /* A launcher agent takes one or two envs. */
 #define LAUNCHER_JAR_READ_LIMIT 2
@@ -22,11 +23,21 @@ struct search {
 	int64_t start_ns;
 	char *name, *options, *symbol, *path, *error;
 	bool tries_program, has_result, is_found, is_off_listener;
-	UT_hash_handle hh;
+	struct search *next;
 };
 
-static void search_free(struct search *search)
+/* The steps of a search whose beginning was not seen say nothing that we could use. */
+static struct search *search_of(const struct agent_calls *calls, const struct incoming *incoming)
 {
+	struct search *search;
+
+	LL_SEARCH_SCALAR(calls->searches, search, thread, incoming->record->thread);
+	return search;
+}
+
+static void search_drop(struct agent_calls *calls, struct search *search)
+{
+	LL_DELETE(calls->searches, search);
 	free(search->name);
 	free(search->options);
 	free(search->symbol);
@@ -35,42 +46,28 @@ static void search_free(struct search *search)
 	free(search);
 }
 
-/* The steps of a search whose beginning was not seen say nothing that we could use. */
-static struct search *search_of(const struct agent_calls *calls, const struct incoming *incoming)
-{
-	struct search *search;
-
-	HASH_FIND(hh, calls->searches, &incoming->record->thread, sizeof(uint32_t), search);
-	return search;
-}
-
-static void search_drop(struct agent_calls *calls, struct search *search)
-{
-	HASH_DELETE(hh, calls->searches, search);
-	search_free(search);
-}
-
 void agent_calls_forget_searches(struct agent_calls *calls)
 {
-	table_free_all(calls->searches, search_free);
+	while (calls->searches)
+		search_drop(calls, calls->searches);
 }
 
 static struct search *search_begin(struct agent_calls *calls, const struct incoming *incoming)
 {
-	struct search *search = calloc(1, sizeof(*search));
+	struct search *search;
+	int count;
 
-	if (HASH_COUNT(calls->searches) >= SEARCH_LIMIT)
+	LL_COUNT(calls->searches, search, count);
+	if (count >= SEARCH_LIMIT)
 		search_drop(calls, calls->searches);
-	if (search) {
-		search->thread = incoming->record->thread;
-		search->start_ns = incoming->time_ns;
-		HASH_ADD(hh, calls->searches, thread, sizeof(search->thread), search);
-		if (table_added(search))
-			return search;
+	search = malloc(sizeof(*search));
+	if (!search) {
+		reporter_check(calls->jvm->reporter, -ENOMEM);
+		return NULL;
 	}
-	free(search);
-	reporter_check(calls->jvm->reporter, -ENOMEM);
-	return NULL;
+	*search = (struct search){incoming->record->thread, .start_ns = incoming->time_ns};
+	LL_APPEND(calls->searches, search);
+	return search;
 }
 
 static void keep_text(struct incoming *incoming, char **slot)

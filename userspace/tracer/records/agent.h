@@ -16,7 +16,7 @@ struct agent_calls {
 	struct jvm *jvm;
 	struct library_paths *paths;
 	struct agent_files *files;
-	struct search *searches; /* by thread */
+	struct search *searches; /* at most one per thread, oldest first */
 	uint32_t
 		starting_thread; /* the last to call an entry point, until anything returns on it */
 	int launcher_jar_reads;

@@ -2,7 +2,7 @@
 #include "tracer/records/text.h"
 #include "util/cleanup.h"
 
-/* The marks, as BPF writes them before each text. */
+/* The tags, as BPF writes them before each text. */
 #define WHOLE "\001"
 #define CUT "\002"
 #define NONE "\003"
