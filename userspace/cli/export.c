@@ -193,9 +193,12 @@ int export_open_outputs(const struct export_options *options, struct chain *chai
 static int export_core(const struct export_options *options)
 {
 	_cleanup_(chain_deinit) struct chain chain = {0};
+	int status = export_open_outputs(options, &chain);
+	bool is_partial = false;
 
-	return export_open_outputs(options, &chain)
-		       ?: core_source_read(options->core, options->sysroot, &chain);
+	if (status || core_source_read(options->core, options->sysroot, &chain, &is_partial) != 0)
+		return status ?: EXIT_FAILED;
+	return is_partial ? EXIT_PARTIAL : EXIT_DONE;
 }
 
 static int export_merged(const struct export_options *options, struct export_source *source)

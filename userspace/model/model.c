@@ -272,6 +272,28 @@ int64_t model_agent_of_library(const struct model *model, const char *path)
 	return first && !first->next ? first->id : 0;
 }
 
+static struct model_owner owner_of(const struct instance *instance, const struct library *library)
+{
+	if (instance && instance->spec.java)
+		return (struct model_owner){.java_agent = instance->id};
+	return (struct model_owner){.native_library = library ? library->id : 0};
+}
+
+struct model_owner model_owner_of_startup(const struct model *model, uint64_t record)
+{
+	const struct record *found = records_find(model, record);
+
+	return found ? owner_of(found->instance, found->library) : (struct model_owner){0};
+}
+
+struct model_owner model_owner_of_env(const struct model *model, uint64_t address)
+{
+	const struct env *env = envs_find_certain(model, address);
+
+	return env && env->instance ? owner_of(env->instance, env->instance->library)
+				    : (struct model_owner){0};
+}
+
 int model_new(int64_t pid, const char *jvm_id, struct emitter *emitter, struct model **ret)
 {
 	_cleanup_free_ struct model *model = calloc(1, sizeof(*model));

@@ -19,3 +19,12 @@ int model_finish(struct model *model, int64_t time_ns);
 int64_t model_agent_of_env(const struct model *model, uint64_t address);
 /* The agentId of the one live instance of the library at `path`; 0 if it has none or several. */
 int64_t model_agent_of_library(const struct model *model, const char *path);
+
+/* A Java agent by its agentId, or else a native library by its libraryId. Both are 0 for none. */
+struct model_owner {
+	int64_t java_agent, native_library;
+};
+
+/* Whose a startup is, by the address of the JVM's record of it; and whose a live env is. */
+struct model_owner model_owner_of_startup(const struct model *model, uint64_t record);
+struct model_owner model_owner_of_env(const struct model *model, uint64_t address);

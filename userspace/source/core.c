@@ -3,58 +3,56 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "cli/command.h"
 #include "hotspot/core_libjvm.h"
 #include "model/model.h"
 #include "util/file.h"
 
-struct autopsy {
+struct core_source {
 	const char *path, *sysroot;
 	struct core *core;
 	int root_fd;
-	char jvm_id[JVM_ID_SIZE];
 	struct emitter emitter;
 	struct model *model;
 	bool is_partial;
 	int error;
 };
 
-static void autopsy_deinit(struct autopsy *autopsy)
+static void source_deinit(struct core_source *source)
 {
-	model_free(autopsy->model);
-	emitter_deinit(&autopsy->emitter);
-	core_free(autopsy->core);
-	closep(&autopsy->root_fd);
+	model_free(source->model);
+	emitter_deinit(&source->emitter);
+	core_free(source->core);
+	closep(&source->root_fd);
 }
 
-static void check(struct autopsy *autopsy, int error)
+static void check(struct core_source *source, int error)
 {
-	autopsy->error = autopsy->error ?: error;
+	source->error = source->error ?: error;
 }
 
-static void observe(struct autopsy *autopsy, struct observation observation)
+static void observe(struct core_source *source, struct observation observation)
 {
-	observation.time_ns = autopsy->core->written_ns;
-	check(autopsy, model_observe(autopsy->model, &observation));
+	observation.time_ns = source->core->written_ns;
+	check(source, model_observe(source->model, &observation));
 }
 
-static void observe_gap(struct autopsy *autopsy, enum gap_reason reason, const char *detail,
+static void observe_gap(struct core_source *source, enum gap_reason reason, const char *detail,
 			bool is_recovered)
 {
-	observe(autopsy, (struct observation){OBSERVED_GAP, .gap = {reason, UNKNOWN, UNKNOWN,
-								    detail, is_recovered}});
+	observe(source, (struct observation){OBSERVED_GAP, .gap = {reason, UNKNOWN, UNKNOWN, detail,
+								   is_recovered}});
 }
 
 /* Tells both the user and whoever reads the file. */
-static void report_unread(struct autopsy *autopsy, const char *what, const char *why,
+static void report_unread(struct core_source *source, const char *what, const char *why,
 			  const char *advice)
 {
 	_cleanup_(buffer_deinit) struct buffer detail = {0};
 
 	buffer_printf(&detail, "%s: %s", what, why);
-	log_message("%s: %s: %s%s", autopsy->path, what, why, advice);
-	observe_gap(autopsy, GAP_UNSUPPORTED, buffer_string(&detail), false);
-	autopsy->is_partial = true;
+	log_message("%s: %s: %s%s", source->path, what, why, advice);
+	observe_gap(source, GAP_UNSUPPORTED, buffer_string(&detail), false);
+	source->is_partial = true;
 }
 
 static struct reason describe_cut(const struct core *core)
@@ -66,59 +64,58 @@ static struct reason describe_cut(const struct core *core)
 	return text;
 }
 
-static void read_nmt(struct autopsy *autopsy, const struct nmt_layout *layout, uint64_t load_bias)
+static void read_nmt(struct core_source *source, const struct nmt_layout *layout,
+		     uint64_t load_bias)
 {
-	const struct core *core = autopsy->core;
+	const struct core *core = source->core;
 	struct nmt_counter counters[MALLOC_TAGS];
 	int error = nmt_read(layout, &core->memory, load_bias, counters);
 
 	if (error && error != -ENODATA)
-		report_unread(autopsy, "NMT's counters cannot be read",
+		report_unread(source, "NMT's counters cannot be read",
 			      error == -EFAULT ? "they are not in the core" : "they are damaged",
 			      "");
 	for (size_t tag = 0; !error && tag < layout->tag_count; tag++)
 		if (counters[tag].count || counters[tag].bytes)
-			observe(autopsy,
-				(struct observation){
-					OBSERVED_MALLOC_TOTALS,
-					.totals = nmt_totals(layout, counters, tag, UNKNOWN)});
+			observe(source, (struct observation){OBSERVED_MALLOC_TOTALS,
+							     .totals = nmt_totals(layout, counters,
+										  tag, UNKNOWN)});
 }
 
 /* Returns whether all that was live in the JVM has been read. */
-static bool read_jvm(struct autopsy *autopsy, const struct mapping *mapping)
+static bool read_jvm(struct core_source *source, const struct mapping *mapping)
 {
 	_cleanup_(libjvm_analysis_deinit) struct libjvm_analysis libjvm = {0};
 	_cleanup_(inspection_freep) struct inspection *inspection = NULL;
-	struct inspection_target target = {&autopsy->core->memory, &autopsy->core->maps};
+	struct inspection_target target = {&source->core->memory, &source->core->maps};
 	struct reason reason;
-	int error = core_libjvm_analyse(autopsy->core, mapping, autopsy->root_fd, &reason, &libjvm,
+	int error = core_libjvm_analyse(source->core, mapping, source->root_fd, &reason, &libjvm,
 					&target.load_bias);
 
 	if (error) {
-		report_unread(autopsy, mapping->path, reason.text,
+		report_unread(source, mapping->path, reason.text,
 			      error == -ENODATA ? ""
-			      : autopsy->sysroot
+			      : source->sysroot
 				      ? "; --sysroot must hold the JVM's own file at that path"
 				      : "; give --sysroot DIR with the JVM's own files");
 		return false;
 	}
-	check(autopsy, inspect(libjvm.inspection, &target, &inspection));
+	check(source, inspect(libjvm.inspection, &target, &inspection));
 	if (!inspection)
 		return false;
-	observe(autopsy,
+	observe(source,
 		(struct observation){OBSERVED_DESCRIPTION, .description = inspection->description});
 	if (inspection->status != INSPECTION_OK)
-		report_unread(autopsy, "the agents cannot all be read", inspection->reason.text,
-			      "");
-	observe(autopsy, (struct observation){OBSERVED_RECOVERY, .recovery = inspection->state});
+		report_unread(source, "the agents cannot all be read", inspection->reason.text, "");
+	observe(source, (struct observation){OBSERVED_RECOVERY, .recovery = inspection->state});
 	if (inspection->status != INSPECTION_UNREADABLE && libjvm.nmt.tag_count)
-		read_nmt(autopsy, &libjvm.nmt, target.load_bias);
+		read_nmt(source, &libjvm.nmt, target.load_bias);
 	return inspection->status == INSPECTION_OK;
 }
 
-static void tell(struct autopsy *autopsy, const struct mapping *libjvm)
+static void observe_all(struct core_source *source, const struct mapping *libjvm)
 {
-	const struct core *core = autopsy->core;
+	const struct core *core = source->core;
 	bool has_died = core->fatal_signal != UNKNOWN;
 	/* The kernel writes the pid of the process's own namespace, and gcore that of gdb's. */
 	const struct process_facts facts = {.libjvm = libjvm->path,
@@ -126,37 +123,37 @@ static void tell(struct autopsy *autopsy, const struct mapping *libjvm)
 					    .uid = core->uid,
 					    .start_time_ns = UNKNOWN};
 
-	observe(autopsy, (struct observation){OBSERVED_PROCESS, .process = facts});
+	observe(source, (struct observation){OBSERVED_PROCESS, .process = facts});
 	if (core->size < core->whole_size)
-		report_unread(autopsy, "the core is cut short", describe_cut(core).text, "");
+		report_unread(source, "the core is cut short", describe_cut(core).text, "");
 
-	bool is_whole = read_jvm(autopsy, libjvm);
+	bool is_whole = read_jvm(source, libjvm);
 
-	observe_gap(autopsy, GAP_LATE_START,
+	observe_gap(source, GAP_LATE_START,
 		    "it is known only from a core dump, which shows nothing that had ended",
 		    is_whole);
 	if (has_died)
-		observe(autopsy,
+		observe(source,
 			(struct observation){OBSERVED_EXIT, .exit = {UNKNOWN, core->fatal_signal}});
-	check(autopsy, model_finish(autopsy->model, core->written_ns));
+	check(source, model_finish(source->model, core->written_ns));
 }
 
-static int open_inputs(struct autopsy *autopsy)
+static int open_inputs(struct core_source *source)
 {
-	_cleanup_close_ int fd = file_open_regular(AT_FDCWD, autopsy->path);
-	const char *root = autopsy->sysroot ?: "/";
+	_cleanup_close_ int fd = file_open_regular(AT_FDCWD, source->path);
+	const char *root = source->sysroot ?: "/";
 	struct reason reason;
 
 	if (fd < 0)
-		return log_error(fd, "cannot open %s: %s", autopsy->path,
+		return log_error(fd, "cannot open %s: %s", source->path,
 				 fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
-	autopsy->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (autopsy->root_fd < 0)
+	source->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (source->root_fd < 0)
 		return log_error(-EINVAL, "cannot open the sysroot %s: %m", root);
 
-	int error = core_open(fd, &reason, &autopsy->core);
+	int error = core_open(fd, &reason, &source->core);
 
-	return error ? log_error(error, "%s: %s", autopsy->path, reason.text) : 0;
+	return error ? log_error(error, "%s: %s", source->path, reason.text) : 0;
 }
 
 static int refuse_without_jvm(const char *path, const struct core *core)
@@ -169,31 +166,32 @@ static int refuse_without_jvm(const char *path, const struct core *core)
 	else
 		log_message("%s: not a core of a HotSpot JVM: %s had no libjvm loaded", path,
 			    core->name[0] ? core->name : "its process");
-	return EXIT_FAILED;
+	return -ENOEXEC;
 }
 
-int core_source_read(const char *path, const char *sysroot, struct chain *chain)
+int core_source_read(const char *path, const char *sysroot, struct chain *chain,
+		     bool *ret_is_partial)
 {
-	_cleanup_(autopsy_deinit) struct autopsy autopsy = {path, sysroot, .root_fd = -1};
+	_cleanup_(source_deinit) struct core_source source = {path, sysroot, .root_fd = -1};
+	int error = open_inputs(&source);
 
-	if (open_inputs(&autopsy) || !autopsy.core)
-		return EXIT_FAILED;
+	if (error || !source.core)
+		return error;
 
-	const struct mapping *libjvm = core_libjvm_find(autopsy.core, autopsy.root_fd);
+	const struct mapping *libjvm = core_libjvm_find(source.core, source.root_fd);
+	char jvm_id[JVM_ID_SIZE];
 
 	if (!libjvm)
-		return refuse_without_jvm(path, autopsy.core);
-	snprintf(autopsy.jvm_id, sizeof(autopsy.jvm_id), "%016" PRIx64, autopsy.core->identity);
-	emitter_init(&autopsy.emitter, chain->first);
-	autopsy.error =
-		model_new(autopsy.core->pid, autopsy.jvm_id, &autopsy.emitter, &autopsy.model);
-	if (!autopsy.error)
-		tell(&autopsy, libjvm);
-
-	int error = autopsy.error ?: chain_flush(chain);
-
+		return refuse_without_jvm(path, source.core);
+	snprintf(jvm_id, sizeof(jvm_id), "%016" PRIx64, source.core->identity);
+	emitter_init(&source.emitter, chain->first);
+	source.error = model_new(source.core->pid, jvm_id, &source.emitter, &source.model);
+	if (!source.error)
+		observe_all(&source, libjvm);
+	error = source.error ?: chain_flush(chain);
 	/* The outputs have logged any other error. */
 	if (error == -ENOMEM)
 		log_message("out of memory");
-	return error ? EXIT_FAILED : autopsy.is_partial ? EXIT_PARTIAL : EXIT_DONE;
+	*ret_is_partial = source.is_partial;
+	return error;
 }

@@ -4,7 +4,8 @@
 #include "event/chain.h"
 
 /*
- * Sends them down the chain and flushes it. `sysroot` may be NULL. Logs its errors and returns an
- * exit status; after EXIT_FAILED no file has been replaced.
+ * Sends them down the chain and flushes it. `sysroot` may be NULL. Logs its errors; after one, no
+ * file has been replaced.
  */
-int core_source_read(const char *path, const char *sysroot, struct chain *chain);
+int core_source_read(const char *path, const char *sysroot, struct chain *chain,
+		     bool *ret_is_partial);

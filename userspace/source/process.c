@@ -40,24 +40,28 @@ void ps_jvm_init_unreadable(struct ps_jvm *jvm, const struct process *process, i
 	set_unreadable(jvm, error);
 }
 
-static bool is_same_library(const struct recovered_startup *a, const struct recovered_startup *b)
+static struct ps_agent *find_agent(const struct ps_jvm *jvm, struct model_owner owner)
 {
-	return !a->jar && !b->jar && a->library.handle == b->library.handle &&
-	       (!a->library.statically_linked || text_equals(a->library.name, b->library.name));
+	array_for_each(agent, &jvm->agents)
+		if ((owner.java_agent || owner.native_library) &&
+		    memcmp(&agent->owner, &owner, sizeof(owner)) == 0)
+			return agent;
+	return NULL;
 }
 
-static int add_startup(struct ps_jvm *jvm, const struct agent_file_target *target, size_t index)
+static int add_startup(struct ps_jvm *jvm, const struct model *model,
+		       const struct agent_file_target *target, size_t index)
 {
 	const struct recovered_state *state = &jvm->inspection->state;
 	const struct recovered_startup *startup = &state->startups[index];
-	struct ps_agent added = {startup, startup, .startups = 1};
+	struct ps_agent added = {model_owner_of_startup(model, startup->record), startup, startup,
+				 .startups = 1};
+	struct ps_agent *known = find_agent(jvm, added.owner);
 
-	array_for_each(agent, &jvm->agents) {
-		if (is_same_library(agent->first, startup)) {
-			agent->last = startup;
-			agent->startups++;
-			return 0;
-		}
+	if (known) {
+		known->last = startup;
+		known->startups++;
+		return 0;
 	}
 	if (jvm->agents.count == PS_AGENT_LIMIT) {
 		jvm->status = INSPECTION_PARTIAL;
@@ -73,13 +77,13 @@ static int add_startup(struct ps_jvm *jvm, const struct agent_file_target *targe
 	return error;
 }
 
-static int add_env(struct ps_jvm *jvm, const struct recovered_env *env)
+static int add_env(struct ps_jvm *jvm, const struct model *model, const struct recovered_env *env)
 {
-	array_for_each(agent, &jvm->agents) {
-		if (agent->first->record == env->owner) {
-			agent->live_envs++;
-			return 0;
-		}
+	struct ps_agent *agent = find_agent(jvm, model_owner_of_env(model, env->address));
+
+	if (agent) {
+		agent->live_envs++;
+		return 0;
 	}
 	array_for_each(holder, &jvm->holders) {
 		if (text_equals(holder->path, env->library_path)) {
@@ -90,11 +94,19 @@ static int add_env(struct ps_jvm *jvm, const struct recovered_env *env)
 	return array_push(&jvm->holders, ((struct ps_env_holder){env->library_path, 1}));
 }
 
+/*
+ * The model says which agents there are, as it does for a late trace and for a core. It is asked
+ * directly: its events lack the options of a library's startups, and their text is escaped.
+ */
 static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target, bool read_files)
 {
 	const struct recovered_state *state = &jvm->inspection->state;
 	int64_t deadline_ns = clock_monotonic_ns() + PS_FILES_TIME_LIMIT_S * NS_PER_S;
-	int error = 0;
+	const struct observation recovery = {OBSERVED_RECOVERY, .recovery = *state};
+	struct emitter nowhere = {0};
+	struct model *model = NULL;
+	int error = model_new(jvm->pid, jvm->jvm_id, &nowhere, &model)
+			    ?: model_observe(model, &recovery);
 
 	for (size_t i = 0; !error && i < state->startup_count; i++) {
 		if (clock_monotonic_ns() > deadline_ns) {
@@ -103,7 +115,7 @@ static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target
 				      PS_FILES_TIME_LIMIT_S);
 			break;
 		}
-		error = add_startup(jvm, target, i);
+		error = add_startup(jvm, model, target, i);
 		if (error)
 			break;
 
@@ -115,7 +127,8 @@ static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target
 		closep(&newest->fd);
 	}
 	for (size_t i = 0; !error && i < state->env_count; i++)
-		error = add_env(jvm, &state->envs[i]);
+		error = add_env(jvm, model, &state->envs[i]);
+	model_free(model);
 	return error;
 }
 
@@ -208,7 +221,7 @@ static bool has_ended(const struct process *process, uint64_t code_start, uint64
 }
 
 /* A JVM's end in mid-read can also pass for an agent file of unknown state or source. */
-static bool has_doubts(const struct ps_jvm *jvm)
+static bool is_incomplete(const struct ps_jvm *jvm)
 {
 	array_for_each(agent, &jvm->agents)
 		if (!agent->file->source || !text_equals(agent->file->state, "present"))
@@ -232,7 +245,7 @@ int ps_jvm_read(struct ps_reader *reader, const struct process *process, struct 
 	uint64_t start = code->start, inode = code->inode;
 
 	error = read_mapped(reader, process, &maps, code, jvm);
-	return error ?: has_doubts(jvm) && has_ended(process, start, inode) ? -ESRCH : 0;
+	return error ?: is_incomplete(jvm) && has_ended(process, start, inode) ? -ESRCH : 0;
 }
 
 void ps_jvm_deinit(struct ps_jvm *jvm)

@@ -1,10 +1,11 @@
-/* All that ps shows of one JVM. */
+/* One look at a running JVM, without probes: all that ps shows of it. */
 #pragma once
 
 #include "host/cgroup.h"
 #include "hotspot/agent_file.h"
 #include "hotspot/catalogue.h"
 #include "hotspot/finder.h"
+#include "model/model.h"
 
 /* No more Java agents and native libraries of one JVM are listed. */
 #define PS_AGENT_LIMIT 1024
@@ -13,6 +14,7 @@
 
 /* A Java agent, or a native library with all its startups. */
 struct ps_agent {
+	struct model_owner owner;
 	const struct recovered_startup *first, *last;
 	struct agent_file *file;
 	size_t startups, live_envs;

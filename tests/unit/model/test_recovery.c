@@ -29,6 +29,30 @@ static struct recovered_env owned(uint64_t address, uint64_t owner)
 	return (struct recovered_env){address, SCRIPT_JVMTI_VERSION, owner, "/points/here.so"};
 }
 
+static void assert_owner(struct model_owner owner, int64_t java_agent, int64_t native_library)
+{
+	assert_int_equal(owner.java_agent, java_agent);
+	assert_int_equal(owner.native_library, native_library);
+}
+
+static void startups_and_envs_belong_to_a_java_agent_or_a_library(void **state)
+{
+	struct script *s = *state;
+
+	recover(s,
+		STARTUPS(native(1, library_a), java(2, "a.jar"), java(3, "a.jar"),
+			 native(4, library_a), native(5, library_b)),
+		ENVS(owned(0xe1, 3), owned(0xe2, 1), owned(0xe3, 0)));
+	assert_owner(model_owner_of_startup(s->model, 1), 0, 1);
+	assert_owner(model_owner_of_startup(s->model, 2), 1, 0);
+	assert_owner(model_owner_of_startup(s->model, 3), 2, 0);
+	assert_owner(model_owner_of_startup(s->model, 4), 0, 1);
+	assert_owner(model_owner_of_startup(s->model, 5), 0, 3);
+	assert_owner(model_owner_of_env(s->model, 0xe1), 2, 0);
+	assert_owner(model_owner_of_env(s->model, 0xe2), 0, 1);
+	assert_owner(model_owner_of_env(s->model, 0xe3), 0, 0);
+}
+
 static void each_java_record_is_a_recovered_instance(void **state)
 {
 	struct script *s = *state;
@@ -318,6 +342,7 @@ static void file_has_the_ids_of_a_recovered_startup(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		script_test(startups_and_envs_belong_to_a_java_agent_or_a_library),
 		script_test(each_java_record_is_a_recovered_instance),
 		script_test(native_library_is_one_inferred_instance_if_it_owns_an_env),
 		script_test(recovered_jvm_onload_gets_neither_lookup_nor_unload),
