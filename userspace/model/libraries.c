@@ -22,7 +22,9 @@ static struct name_part normalized_name(const char *name)
 bool library_ref_is_instrument(const struct library_ref *ref)
 {
 	/* One that is linked in has no file, but may be named by a path. */
-	return library_is_instrument(ref->name, ref->statically_linked ? ref->name : ref->path);
+	if (ref->statically_linked)
+		return library_is_instrument(ref->name, ref->name);
+	return library_is_instrument(ref->path ? NULL : ref->name, ref->path);
 }
 
 struct library *libraries_find_by_path(const struct model *model, const char *path)

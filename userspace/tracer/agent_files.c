@@ -107,7 +107,8 @@ static int open_called_file(const struct process *process, int major,
 void agent_files_on_call(struct agent_files *files, const struct observation *call)
 {
 	const struct startup_request *startup = &call->startup;
-	bool is_java = library_is_instrument(startup->library.name, startup->library.path);
+	const char *path = startup->library.path;
+	bool is_java = library_is_instrument(path ? NULL : startup->library.name, path);
 	struct file_job *job;
 
 	DL_FOREACH(files->jobs, job)
