@@ -1,5 +1,6 @@
 #include "jfr/header.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -67,6 +68,26 @@ int jfr_header_parse(const void *bytes, size_t size, struct jfr_header *ret, str
 	return 0;
 }
 
+struct jfr_header_bytes jfr_header_encode(const struct jfr_header *header)
+{
+	const uint16_t version[] = {htobe16(header->major), htobe16(header->minor)};
+	const uint64_t numbers[] = {
+		htobe64(header->size),
+		htobe64(header->checkpoint_offset),
+		htobe64(header->metadata_offset),
+		htobe64(header->start_ns),
+		htobe64(header->duration_ns),
+		htobe64(header->start_ticks),
+		htobe64(header->ticks_per_second),
+	};
+	struct jfr_header_bytes encoded = {MAGIC};
+
+	memcpy(mempcpy(encoded.bytes + sizeof(MAGIC), version, sizeof(version)), numbers,
+	       sizeof(numbers));
+	encoded.bytes[JFR_HEADER_SIZE - 1] = FLAG_VARINTS;
+	return encoded;
+}
+
 int64_t jfr_ticks_to_span_ns(const struct jfr_header *header, int64_t ticks)
 {
 	if (header->ticks_per_second == NS_PER_S || ticks == INT64_MAX)
@@ -87,4 +108,17 @@ int64_t jfr_ticks_to_wall_ns(const struct jfr_header *header, int64_t ticks)
 				   &wall_ns))
 		return UNKNOWN;
 	return wall_ns;
+}
+
+int64_t jfr_span_ns_to_ticks(const struct jfr_header *header, __int128 span_ns)
+{
+	if (header->ticks_per_second != NS_PER_S)
+		span_ns = span_ns * header->ticks_per_second / NS_PER_S;
+	return (int64_t)span_ns;
+}
+
+int64_t jfr_wall_ns_to_ticks(const struct jfr_header *header, int64_t wall_ns)
+{
+	return (int64_t)((uint64_t)header->start_ticks +
+			 jfr_span_ns_to_ticks(header, (__int128)wall_ns - header->start_ns));
 }

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "jfr/read/chunk.h"
-#include "jfr/write/chunk.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 
@@ -51,7 +50,7 @@ static int append(int fd, const struct chunk_write *write)
 	    (errno == ENOSPC || errno == EDQUOT))
 		return -errno;
 	return write_at(fd, write->offset, write->events.data, size)
-		       ?: write_at(fd, 0, write->header.data, write->header.size);
+		       ?: write_at(fd, 0, &write->header, sizeof(write->header));
 }
 
 static int read_header(int fd, struct jfr_header *ret, struct reason *reason)
@@ -120,7 +119,6 @@ int chunk_write_run(struct chunk_write *write, const struct repository *reposito
 void chunk_write_deinit(struct chunk_write *write)
 {
 	buffer_deinit(&write->events);
-	buffer_deinit(&write->header);
 	array_deinit(&write->superseded);
 }
 
@@ -129,7 +127,6 @@ static int fix_header(int fd, const struct jfr_header *header, int64_t heartbeat
 		      struct reason *reason)
 {
 	_cleanup_(jfr_chunk_deinit) struct jfr_chunk chunk = {.header = *header, .fd = fd};
-	_cleanup_(buffer_deinit) struct buffer bytes = {0};
 	struct stat status;
 
 	if (fstat(fd, &status) < 0)
@@ -139,26 +136,23 @@ static int fix_header(int fd, const struct jfr_header *header, int64_t heartbeat
 	if (!chunk.header.metadata_offset || !chunk.header.checkpoint_offset)
 		return reason_set(reason, -EBADMSG, "it is damaged from its start");
 
-	struct jfr_growing_chunk fixed = {
-		.start_ns = header->start_ns,
-		.end_ns = header->start_ns + header->duration_ns,
-		.size = chunk.size,
-		.checkpoint_offset = chunk.header.checkpoint_offset,
-		.metadata_offset = chunk.header.metadata_offset,
-	};
+	struct jfr_header fixed = chunk.header;
+	int64_t end_ns = header->start_ns + header->duration_ns;
 	struct jfr_event last;
 	struct jfr_scan scan;
 
+	fixed.size = chunk.size;
 	if (chunk.size == header->size) {
-		fixed.end_ns = MAX(fixed.end_ns, heartbeat_ns);
+		end_ns = MAX(end_ns, heartbeat_ns);
 	} else if (!jfr_chunk_event(&chunk, fixed.checkpoint_offset, &last, reason) &&
 		   !jfr_chunk_payload(&chunk, &last, &scan, reason)) {
+		/* The events after it may refer to constants that were lost. */
 		fixed.size = last.offset + last.size;
-		fixed.end_ns = jfr_scan_long(&scan);
+		end_ns = jfr_scan_long(&scan);
 	}
-	jfr_chunk_put_header(&fixed, 0, &bytes);
+	fixed.duration_ns = end_ns - fixed.start_ns;
 
-	int error = bytes.failed ? -ENOMEM : write_at(fd, 0, bytes.data, bytes.size);
+	int error = write_at(fd, 0, jfr_header_encode(&fixed).bytes, JFR_HEADER_SIZE);
 
 	if (!error && ftruncate(fd, fixed.size) < 0)
 		error = -errno;

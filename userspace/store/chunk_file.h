@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "jfr/header.h"
 #include "store/repository.h"
 #include "util/buffer.h"
 
@@ -19,7 +20,8 @@ struct offset_list {
 struct chunk_write {
 	struct chunk_ref ref;
 	uint64_t offset; /* of `events`; a chunk is created if that is right after its header */
-	struct buffer events, header;
+	struct buffer events;
+	struct jfr_header_bytes header;
 	bool uses_reserve;
 
 	/* Then this chunk is finished, under this name; unless its number is 0. */

@@ -18,7 +18,6 @@ int jvm_writer_context_init(struct jvm_writer_context *context)
 
 void jvm_writer_context_deinit(struct jvm_writer_context *context)
 {
-	jfr_batch_deinit(&context->encoder);
 	jfr_schema_free(take_ptr(context->schema));
 }
 
@@ -53,15 +52,24 @@ static struct state_entry *find_entry(const struct jvm_writer *writer, uint64_t 
 	return entry;
 }
 
+static ssize_t queued_size_of(const struct state_entry *entry)
+{
+	return entry->is_leaving ? jfr_batch_size(&entry->event) : 0;
+}
+
+static void entry_free(struct state_entry *entry)
+{
+	jfr_batch_deinit(&entry->event);
+	free(entry);
+}
+
 void jvm_writer_remove_entry(struct jvm_writer *writer, struct state_entry *entry)
 {
 	if (!writer->entries || !entry)
 		return;
-	if (entry->is_leaving)
-		jvm_writer_count_queued(writer, -(ssize_t)entry->size);
+	jvm_writer_count_queued(writer, -queued_size_of(entry));
 	HASH_DEL(writer->entries, entry);
-	free(entry->event);
-	free(entry);
+	entry_free(entry);
 }
 
 void pending_write_free(struct pending_write *pending)
@@ -75,36 +83,23 @@ void jvm_writer_free(struct jvm_writer *writer)
 {
 	if (!writer)
 		return;
-
-	struct state_entry *entry = writer->entries;
-
-	HASH_CLEAR(hh, writer->entries);
-	while (entry) {
-		free(entry->event);
-		free(take_value(entry, entry->hh.next));
-	}
+	table_free_all(writer->entries, entry_free);
 	writer->context->queued_size -= writer->queued_size;
-	buffer_deinit(&writer->history);
+	jfr_batch_deinit(&writer->history);
+	key_counts_deinit(&writer->constants);
 	array_deinit(&writer->superseded);
 	pending_write_free(writer->pending);
 	free(writer);
 }
 
-size_t jvm_writer_skip_varint(const char *bytes, size_t offset)
+/* Whether they are the same but for their times. Equal constants have equal keys. */
+static bool says_the_same(const struct jfr_batch *known, const struct jfr_batch *event)
 {
-	for (int i = 0; i < 8 && bytes[offset] & 0x80; i++)
-		offset++;
-	return offset + 1;
-}
+	size_t start = skip_varint(known, skip_varint(known, skip_varint(known, 0)));
+	const struct buffer *old = &known->events, *new = &event->events;
 
-/* Whether they are the same but for their times, which follow the size and the type. */
-static bool says_the_same(const struct state_entry *entry, const struct buffer *event)
-{
-	size_t start = jvm_writer_skip_varint(
-		entry->event, jvm_writer_skip_varint(entry->event, entry->type_offset));
-
-	return entry->size == event->size &&
-	       memcmp(entry->event + start, event->data + start, event->size - start) == 0;
+	return old->size ==
+	       new->size &&memcmp(old->data + start, new->data + start, new->size - start) == 0;
 }
 
 static struct state_entry *add_entry(struct jvm_writer *writer, struct state_change change)
@@ -118,22 +113,21 @@ static struct state_entry *add_entry(struct jvm_writer *writer, struct state_cha
 	return table_added(entry) ? take_ptr(entry) : NULL;
 }
 
+/* Takes the event. */
 static struct state_entry *put_entry(struct jvm_writer *writer, struct state_change change,
-				     const struct buffer *event, bool is_leaving)
+				     struct jfr_batch *event, bool is_leaving)
 {
-	_cleanup_free_ char *copy = malloc(event->size);
-	struct state_entry *entry =
-		copy ? find_entry(writer, change.key) ?: add_entry(writer, change) : NULL;
+	struct state_entry *entry = find_entry(writer, change.key) ?: add_entry(writer, change);
 
 	if (!entry)
 		return NULL;
-	jvm_writer_count_queued(writer, (ssize_t)(is_leaving ? event->size : 0) -
-						(entry->is_leaving ? entry->size : 0));
-	memcpy(copy, event->data, event->size);
-	free(entry->event);
-	entry->event = take_ptr(copy);
-	entry->size = event->size;
-	entry->type_offset = jvm_writer_skip_varint(entry->event, 0);
+	jvm_writer_count_queued(writer, (ssize_t)(is_leaving ? jfr_batch_size(event) : 0) -
+						queued_size_of(entry));
+	jfr_batch_deinit(&entry->event);
+	/* Nothing more is added to it, and a JVM may have many. */
+	buffer_deinit(&event->scratch);
+	key_counts_deinit(&event->keys);
+	entry->event = take_value(*event, (struct jfr_batch){0});
 	entry->is_leaving = is_leaving;
 	entry->is_unwritten = writer->has_unwritten_entries = true;
 	entry->batch = 0;
@@ -150,40 +144,34 @@ void jvm_writer_note_loss(struct jvm_writer *writer, int64_t count, int64_t star
 	writer->context->dropped_events += count;
 }
 
-static bool queue_history(struct jvm_writer *writer, const struct buffer *event, int64_t time_ns)
+static bool queue_history(struct jvm_writer *writer, const struct jfr_batch *event, int64_t time_ns)
 {
-	if (!has_room(writer, event->size) || !buffer_reserve(&writer->history, event->size))
+	size_t old_size = jfr_batch_size(&writer->history);
+
+	if (!has_room(writer, jfr_batch_size(event)))
 		return false;
 	if (writer->history_count++ == 0 || time_ns < writer->history_start_ns)
 		writer->history_start_ns = time_ns;
-	buffer_append(&writer->history, event->data, event->size);
-	jvm_writer_count_queued(writer, event->size);
+	jfr_batch_append(&writer->history, event);
+	jvm_writer_count_queued(writer, jfr_batch_size(&writer->history) - old_size);
 	return true;
 }
 
-const struct buffer *jvm_writer_encode(struct jvm_writer_context *context, enum event_id id,
-				       const struct jvmsnoop_value *values)
-{
-	context->encoder.events.size = 0;
-	jfr_batch_add(&context->encoder, context->classes[id], values);
-	return context->encoder.events.failed ? NULL : &context->encoder.events;
-}
-
 static int add_to_state(struct jvm_writer *writer, struct state_change change, enum event_id id,
-			const struct buffer *event, bool is_leaving, int64_t time_ns)
+			struct jfr_batch *event, bool is_leaving, int64_t time_ns)
 {
 	struct state_entry *entry = find_entry(writer, change.key);
 
-	if (is_leaving && !has_room(writer, event->size)) {
+	if (is_leaving && !has_room(writer, jfr_batch_size(event))) {
 		jvm_writer_remove_entry(writer, entry);
 		jvm_writer_note_loss(writer, 1, time_ns);
 		return 0;
 	}
 	/* Two envs may look alike, if the disposal between them was lost. */
-	if (entry && !is_leaving && id != EVENT_env_create && says_the_same(entry, event))
+	if (entry && !is_leaving && id != EVENT_env_create && says_the_same(&entry->event, event))
 		return 0;
 	entry = put_entry(writer, change, event, is_leaving);
-	if (entry && change.kind == STATE_FACT && queue_history(writer, event, time_ns)) {
+	if (entry && change.kind == STATE_FACT && queue_history(writer, &entry->event, time_ns)) {
 		entry->is_unwritten = false;
 		entry->batch = writer->batch;
 	}
@@ -193,18 +181,23 @@ static int add_to_state(struct jvm_writer *writer, struct state_change change, e
 int jvm_writer_add(struct jvm_writer *writer, enum event_id id, const struct jvmsnoop_value *values,
 		   enum event_origin origin)
 {
-	const struct buffer *event = jvm_writer_encode(writer->context, id, values);
+	struct jvm_writer_context *context = writer->context;
+	_cleanup_(jfr_batch_deinit) struct jfr_batch event = {.last_time_ns =
+								      context->last_time_ns};
 	struct state_change change = state_change_of(id, values);
-	int64_t time_ns = writer->context->encoder.last_time_ns;
 	bool is_agent = id == EVENT_java_agent || id == EVENT_native_agent;
 
-	if (!event)
+	jfr_batch_add(&event, context->classes[id], values);
+	if (event.events.failed)
 		return -ENOMEM;
+
+	int64_t time_ns = context->last_time_ns = event.last_time_ns;
+
 	if (id == EVENT_jvm_process)
 		writer->pid = value_as_integer(event_field(id, values, "pid"));
 	last_ids_note(&writer->last_ids, id, values);
 	if (change.kind != STATE_NONE && change.kind != STATE_FACT_END)
-		return add_to_state(writer, change, id, event, is_agent && origin == ORIGIN_NEWS,
+		return add_to_state(writer, change, id, &event, is_agent && origin == ORIGIN_NEWS,
 				    time_ns);
 	if (change.kind == STATE_FACT_END) {
 		struct state_entry *fact = find_entry(writer, change.key);
@@ -212,6 +205,6 @@ int jvm_writer_add(struct jvm_writer *writer, enum event_id id, const struct jvm
 		jvm_writer_note_loss(writer, fact && fact->is_unwritten, time_ns);
 		jvm_writer_remove_entry(writer, fact);
 	}
-	jvm_writer_note_loss(writer, !queue_history(writer, event, time_ns), time_ns);
+	jvm_writer_note_loss(writer, !queue_history(writer, &event, time_ns), time_ns);
 	return 0;
 }

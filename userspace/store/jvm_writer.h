@@ -15,8 +15,8 @@
 struct jvm_writer_context {
 	struct jfr_schema *schema;
 	const struct jfr_schema_class *classes[EVENT_COUNT];
-	struct jfr_batch encoder;
-	size_t queued_size; /* of all history that waits for a write */
+	int64_t last_time_ns; /* of any event */
+	size_t queued_size;   /* of all history that waits for a write */
 	int64_t dropped_events;
 	uint64_t chunk_size;
 	int64_t chunk_age_ns;
@@ -33,13 +33,14 @@ struct jvm_writer {
 
 	struct chunk_ref ref; /* of the growing chunk; without one, only its id and number count */
 	struct jfr_growing_chunk chunk;
-	uint64_t opening_size; /* of what the chunk repeats */
-	int64_t history_ns;    /* when it was first given more than that; or 0 */
+	struct key_counts constants; /* that it has, as jfr_chunk_put_batch() keeps them */
+	uint64_t opening_size;	     /* of what the chunk repeats */
+	int64_t history_ns;	     /* when it was first given more than that; or 0 */
 	struct offset_list superseded;
 
 	struct state_entry *entries;
 	bool has_unwritten_entries;
-	struct buffer history;
+	struct jfr_batch history;
 	size_t queued_size;
 	int64_t history_count, history_start_ns;
 	uint64_t batch; /* counts writes; the history in hand is of this one */

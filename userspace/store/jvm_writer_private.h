@@ -7,8 +7,7 @@
 struct state_entry {
 	UT_hash_handle hh;
 	struct state_change change;
-	char *event;
-	uint32_t size, type_offset;
+	struct jfr_batch event;	 /* with its constants, which each chunk needs anew */
 	uint32_t offset;	 /* of its type id in the growing chunk; 0 if it is not there */
 	uint32_t pending_offset; /* the same, once the write under way is done */
 	uint64_t batch;		 /* of a fact: the one whose history holds it */
@@ -32,8 +31,12 @@ struct pending_write {
 void jvm_writer_count_queued(struct jvm_writer *writer, ssize_t size);
 void jvm_writer_remove_entry(struct jvm_writer *writer, struct state_entry *entry);
 void pending_write_free(struct pending_write *pending);
-size_t jvm_writer_skip_varint(const char *bytes, size_t offset);
 void jvm_writer_note_loss(struct jvm_writer *writer, int64_t count, int64_t start_ns);
-/* The event lasts until the next call. NULL without memory. */
-const struct buffer *jvm_writer_encode(struct jvm_writer_context *context, enum event_id id,
-				       const struct jvmsnoop_value *values);
+
+/* Where an encoded event's next number starts. Its size comes first, then its type and its time. */
+static inline size_t skip_varint(const struct jfr_batch *event, size_t offset)
+{
+	for (int i = 0; i < 8 && event->events.data[offset] & 0x80; i++)
+		offset++;
+	return offset + 1;
+}

@@ -9,7 +9,7 @@
 #define RESERVE_SLACK 512
 
 /* Until it is over, neither its length nor its count is known. */
-static void put_gap(struct jvm_writer *writer, int64_t now_ns, bool is_over, struct buffer *out)
+static void put_gap(struct jvm_writer *writer, int64_t now_ns, bool is_over, struct jfr_batch *out)
 {
 	struct pending_write *pending = writer->pending;
 	char detail[128] = "the repository's disk did not keep up";
@@ -23,17 +23,13 @@ static void put_gap(struct jvm_writer *writer, int64_t now_ns, bool is_over, str
 				 is_over ? writer->loss.count : UNKNOWN, detail};
 	const struct gap_event gap =
 		gap_to_event(&loss, writer->loss.start_ns, writer->pid, writer->ref.jvm_id);
-	const struct buffer *event = jvm_writer_encode(writer->context, EVENT_gap, gap.values);
+	size_t start = out->events.size;
 
-	out->failed |= !event;
-	if (!event)
-		return;
+	jfr_batch_add(out, writer->context->classes[EVENT_gap], gap.values);
 	if (is_over)
 		pending->reported_loss = writer->loss.count;
-	else
-		pending->gap_offset =
-			pending->chunk.size + out->size + jvm_writer_skip_varint(event->data, 0);
-	buffer_append(out, event->data, event->size);
+	else if (!out->events.failed)
+		pending->gap_offset = pending->chunk.size + skip_varint(out, start);
 }
 
 static bool is_due_to_rotate(const struct jvm_writer *writer, int64_t now_ns)
@@ -58,32 +54,32 @@ static void supersede(struct jvm_writer *writer, uint32_t offset)
 }
 
 /* A new chunk takes all entries, but for the facts that its first history holds. */
-static void put_entries(struct jvm_writer *writer, bool is_new, size_t limit, struct buffer *out)
+static void put_entries(struct jvm_writer *writer, bool is_new, size_t limit, struct jfr_batch *out)
 {
 	writer->has_unwritten_entries = false;
 	for_each_entry(entry, writer) {
 		if (is_new ? entry->batch == writer->batch : !entry->is_unwritten)
 			continue;
-		if (out->size + entry->size > limit) {
+		if (jfr_batch_size(out) + jfr_batch_size(&entry->event) > limit) {
 			writer->has_unwritten_entries = true;
 			continue;
 		}
 		if (!is_new && entry->change.kind != STATE_FACT)
 			supersede(writer, entry->offset);
-		entry->pending_offset =
-			writer->pending->chunk.size + out->size + entry->type_offset;
+		entry->pending_offset = writer->pending->chunk.size + out->events.size +
+					skip_varint(&entry->event, 0);
 		entry->was_unwritten = take_value(entry->is_unwritten, false);
-		buffer_append(out, entry->event, entry->size);
+		jfr_batch_append(out, &entry->event);
 	}
 }
 
-static void take_history(struct jvm_writer *writer, struct buffer *out)
+static void take_history(struct jvm_writer *writer, struct jfr_batch *out)
 {
 	struct pending_write *pending = writer->pending;
 
-	buffer_append(out, writer->history.data, writer->history.size);
-	jvm_writer_count_queued(writer, -(ssize_t)writer->history.size);
-	buffer_deinit(&writer->history);
+	jfr_batch_append(out, &writer->history);
+	jvm_writer_count_queued(writer, -(ssize_t)jfr_batch_size(&writer->history));
+	jfr_batch_deinit(&writer->history);
 	pending->history_count = take_value(writer->history_count, 0);
 	pending->history_start_ns = writer->history_start_ns;
 	pending->batch = writer->batch++;
@@ -98,18 +94,19 @@ static void begin_chunk(struct jvm_writer *writer, int64_t now_ns, struct buffer
 
 	if (!writer->chunk.size && writer->history_count > 0 && writer->ref.number == 0)
 		start_ns = MIN(start_ns, MAX(writer->history_start_ns, now_ns - NS_PER_S));
-	pending->write.offset = JFR_WRITER_HEADER_SIZE;
+	pending->write.offset = JFR_HEADER_SIZE;
 	pending->write.ref.number++;
 	pending->write.ref.start_ns = start_ns;
 	pending->write.ref.is_growing = true;
 	pending->chunk = (struct jfr_growing_chunk){.start_ns = start_ns};
 	last_ids_put(&writer->last_ids, &opening.events);
-	jfr_chunk_put_batch(&pending->chunk, writer->context->schema, &opening, now_ns, out);
+	jfr_chunk_put_batch(&pending->chunk, &writer->constants, writer->context->schema, &opening,
+			    now_ns, out);
 	if (out->failed)
 		return;
 	/* The header is written last. */
-	out->size -= JFR_WRITER_HEADER_SIZE;
-	memmove(out->data, out->data + JFR_WRITER_HEADER_SIZE, out->size);
+	out->size -= JFR_HEADER_SIZE;
+	memmove(out->data, out->data + JFR_HEADER_SIZE, out->size);
 }
 
 static void plan_finish(struct jvm_writer *writer, const struct chunk_ref *ref, bool is_last)
@@ -128,10 +125,10 @@ static void end_write(struct jvm_writer *writer, struct jfr_batch *batch, int64_
 	struct pending_write *pending = writer->pending;
 	struct chunk_write *write = &pending->write;
 
-	jfr_chunk_put_batch(&pending->chunk, writer->context->schema, batch, now_ns,
-			    &write->events);
-	jfr_chunk_put_header(&pending->chunk, 0, &write->header);
-	if (write->events.failed || write->header.failed)
+	jfr_chunk_put_batch(&pending->chunk, &writer->constants, writer->context->schema, batch,
+			    now_ns, &write->events);
+	write->header = jfr_chunk_header(&pending->chunk, writer->context->schema);
+	if (write->events.failed)
 		write->error = -ENOMEM;
 }
 
@@ -148,12 +145,12 @@ static void fill(struct jvm_writer *writer, int64_t now_ns)
 		begin_chunk(writer, now_ns, &pending->write.events);
 	else
 		supersede(writer, writer->loss.gap_offset);
-	put_entries(writer, is_new, SIZE_MAX, &batch.events);
+	put_entries(writer, is_new, SIZE_MAX, &batch);
 	if (is_new)
-		pending->opening_size = pending->chunk.size + batch.events.size;
+		pending->opening_size = pending->chunk.size + jfr_batch_size(&batch);
 	if (writer->loss.count > 0)
-		put_gap(writer, now_ns, true, &batch.events);
-	take_history(writer, &batch.events);
+		put_gap(writer, now_ns, true, &batch);
+	take_history(writer, &batch);
 	if (writer->is_closing)
 		plan_finish(writer, &pending->write.ref, writer->has_ended);
 	end_write(writer, &batch, now_ns);
@@ -171,9 +168,9 @@ static void fill_reserve(struct jvm_writer *writer, int64_t now_ns)
 
 	writer->pending->write.uses_reserve = true;
 	if (owes_gap(writer))
-		put_gap(writer, now_ns, false, &batch.events);
+		put_gap(writer, now_ns, false, &batch);
 	put_entries(writer, false, CHUNK_RESERVE - RESERVE_SLACK - writer->loss.reserve_used,
-		    &batch.events);
+		    &batch);
 	end_write(writer, &batch, now_ns);
 }
 
@@ -204,7 +201,7 @@ struct chunk_write *jvm_writer_prepare(struct jvm_writer *writer, int64_t now_ns
 
 static void conclude_success(struct jvm_writer *writer, const struct pending_write *pending)
 {
-	bool is_new = pending->write.offset == JFR_WRITER_HEADER_SIZE;
+	bool is_new = pending->write.offset == JFR_HEADER_SIZE;
 
 	for_each_entry(entry, writer) {
 		bool was_written = entry->pending_offset;
@@ -249,6 +246,7 @@ static void conclude_failure(struct jvm_writer *writer, const struct pending_wri
 			entry->is_unwritten = writer->has_unwritten_entries = true;
 	}
 	writer->superseded.count = pending->superseded_count;
+	key_counts_deinit(&writer->constants);
 	jvm_writer_note_loss(writer, lost, pending->history_start_ns);
 	/* Someone has removed the chunk. */
 	if (pending->write.error == -ENOENT && writer->chunk.size) {

@@ -137,7 +137,7 @@ static void conclude_writes(struct store *store)
 		if (write->error)
 			continue;
 		store->growth += write->events.size;
-		if (write->offset == JFR_WRITER_HEADER_SIZE)
+		if (write->offset == JFR_HEADER_SIZE)
 			store->growth +=
 				CHUNK_OVERHEAD + (write->finished.number ? 0 : CHUNK_RESERVE);
 		if (write->finished.number && !store->finished_ns)

@@ -50,18 +50,13 @@ static int catcher_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 	return 0;
 }
 
-static bool is_agent(int id)
-{
-	return id == EVENT_java_agent || id == EVENT_native_agent;
-}
-
 /* Gives the sink that redacts a type, or NULL if its events are copied unread. */
 static int open_redacting(struct copier *copier, const struct jvmsnoop_type *type,
 			  struct jvmsnoop_sink **ret)
 {
 	int error = jvmsnoop_open(copier->redaction, type, ret);
 
-	if (*ret == &copier->catching && !is_agent(event_id_by_name(type->name)))
+	if (*ret == &copier->catching && !is_agent_event(event_id_by_name(type->name)))
 		*ret = NULL;
 	return error;
 }
@@ -157,7 +152,7 @@ static int admit_agent(struct copier *copier, const struct jvmsnoop_type *type,
 	struct native_agent_event event;
 	struct event_binding binding;
 
-	if (!is_agent(id))
+	if (!is_agent_event(id))
 		return 1;
 	event_binding_init(&binding, EVENT_native_agent, type);
 	event_binding_apply(&binding, values, event.values);
@@ -311,9 +306,10 @@ static int write_chunk(struct copier *copier, struct jfr_chunk *chunk)
 	for (uint64_t offset = JFR_HEADER_SIZE;
 	     jfr_chunk_event(chunk, offset, &event, &ignored) == 0; offset += event.size)
 		copy_event(&rewriting, &event);
-	merge_put_header(&rewriting.out, &rewriting.header);
 	if (rewriting.out.failed)
 		return -ENOMEM;
+	rewriting.header.size = rewriting.out.size;
+	memcpy(rewriting.out.data, jfr_header_encode(&rewriting.header).bytes, JFR_HEADER_SIZE);
 	/* The reader has told of the damage that hides it. */
 	if (!rewriting.header.metadata_offset)
 		return 0;

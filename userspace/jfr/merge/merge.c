@@ -1,12 +1,11 @@
-/* The stage: it keeps the events of each JVM that may be the recording's, and chooses at the end.
- */
+/* The stage: it keeps the events of each JVM that may be the recording's, and chooses last. */
 #include <inttypes.h>
 
 #include "event/gap.h"
+#include "event/merged.h"
 #include "event/redact/text.h"
 #include "jfr/merge/private.h"
-#include "jfr/write/bytes.h"
-#include "jfr/write/types.h"
+#include "jfr/write/writer.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include "util/text.h"
@@ -21,7 +20,8 @@ struct candidate {
 	char *jvm_id;
 	bool is_ruled_out;
 	bool has_event[EVENT_COUNT];
-	struct addition addition;
+	ARRAY(struct jfr_batch) chunks; /* never none */
+	int64_t latest_ns;
 	struct agent_roll roll;
 };
 
@@ -29,9 +29,10 @@ struct merge {
 	struct jvmsnoop_stage stage;
 	struct jfr_merge_options options;
 	struct recording recording;
-	struct joint_schema schema;
+	struct jfr_schema *schema;
+	const struct jfr_schema_class *details[EVENT_COUNT];
 	ARRAY(struct candidate) candidates;
-	struct addition host_gaps;
+	struct jfr_batch host_gaps;
 };
 
 struct merge_sink {
@@ -39,7 +40,7 @@ struct merge_sink {
 	struct merge *merge;
 	enum event_id id;
 	int jvm_id_index;
-	const struct jfr_class *class, *detail;
+	const struct jfr_schema_class *class, *detail;
 	struct event_binding binding;
 };
 
@@ -96,6 +97,17 @@ static bool rules_out(const struct recording *recording, enum event_id id,
 		texts_differ(recording->java_arguments, information->javaArguments));
 }
 
+static int add_chunk(struct candidate *candidate)
+{
+	return array_push(&candidate->chunks,
+			  (struct jfr_batch){.last_time_ns = candidate->latest_ns});
+}
+
+static struct jfr_batch *last_chunk(const struct candidate *candidate)
+{
+	return &candidate->chunks.items[candidate->chunks.count - 1];
+}
+
 static int add_candidate(struct merge *merge, const char *jvm_id, struct candidate **ret)
 {
 	char *copy = strdup(jvm_id);
@@ -106,7 +118,21 @@ static int add_candidate(struct merge *merge, const char *jvm_id, struct candida
 		return -ENOMEM;
 	}
 	(*ret)->jvm_id = copy;
-	return 0;
+	(*ret)->latest_ns = merge->recording.begin_ns;
+	return add_chunk(*ret);
+}
+
+static int encode(const struct merge_sink *sink, struct jfr_batch *batch,
+		  const struct jvmsnoop_value *values)
+{
+	if (sink->class->unwritable_field)
+		return log_error(-EPROTO, "%s: its %s has a field %s that we cannot write",
+				 sink->merge->options.name, event_types[sink->id].name,
+				 sink->class->unwritable_field);
+	jfr_batch_add(batch, sink->class, values);
+	if (sink->detail)
+		jfr_batch_add(batch, sink->detail, values);
+	return batch->events.failed ? -ENOMEM : 0;
 }
 
 static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
@@ -123,7 +149,7 @@ static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value 
 	struct candidate *candidate = find_candidate(merge, jvm_id);
 
 	if (sink->id == EVENT_gap && event_scope(type, event.values) == GAP_OF_ALL_JVMS)
-		return addition_add(&merge->host_gaps, recording, sink->class, type, event.values);
+		return encode(sink, &merge->host_gaps, event.values);
 	if (jvm_id && !candidate && sink->id == EVENT_jvm_process &&
 	    may_be_recorded(recording, &event) && add_candidate(merge, jvm_id, &candidate))
 		return -ENOMEM;
@@ -133,14 +159,11 @@ static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value 
 	if (candidate->is_ruled_out || recording_holds(recording, sink->id, event.values))
 		return 0;
 	candidate->has_event[sink->id] = true;
-
-	int error = agent_roll_note(&candidate->roll, sink->id, event.values)
-			    ?: addition_add(&candidate->addition, recording, sink->class, type,
-					    event.values);
-
-	if (error || !sink->detail)
-		return error;
-	return addition_add(&candidate->addition, recording, sink->detail, type, event.values);
+	candidate->latest_ns = MAX(candidate->latest_ns, value_as_integer(event.startTime));
+	if (jfr_batch_size(last_chunk(candidate)) >= JFR_WRITER_CHUNK_SIZE && add_chunk(candidate))
+		return -ENOMEM;
+	return agent_roll_note(&candidate->roll, sink->id, event.values)
+		       ?: encode(sink, last_chunk(candidate), event.values);
 }
 
 static void merge_close(struct jvmsnoop_sink *base)
@@ -148,14 +171,27 @@ static void merge_close(struct jvmsnoop_sink *base)
 	free(container_of(base, struct merge_sink, sink));
 }
 
+/* An agent's type that the recording declares lacks our fields, so another type carries them. */
+static int declare_detail(struct merge *merge, enum event_id id,
+			  const struct jfr_schema_class **ret)
+{
+	struct jvmsnoop_type type = event_types[id];
+
+	if (!is_agent_event(id) || !jfr_metadata_find(merge->recording.metadata, type.name))
+		return 0;
+	type.name = id == EVENT_java_agent ? MERGED_JAVA_AGENT : MERGED_NATIVE_AGENT;
+	type.label = id == EVENT_java_agent ? "Java Agent Detail" : "Native Agent Detail";
+	type.category = CATEGORY_AGENTS;
+	return jfr_schema_declare(merge->schema, &type, ret);
+}
+
 static int merge_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 		      struct jvmsnoop_sink **ret)
 {
 	struct merge *merge = container_of(stage, struct merge, stage);
-	const struct jfr_class *class = jfr_metadata_find(merge->schema.metadata, type->name);
 	int id = event_id_by_name(type->name);
 
-	if (id < 0 || !class)
+	if (id < 0)
 		return 0;
 
 	struct merge_sink *sink = malloc(sizeof(*sink));
@@ -166,8 +202,8 @@ static int merge_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 				    merge,
 				    id,
 				    event_field_index(&event_types[id], "jvmId"),
-				    class,
-				    joint_schema_detail(&merge->schema, id)};
+				    jfr_schema_find(merge->schema, type->name),
+				    merge->details[id]};
 	event_binding_init(&sink->binding, id, type);
 	*ret = &sink->sink;
 	return 0;
@@ -212,26 +248,39 @@ static struct candidate *choose(const struct merge *merge)
 	return count == 1 ? chosen : NULL;
 }
 
-/*
- * Mission Control runs its agent rules only if a type without events is said to have been recorded.
- * A JVM that has the type says so itself.
- */
-static int vouch_for(struct merge *merge, struct candidate *chosen, enum event_id id)
+/* A JVM that has the type says itself that it was recorded. */
+static int add_setting(struct merge *merge, struct candidate *chosen, enum event_id id)
 {
-	const struct jfr_metadata *joint = merge->schema.metadata;
-	const struct jfr_class *setting = jfr_metadata_find(joint, jfr_active_setting_type.name);
-	const struct jfr_class *class = jfr_metadata_find(joint, event_types[id].name);
+	const char *name = event_types[id].name;
 
-	if (!setting || !class || chosen->has_event[id] ||
-	    jfr_metadata_find(merge->recording.metadata, class->name))
+	if (chosen->has_event[id] || jfr_metadata_find(merge->recording.metadata, name))
 		return 0;
+	return jfr_add_enabled_setting(last_chunk(chosen), merge->schema, name, chosen->latest_ns);
+}
 
-	const struct jvmsnoop_value values[] = {value_time(chosen->addition.last_ns),
-						value_integer(class->id), value_string("enabled"),
-						value_string("true")};
+static int write_chunk(struct merge *merge, struct jfr_batch *batch, int64_t start_ns,
+		       int64_t end_ns)
+{
+	_cleanup_(key_counts_deinit) struct key_counts constants = {0};
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+	struct jfr_growing_chunk chunk = {.start_ns = start_ns};
 
-	return addition_add(&chosen->addition, &merge->recording, setting, &jfr_active_setting_type,
-			    values);
+	return jfr_chunk_put_batch(&chunk, &constants, merge->schema, batch, end_ns, &bytes)
+		       ?: staged_file_append(merge->options.output, bytes.data, bytes.size);
+}
+
+static int write_output(struct merge *merge, struct candidate *chosen)
+{
+	int64_t begin_ns = merge->recording.begin_ns, start_ns = merge->recording.end_ns;
+	/* A chunk of no events comes first, as `jfr view` knows only the first chunk's types. */
+	int error = write_chunk(merge, &(struct jfr_batch){0}, begin_ns - NS_PER_US, begin_ns);
+
+	error = error ?: recording_copy(&merge->recording, &chosen->roll);
+	array_for_each(batch, &chosen->chunks)
+		error = error
+				?: write_chunk(merge, batch, start_ns++,
+					       batch == last_chunk(chosen) ? chosen->latest_ns : 0);
+	return error ?: staged_file_publish(merge->options.output);
 }
 
 static int merge_flush(struct jvmsnoop_stage *stage)
@@ -242,16 +291,11 @@ static int merge_flush(struct jvmsnoop_stage *stage)
 	if (!chosen)
 		return -ESRCH;
 
-	int error = vouch_for(merge, chosen, EVENT_java_agent)
-			    ?: vouch_for(merge, chosen, EVENT_native_agent);
+	int error = add_setting(merge, chosen, EVENT_java_agent)
+			    ?: add_setting(merge, chosen, EVENT_native_agent);
 
-	jfr_put_buffer(&chosen->addition.events, &merge->host_gaps.events);
-	if (error || chosen->addition.events.failed)
-		return error ?: -ENOMEM;
-	error = addition_announce(&merge->recording, &merge->schema);
-	error = error ?: recording_copy(&merge->recording, &chosen->roll);
-	error = error ?: addition_write(&chosen->addition, &merge->recording, &merge->schema);
-	error = error ?: staged_file_publish(merge->options.output);
+	jfr_batch_append(last_chunk(chosen), &merge->host_gaps);
+	error = error ?: write_output(merge, chosen);
 	if (error && error != -ENOMEM)
 		log_message("cannot write %s: %s", merge->options.output_name, strerror(-error));
 	return error;
@@ -263,12 +307,14 @@ static void merge_free(struct jvmsnoop_stage *stage)
 
 	array_for_each(candidate, &merge->candidates) {
 		free(candidate->jvm_id);
-		addition_deinit(&candidate->addition);
+		array_for_each(batch, &candidate->chunks)
+			jfr_batch_deinit(batch);
+		array_deinit(&candidate->chunks);
 		agent_roll_deinit(&candidate->roll);
 	}
 	array_deinit(&merge->candidates);
-	addition_deinit(&merge->host_gaps);
-	joint_schema_deinit(&merge->schema);
+	jfr_batch_deinit(&merge->host_gaps);
+	jfr_schema_free(merge->schema);
 	recording_deinit(&merge->recording);
 	free(merge);
 }
@@ -285,9 +331,14 @@ int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop
 				 .flags = JVMSNOOP_STAGE_ORDERED},
 				*options};
 
-	int error = recording_survey(&merge->recording, &merge->options)
-			    ?: joint_schema_init(&merge->schema, &merge->recording);
+	int error = recording_survey(&merge->recording, &merge->options);
 
+	error = error
+			?: jfr_schema_new_joining(merge->recording.metadata,
+						  &merge->recording.clock, &merge->schema);
+	for (int id = 0; !error && id < EVENT_COUNT; id++)
+		error = declare_detail(merge, id, &merge->details[id]);
+	merge->host_gaps.last_time_ns = merge->recording.begin_ns;
 	if (error)
 		merge_free(&merge->stage);
 	else

@@ -7,6 +7,11 @@
 #include "util/array.h"
 #include "util/cleanup.h"
 
+static inline bool is_agent_event(int id)
+{
+	return id == EVENT_java_agent || id == EVENT_native_agent;
+}
+
 struct listed_collection {
 	int64_t gc_id, start_ns, end_ns;
 	enum event_id id;
@@ -51,39 +56,3 @@ int agent_roll_admit(struct agent_roll *roll, bool is_java, const struct native_
 
 /* Appends the recording's chunks to the output, redacted and less the agents that are no news. */
 int recording_copy(const struct recording *recording, struct agent_roll *roll);
-
-/* The recording's types under their own ids, and those of ours that it lacks. */
-struct joint_schema {
-	struct buffer event; /* the metadata event */
-	struct jfr_metadata *metadata;
-};
-
-int joint_schema_init(struct joint_schema *schema, const struct recording *recording);
-void joint_schema_deinit(struct joint_schema *schema);
-/* The class for our own fields of an agent whose type is the recording's; otherwise NULL. */
-const struct jfr_class *joint_schema_detail(const struct joint_schema *schema, enum event_id id);
-
-struct pooled_text {
-	uint64_t class_id, key;
-	char *text;
-};
-
-/* Events of ours, encoded in the joint schema and the recording's clock. Zeroed, it is empty. */
-struct addition {
-	struct buffer events;
-	ARRAY(struct pooled_text) constants;
-	int64_t last_ns;
-};
-
-void addition_deinit(struct addition *addition);
-/* Fields are matched by name. -EPROTO if the class has one that cannot be written. */
-int addition_add(struct addition *addition, const struct recording *recording,
-		 const struct jfr_class *class, const struct jvmsnoop_type *type,
-		 const struct jvmsnoop_value *values);
-/* Starts the output with a chunk of no events: `jfr view` knows only the first chunk's types. */
-int addition_announce(const struct recording *recording, const struct joint_schema *schema);
-/* Appends it to the output, as chunks that follow the recording's. */
-int addition_write(const struct addition *addition, const struct recording *recording,
-		   const struct joint_schema *schema);
-/* Fills in the first JFR_HEADER_SIZE bytes of a finished chunk, which are reserved in `chunk`. */
-void merge_put_header(struct buffer *chunk, const struct jfr_header *header);

@@ -1,21 +1,11 @@
 /*
- * The bytes of a JFR chunk, with no I/O. A chunk is a header and then batches of events; after
- * each batch, the header is written anew and the chunk is whole. A tick is a nanosecond since 1970.
+ * The bytes of a JFR chunk, with no I/O. A chunk is a header and then batches, each followed by a
+ * checkpoint with the constants that are new to the chunk. After each batch, the header is written
+ * anew and the chunk is whole.
  */
 #pragma once
 
-#include "jfr/write/schema.h"
-#include "util/array.h"
-
-#define JFR_WRITER_HEADER_SIZE 68
-
-/* Events that are encoded and in no chunk yet, with the constants they use. Zeroed, it is empty. */
-struct jfr_batch {
-	struct buffer events, scratch;
-	size_t event_count, constant_bytes;
-	struct jfr_batch_constant *constants;
-	int64_t last_time_ns;
-};
+#include "jfr/write/batch.h"
 
 /* A plain value, so a caller whose write fails can go on from a copy. Set only `start_ns`. */
 struct jfr_growing_chunk {
@@ -23,21 +13,15 @@ struct jfr_growing_chunk {
 	uint64_t size, checkpoint_offset, metadata_offset, schema_id;
 };
 
-/* A value that is not of its field's kind is stored as unset; an array drops unset structs. */
-void jfr_batch_add(struct jfr_batch *batch, const struct jfr_schema_class *class,
-		   const struct jvmsnoop_value *values);
-void jfr_batch_deinit(struct jfr_batch *batch);
-
-static inline size_t jfr_batch_size(const struct jfr_batch *batch)
-{
-	return batch->events.size + batch->constant_bytes;
-}
-
 /*
  * Empties the batch into `out`, as the bytes that follow the chunk's present end: metadata if the
  * schema is new to it, the events, and a checkpoint. A new chunk's bytes start with its header.
+ *
+ * `constants` has the keys of those in the chunk. If the bytes are not stored after all, the caller
+ * must empty it, which costs no more than that some are written twice.
  */
-int jfr_chunk_put_batch(struct jfr_growing_chunk *chunk, const struct jfr_schema *schema,
-			struct jfr_batch *batch, int64_t now_ns, struct buffer *out);
-/* `state` is 0 for a finished chunk, or the count of flushes, 1 to 254, for those who follow it. */
-void jfr_chunk_put_header(const struct jfr_growing_chunk *chunk, uint8_t state, struct buffer *out);
+int jfr_chunk_put_batch(struct jfr_growing_chunk *chunk, struct key_counts *constants,
+			const struct jfr_schema *schema, struct jfr_batch *batch, int64_t now_ns,
+			struct buffer *out);
+struct jfr_header_bytes jfr_chunk_header(const struct jfr_growing_chunk *chunk,
+					 const struct jfr_schema *schema);

@@ -1,278 +1,35 @@
 #include "jfr/write/schema.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-
 #include "event/schema.h"
 #include "jfr/write/bytes.h"
+#include "jfr/write/metadata.h"
 #include "jfr/write/types.h"
 #include "util/array.h"
 #include "util/cleanup.h"
+#include "util/clock.h"
 #include "util/hash.h"
 #include "util/text.h"
 
-/* Far above any JVM's ids: where they overlap, JDK 17 and later misread concatenated files. */
-#define FIRST_CLASS_ID (1ULL << 30)
 #define MAX_REACHABLE_TYPES 256
 
-/* The classes that every schema starts with. Their ids count from FIRST_CLASS_ID. */
-enum builtin {
-	BOOLEAN,
-	INT,
-	LONG,
-	FLOAT,
-	DOUBLE,
-	STRING,
-	CONTENT_TYPE,
-	LABEL,
-	DESCRIPTION,
-	CATEGORY,
-	TIMESTAMP,
-	TIMESPAN,
-	DATA_AMOUNT,
-	UNSIGNED,
-	MEMORY_ADDRESS,
-	PERCENTAGE,
-	OPTIONS,
-	INTERNAL,
-	BUILTIN_COUNT,
-};
-
-static const struct {
-	const char *name;
-	bool has_value, is_content_type;
-} builtins[BUILTIN_COUNT] = {
-	[BOOLEAN] = {"boolean"},
-	[INT] = {"int"},
-	[LONG] = {"long"},
-	[FLOAT] = {"float"},
-	[DOUBLE] = {"double"},
-	[STRING] = {"java.lang.String"},
-	[CONTENT_TYPE] = {"jdk.jfr.ContentType"},
-	[LABEL] = {"jdk.jfr.Label", true},
-	[DESCRIPTION] = {"jdk.jfr.Description", true},
-	[CATEGORY] = {"jdk.jfr.Category", true},
-	[TIMESTAMP] = {"jdk.jfr.Timestamp", true, true},
-	[TIMESPAN] = {"jdk.jfr.Timespan", true, true},
-	[DATA_AMOUNT] = {"jdk.jfr.DataAmount", true, true},
-	[UNSIGNED] = {"jdk.jfr.Unsigned", false, true},
-	[MEMORY_ADDRESS] = {"jdk.jfr.MemoryAddress", false, true},
-	[PERCENTAGE] = {"jdk.jfr.Percentage", false, true},
-	[OPTIONS] = {"jvmsnoop.Options"},
-	[INTERNAL] = {"jvmsnoop.Internal"},
-};
-
-struct class
-{
+struct known_class {
 	struct jfr_schema_class public;
 	char *name;
 	uint64_t signature;
 	bool is_event;
-	bool is_placeholder; /* from our table, and nobody has asked for it yet */
-	bool is_retired;     /* a placeholder whose name another type took */
-	struct buffer element;
+	bool is_placeholder;   /* from our table, and nobody has asked for it yet */
+	bool is_retired;       /* a placeholder whose name another type took */
+	struct buffer element; /* empty if the recording declares it */
 };
 
 struct jfr_schema {
-	ARRAY(struct class *) classes;
-	ARRAY(char *) strings;
-	struct buffer builtin_elements;
+	const struct jfr_metadata *recorded;
+	const struct jfr_header *clock;
+	ARRAY(struct known_class *) classes;
+	struct jfr_tree *tree;
 	uint64_t id;
 	bool failed;
 };
-
-/* An element of the metadata tree, while its attributes and children are gathered. */
-struct element {
-	struct jfr_schema *schema;
-	struct buffer attributes, children;
-	uint32_t attribute_count, child_count;
-};
-
-static size_t intern(struct jfr_schema *schema, const char *text)
-{
-	for (size_t i = 0; i < schema->strings.count; i++)
-		if (strcmp(schema->strings.items[i], text) == 0)
-			return i;
-
-	char *copy = strdup(text);
-
-	if (!copy || array_push(&schema->strings, copy)) {
-		free(copy);
-		schema->failed = true;
-		return 0;
-	}
-	return schema->strings.count - 1;
-}
-
-static void element_set(struct element *element, const char *key, const char *value)
-{
-	jfr_put_varint(&element->attributes, intern(element->schema, key));
-	jfr_put_varint(&element->attributes, intern(element->schema, value));
-	element->attribute_count++;
-}
-
-static void element_set_id(struct element *element, const char *key, uint64_t id)
-{
-	char text[24];
-
-	snprintf(text, sizeof(text), "%" PRIu64, id);
-	element_set(element, key, text);
-}
-
-/* The JDK refuses a whole file for one name that is no Java identifier. */
-static void element_set_name(struct element *element, const char *name)
-{
-	char valid[256] = "_";
-
-	for (size_t i = 0; name[i] && i < sizeof(valid) - 1; i++) {
-		int byte = (unsigned char)name[i];
-
-		valid[i] = isalpha(byte) || byte == '$' || (i > 0 && (isdigit(byte) || byte == '.'))
-				   ? byte
-				   : '_';
-	}
-	element_set(element, "name", valid);
-}
-
-static void element_finish(struct element *element, const char *name, struct buffer *out)
-{
-	jfr_put_varint(out, intern(element->schema, name));
-	jfr_put_varint(out, element->attribute_count);
-	jfr_put_buffer(out, &element->attributes);
-	jfr_put_varint(out, element->child_count);
-	jfr_put_buffer(out, &element->children);
-	element->schema->failed |= out->failed;
-	buffer_deinit(&element->attributes);
-	buffer_deinit(&element->children);
-}
-
-static void element_adopt(struct element *parent, const char *name, struct element *child)
-{
-	element_finish(child, name, &parent->children);
-	parent->child_count++;
-}
-
-static void annotate(struct element *parent, enum builtin class, const char *value)
-{
-	struct element annotation = {parent->schema};
-
-	if (builtins[class].has_value && !value)
-		return;
-	element_set_id(&annotation, "class", FIRST_CLASS_ID + class);
-	if (value)
-		element_set(&annotation, "value", value);
-	element_adopt(parent, "annotation", &annotation);
-}
-
-static void annotate_category(struct element *parent, const char *category)
-{
-	struct element annotation = {parent->schema};
-	char levels[256], key[24], *rest = levels;
-
-	snprintf(levels, sizeof(levels), "%s", category);
-	element_set_id(&annotation, "class", FIRST_CLASS_ID + CATEGORY);
-	for (int i = 0; rest; i++) {
-		snprintf(key, sizeof(key), "value-%d", i);
-		element_set(&annotation, key, strsep(&rest, "/"));
-	}
-	element_adopt(parent, "annotation", &annotation);
-}
-
-static void declare_builtin(struct jfr_schema *schema, enum builtin id)
-{
-	struct element class = {schema}, field = {schema};
-
-	element_set(&class, "name", builtins[id].name);
-	element_set_id(&class, "id", FIRST_CLASS_ID + id);
-	if (id >= CONTENT_TYPE)
-		element_set(&class, "superType", "java.lang.annotation.Annotation");
-	if (builtins[id].has_value) {
-		element_set(&field, "name", "value");
-		element_set_id(&field, "class", FIRST_CLASS_ID + STRING);
-		if (id == CATEGORY)
-			element_set(&field, "dimension", "1");
-		element_adopt(&class, "field", &field);
-	}
-	if (builtins[id].is_content_type)
-		annotate(&class, CONTENT_TYPE, NULL);
-	element_finish(&class, "class", &schema->builtin_elements);
-}
-
-static uint64_t stored_class_id(const struct jfr_schema_field *field)
-{
-	bool narrow = field->flags & JVMSNOOP_FIELD_INT32;
-
-	switch (field->kind) {
-	case JVMSNOOP_BOOLEAN:
-		return FIRST_CLASS_ID + BOOLEAN;
-	case JVMSNOOP_REAL:
-		return FIRST_CLASS_ID + (narrow ? FLOAT : DOUBLE);
-	case JVMSNOOP_STRING:
-		return FIRST_CLASS_ID + STRING;
-	case JVMSNOOP_STRUCT:
-		return field->class->id;
-	default:
-		return FIRST_CLASS_ID + (narrow ? INT : LONG);
-	}
-}
-
-static void describe_field(struct element *class, const struct jvmsnoop_field *source,
-			   const struct jfr_schema_field *stored)
-{
-	struct element field = {class->schema};
-	bool millis = stored->flags & JVMSNOOP_FIELD_MILLIS;
-
-	element_set_name(&field, source->name);
-	element_set_id(&field, "class", stored_class_id(stored));
-	/* Only a key into a pool can be null, or refer to its own type. */
-	if (stored->kind == JVMSNOOP_STRUCT && !(stored->flags & JVMSNOOP_FIELD_ARRAY))
-		element_set(&field, "constantPool", "true");
-	if (stored->flags & JVMSNOOP_FIELD_ARRAY)
-		element_set(&field, "dimension", "1");
-	annotate(&field, LABEL, source->label);
-	annotate(&field, DESCRIPTION, source->description);
-	if (stored->flags & JVMSNOOP_FIELD_UNSIGNED)
-		annotate(&field, UNSIGNED, NULL);
-	if (stored->kind == JVMSNOOP_TIME)
-		annotate(&field, TIMESTAMP, millis ? "MILLISECONDS_SINCE_EPOCH" : "TICKS");
-	if (stored->kind == JVMSNOOP_SPAN)
-		annotate(&field, TIMESPAN, millis ? "MILLISECONDS" : "TICKS");
-	if (stored->flags & JVMSNOOP_FIELD_BYTES)
-		annotate(&field, DATA_AMOUNT, "BYTES");
-	if (stored->flags & JVMSNOOP_FIELD_ADDRESS)
-		annotate(&field, MEMORY_ADDRESS, NULL);
-	if (stored->flags & JVMSNOOP_FIELD_FRACTION)
-		annotate(&field, PERCENTAGE, NULL);
-	if (stored->flags & JVMSNOOP_FIELD_OPTIONS)
-		annotate(&field, OPTIONS, NULL);
-	element_adopt(class, "field", &field);
-}
-
-static void describe_class(struct jfr_schema *schema, struct class *class,
-			   const struct jvmsnoop_type *type)
-{
-	static const struct jvmsnoop_field start_time = {"startTime", "Start Time"};
-	struct element element = {schema};
-
-	element_set_name(&element, type->name);
-	element_set_id(&element, "id", class->public.id);
-	if (class->is_event)
-		element_set(&element, "superType", "jdk.jfr.Event");
-	for (uint32_t i = 0; i < class->public.field_count; i++) {
-		const struct jfr_schema_field *field = &class->public.fields[i];
-
-		describe_field(&element,
-			       field->source < 0 ? &start_time : &type->fields[field->source],
-			       field);
-	}
-	annotate(&element, LABEL, type->label);
-	annotate(&element, DESCRIPTION, type->description);
-	if (type->category)
-		annotate_category(&element, type->category);
-	if (type == &jfr_active_setting_type)
-		annotate(&element, INTERNAL, NULL);
-	element_finish(&element, "class", &class->element);
-}
 
 /* A hash of a type and of every struct that it reaches. */
 struct signature {
@@ -318,60 +75,145 @@ static bool is_absent_or(const struct jvmsnoop_type *type, int index, enum jvmsn
 }
 
 static int declare(struct jfr_schema *schema, const struct jvmsnoop_type *type, bool is_event,
-		   struct class **ret);
+		   struct known_class **ret);
+
+static int declare_nested(struct jfr_schema *schema, const struct jvmsnoop_field *field,
+			  const struct jfr_schema_class **ret)
+{
+	struct known_class *class = NULL;
+	int error =
+		field->kind == JVMSNOOP_STRUCT ? declare(schema, field->type, false, &class) : 0;
+
+	*ret = class ? &class->public : NULL;
+	return error;
+}
+
+static struct jfr_schema_field lay_out_field(int source, uint32_t kind, uint32_t flags,
+					     const struct jfr_schema_class *nested)
+{
+	struct jfr_schema_field field = {
+		source, kind, flags, JFR_STORED_LONG, .class = nested, .missing = INT64_MIN};
+	bool narrow = flags & JVMSNOOP_FIELD_INT32;
+
+	if (nested) {
+		field.storage = JFR_STORED_STRUCT;
+		/* Only a key can be null or refer to its own type, but the JDK reads no array of
+		 * keys. */
+		field.pool_id = flags & JVMSNOOP_FIELD_ARRAY ? 0 : nested->id;
+	} else if (kind == JVMSNOOP_BOOLEAN) {
+		field.storage = JFR_STORED_BOOLEAN;
+	} else if (kind == JVMSNOOP_STRING) {
+		field.storage = JFR_STORED_STRING;
+	} else if (kind == JVMSNOOP_REAL) {
+		field.storage = narrow ? JFR_STORED_FLOAT : JFR_STORED_DOUBLE;
+	} else if (kind == JVMSNOOP_TIME || kind == JVMSNOOP_SPAN) {
+		/* Never narrow: nanoseconds do not fit an int. */
+		field.unit_ns = flags & JVMSNOOP_FIELD_MILLIS ? NS_PER_MS : 0;
+	} else if (narrow) {
+		field.storage = JFR_STORED_INT;
+		field.missing = INT32_MIN;
+	}
+	return field;
+}
 
 /* Readers take an event's first field for its startTime and its second for its duration. */
-static int lay_out(struct jfr_schema *schema, struct class *class, const struct jvmsnoop_type *type)
+static int lay_out(struct jfr_schema *schema, struct known_class *class,
+		   const struct jvmsnoop_type *type)
 {
 	int start = class->is_event ? event_field_index(type, "startTime") : -1;
 	int duration = class->is_event ? event_field_index(type, "duration") : -1;
 	struct jfr_schema_field *next = class->public.fields;
 
 	if (class->is_event)
-		*next++ = (struct jfr_schema_field){start, JVMSNOOP_TIME};
+		*next++ = lay_out_field(start, JVMSNOOP_TIME, 0, NULL);
 	if (duration >= 0)
-		*next++ = (struct jfr_schema_field){duration, JVMSNOOP_SPAN};
+		*next++ = lay_out_field(duration, JVMSNOOP_SPAN, 0, NULL);
 	for (int i = 0; i < (int)type->field_count; i++) {
 		const struct jvmsnoop_field *field = &type->fields[i];
-		struct class *nested = NULL;
-
-		if (i == start || i == duration)
-			continue;
-
-		int error = field->kind == JVMSNOOP_STRUCT
-				    ? declare(schema, field->type, false, &nested)
-				    : 0;
+		const struct jfr_schema_class *nested;
+		int error = declare_nested(schema, field, &nested);
 
 		if (error)
 			return error;
-		*next = (struct jfr_schema_field){i, field->kind, field->flags,
-						  nested ? &nested->public : NULL};
-		/* Nanoseconds do not fit an int. */
-		if (field->kind == JVMSNOOP_TIME || field->kind == JVMSNOOP_SPAN)
-			next->flags &= ~JVMSNOOP_FIELD_INT32;
-		next++;
+		if (i != start && i != duration)
+			*next++ = lay_out_field(i, field->kind, field->flags, nested);
 	}
 	class->public.field_count = next - class->public.fields;
+	jfr_tree_put_class(schema->tree, &class->public, class->is_event, type, &class->element);
+	return class->element.failed ? -ENOMEM : 0;
+}
+
+/* How a recording's field is written. JFR_STORED_NOTHING if it can only be left null or empty. */
+static enum jfr_storage storage_of(const struct jfr_field *field,
+				   const struct jfr_schema_class *nested)
+{
+	const struct jfr_class *class = field->class;
+
+	/* A name, such as a collector's or a method's, is a string in a struct of its own. */
+	if (class->storage == JFR_STORED_WRAPPER && !class->fields[0].pooled &&
+	    class->fields[0].class->storage == JFR_STORED_STRING)
+		return JFR_STORED_STRING;
+	if (class->storage == JFR_STORED_STRUCT && nested && nested->id == class->id &&
+	    (field->pooled || field->array))
+		return JFR_STORED_STRUCT;
+	if (class->storage == JFR_STORED_BOOLEAN ||
+	    (class->storage >= JFR_STORED_INT && class->storage <= JFR_STORED_DOUBLE))
+		return field->pooled ? JFR_STORED_NOTHING : class->storage;
+	return class->storage == JFR_STORED_STRING ? JFR_STORED_STRING : JFR_STORED_NOTHING;
+}
+
+/* The recording's fields, each filled from the type's field of that name and kind. */
+static int lay_out_as(struct jfr_schema *schema, struct jfr_schema_class *class,
+		      const struct jvmsnoop_type *type, const struct jfr_class *recorded)
+{
+	for (uint32_t i = 0; i < recorded->type.field_count; i++) {
+		const struct jvmsnoop_field *shown = &recorded->type.fields[i];
+		const struct jfr_field *stored = &recorded->fields[i];
+		int source = event_field_index(type, shown->name);
+		const struct jfr_schema_class *nested = NULL;
+		int error = source < 0 ? 0 : declare_nested(schema, &type->fields[source], &nested);
+		enum jfr_storage storage = storage_of(stored, nested);
+		/* The JDK's instant events have a duration until JDK 21. */
+		bool is_instant = source < 0 && text_equals(shown->name, "duration");
+
+		if (error)
+			return error;
+		if (storage == JFR_STORED_NOTHING && !stored->pooled && !stored->array)
+			class->unwritable_field = shown->name;
+		class->fields[class->field_count++] = (struct jfr_schema_field){
+			storage == JFR_STORED_NOTHING ? -1 : source,
+			shown->kind,
+			shown->flags,
+			storage,
+			stored->pooled ? stored->class->id : 0,
+			nested,
+			stored->unit_ns,
+			is_instant ? 0 : stored->missing,
+		};
+	}
 	return 0;
 }
 
-static void class_free(struct class *class)
+static void class_free(struct known_class *class)
 {
 	buffer_deinit(&class->element);
 	free(class->public.fields);
 	free(class->name);
 	free(class);
 }
-DEFINE_CLEANUP(struct class *, class_free)
+DEFINE_CLEANUP(struct known_class *, class_free)
 
-static struct class *add_class(struct jfr_schema *schema, const struct jvmsnoop_type *type)
+static struct known_class *add_class(struct jfr_schema *schema, const struct jvmsnoop_type *type,
+				     const struct jfr_class *recorded)
 {
-	_cleanup_(class_freep) struct class *class = calloc(1, sizeof(*class));
+	_cleanup_(class_freep) struct known_class *class = calloc(1, sizeof(*class));
 
 	if (!class)
 		return NULL;
-	class->public.id = FIRST_CLASS_ID + BUILTIN_COUNT + schema->classes.count;
-	class->public.fields = calloc(type->field_count + 1, sizeof(*class->public.fields));
+	class->public.id = recorded ? recorded->id : jfr_tree_take_id(schema->tree);
+	class->public.clock = schema->clock;
+	class->public.fields = calloc((recorded ? &recorded->type : type)->field_count + 1,
+				      sizeof(*class->public.fields));
 	class->name = strdup(type->name);
 	if (!class->public.fields || !class->name || array_push(&schema->classes, class))
 		return NULL;
@@ -379,7 +221,7 @@ static struct class *add_class(struct jfr_schema *schema, const struct jvmsnoop_
 }
 
 static int declare(struct jfr_schema *schema, const struct jvmsnoop_type *type, bool is_event,
-		   struct class **ret)
+		   struct known_class **ret)
 {
 	struct signature signature = {HASH_SEED + is_event};
 	int error = sign(&signature, type);
@@ -397,15 +239,15 @@ static int declare(struct jfr_schema *schema, const struct jvmsnoop_type *type, 
 		if (is_event && (*known)->is_placeholder && text_equals((*known)->name, type->name))
 			(*known)->is_retired = true;
 
-	struct class *class = add_class(schema, type);
+	const struct jfr_class *recorded = jfr_metadata_find(schema->recorded, type->name);
+	struct known_class *class = add_class(schema, type, recorded);
 
 	if (!class)
 		return -ENOMEM;
 	class->signature = signature.hash;
 	class->is_event = is_event;
-	error = lay_out(schema, class, type);
-	if (!error)
-		describe_class(schema, class, type);
+	error = recorded ? lay_out_as(schema, &class->public, type, recorded)
+			 : lay_out(schema, class, type);
 	/* An id is positive, and never the 0 that stands for none. */
 	schema->id = hash_bytes(schema->id, &signature.hash, sizeof(signature.hash)) >> 1 | 1;
 	schema->failed |= error != 0;
@@ -416,7 +258,7 @@ static int declare(struct jfr_schema *schema, const struct jvmsnoop_type *type, 
 int jfr_schema_declare(struct jfr_schema *schema, const struct jvmsnoop_type *type,
 		       const struct jfr_schema_class **ret)
 {
-	struct class *class;
+	struct known_class *class;
 
 	if (!is_absent_or(type, event_field_index(type, "startTime"), JVMSNOOP_TIME) ||
 	    !is_absent_or(type, event_field_index(type, "duration"), JVMSNOOP_SPAN))
@@ -434,7 +276,7 @@ int jfr_schema_declare(struct jfr_schema *schema, const struct jvmsnoop_type *ty
 const struct jfr_schema_class *jfr_schema_find(const struct jfr_schema *schema, const char *name)
 {
 	for (size_t i = schema->classes.count; i > 0; i--) {
-		const struct class *class = schema->classes.items[i - 1];
+		const struct known_class *class = schema->classes.items[i - 1];
 
 		if (class->is_event && text_equals(class->name, name))
 			return &class->public;
@@ -447,42 +289,27 @@ uint64_t jfr_schema_id(const struct jfr_schema *schema)
 	return schema->id;
 }
 
-/* The first strings of every schema, so that the tree's top can be written without a change. */
-enum {
-	STRING_ROOT,
-	STRING_METADATA,
-	STRING_REGION
-};
-
-static void put_element_start(struct buffer *out, int name, size_t child_count)
+const struct jfr_header *jfr_schema_clock(const struct jfr_schema *schema)
 {
-	jfr_put_varint(out, name);
-	jfr_put_varint(out, 0);
-	jfr_put_varint(out, child_count);
+	return schema->clock;
 }
 
 void jfr_schema_put_metadata(const struct jfr_schema *schema, int64_t time_ns, struct buffer *out)
 {
-	_cleanup_(buffer_deinit) struct buffer body = {.failed = schema->failed};
-	size_t class_count = BUILTIN_COUNT;
+	_cleanup_(buffer_deinit) struct buffer body = {.failed = schema->failed}, elements = {0};
+	size_t count = 0;
 
+	array_for_each(class, &schema->classes) {
+		if ((*class)->is_retired)
+			continue;
+		jfr_put_buffer(&elements, &(*class)->element);
+		count += (*class)->element.size > 0;
+	}
 	jfr_put_varint(&body, JFR_EVENT_METADATA);
-	jfr_put_varint(&body, time_ns);
-	jfr_put_varint(&body, 0);
+	jfr_put_varint(&body, jfr_wall_ns_to_ticks(schema->clock, time_ns));
+	jfr_put_varint(&body, 0); /* duration */
 	jfr_put_varint(&body, schema->id);
-	jfr_put_varint(&body, schema->strings.count);
-	array_for_each(text, &schema->strings)
-		jfr_put_string(&body, *text, strlen(*text));
-	array_for_each(class, &schema->classes)
-		class_count += !(*class)->is_retired;
-	put_element_start(&body, STRING_ROOT, 2);
-	put_element_start(&body, STRING_METADATA, class_count);
-	jfr_put_buffer(&body, &schema->builtin_elements);
-	array_for_each(class, &schema->classes)
-		if (!(*class)->is_retired)
-			jfr_put_buffer(&body, &(*class)->element);
-	/* Every JDK throws without it. */
-	put_element_start(&body, STRING_REGION, 0);
+	jfr_tree_put(schema->tree, &elements, count, &body);
 	jfr_put_event(out, &body);
 }
 
@@ -492,11 +319,8 @@ void jfr_schema_free(struct jfr_schema *schema)
 		return;
 	array_for_each(class, &schema->classes)
 		class_free(*class);
-	array_for_each(text, &schema->strings)
-		free(*text);
 	array_deinit(&schema->classes);
-	array_deinit(&schema->strings);
-	buffer_deinit(&schema->builtin_elements);
+	jfr_tree_free(schema->tree);
 	free(schema);
 }
 DEFINE_CLEANUP(struct jfr_schema *, jfr_schema_free)
@@ -505,7 +329,7 @@ static int declare_placeholders(struct jfr_schema *schema, const struct jvmsnoop
 				size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct class *class;
+		struct known_class *class;
 		int error = declare(schema, &types[i], true, &class);
 
 		if (error)
@@ -515,21 +339,28 @@ static int declare_placeholders(struct jfr_schema *schema, const struct jvmsnoop
 	return 0;
 }
 
-int jfr_schema_new(struct jfr_schema **ret)
+int jfr_schema_new_joining(const struct jfr_metadata *recorded, const struct jfr_header *clock,
+			   struct jfr_schema **ret)
 {
 	_cleanup_(jfr_schema_freep) struct jfr_schema *schema = calloc(1, sizeof(*schema));
 
-	if (!schema)
+	if (!schema || !(schema->tree = jfr_tree_new(recorded)))
 		return -ENOMEM;
-	intern(schema, "root");
-	intern(schema, "metadata");
-	intern(schema, "region");
-	for (int id = 0; id < BUILTIN_COUNT; id++)
-		declare_builtin(schema, id);
+	schema->recorded = recorded;
+	schema->clock = clock;
+	schema->id = jfr_tree_hash(schema->tree);
 	if (declare_placeholders(schema, event_types, EVENT_COUNT) ||
 	    declare_placeholders(schema, jfr_view_types, ARRAY_SIZE(jfr_view_types)) ||
 	    declare_placeholders(schema, &jfr_active_setting_type, 1))
 		return -ENOMEM;
 	*ret = take_ptr(schema);
 	return 0;
+}
+
+int jfr_schema_new(struct jfr_schema **ret)
+{
+	static const struct jfr_header clock = {2, 1, .ticks_per_second = NS_PER_S};
+	static const struct jfr_metadata no_classes;
+
+	return jfr_schema_new_joining(&no_classes, &clock, ret);
 }

@@ -24,6 +24,7 @@ void jfr_writer_init(struct jfr_writer *writer, struct jfr_schema *schema, struc
 void jfr_writer_deinit(struct jfr_writer *writer)
 {
 	jfr_batch_deinit(&writer->batch);
+	key_counts_deinit(&writer->constants);
 }
 
 void jfr_writer_add(struct jfr_writer *writer, const struct jfr_schema_class *class,
@@ -37,7 +38,7 @@ void jfr_writer_add(struct jfr_writer *writer, const struct jfr_schema_class *cl
 
 int jfr_writer_flush(struct jfr_writer *writer, int64_t now_ns)
 {
-	_cleanup_(buffer_deinit) struct buffer bytes = {0}, header = {0};
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
 	struct jfr_growing_chunk chunk = writer->chunk;
 	struct staged_file *file = writer->file;
 	off_t old_size = file->size;
@@ -47,38 +48,45 @@ int jfr_writer_flush(struct jfr_writer *writer, int64_t now_ns)
 		chunk = (struct jfr_growing_chunk){.start_ns = chunk.end_ns};
 
 	off_t chunk_offset = old_size - chunk.size;
-	int error = jfr_chunk_put_batch(&chunk, writer->schema, &writer->batch, now_ns, &bytes);
+	int error = jfr_chunk_put_batch(&chunk, &writer->constants, writer->schema, &writer->batch,
+					now_ns, &bytes);
+	const struct jfr_header_bytes header = jfr_chunk_header(&chunk, writer->schema);
 
-	jfr_chunk_put_header(&chunk, 0, &header);
-	error = header.failed ? -ENOMEM : error;
 	error = error ?: staged_file_append(file, bytes.data, bytes.size);
-	error = error ?: staged_file_overwrite(file, chunk_offset, header.data, header.size);
-	if (error)
+	error = error ?: staged_file_overwrite(file, chunk_offset, &header, sizeof(header));
+	if (error) {
 		file->size = old_size;
-	else
+		key_counts_deinit(&writer->constants);
+	} else {
 		writer->chunk = chunk;
+	}
 	return error;
 }
 
-/*
- * Mission Control runs its agent rules only if both types have events, or if exactly one
- * jdk.ActiveSetting says that a type without any was being recorded.
- */
 int jfr_writer_finish(struct jfr_writer *writer, int64_t now_ns)
 {
-	const struct jfr_schema_class *setting;
-	int error = jfr_schema_declare(writer->schema, &jfr_active_setting_type, &setting);
+	int error = 0;
 
-	for (size_t i = 0; !error && i < ARRAY_SIZE(agent_types); i++) {
-		const struct jvmsnoop_value values[] = {
-			value_time(now_ns),
-			value_integer(agent_class(writer, i)->id),
-			value_string("enabled"),
-			value_string("true"),
-		};
-
+	for (size_t i = 0; !error && i < ARRAY_SIZE(agent_types); i++)
 		if (!(writer->agent_types_seen & 1U << i))
-			jfr_batch_add(&writer->batch, setting, values);
-	}
+			error = jfr_add_enabled_setting(&writer->batch, writer->schema,
+							event_types[agent_types[i]].name, now_ns);
 	return error ?: jfr_writer_flush(writer, now_ns);
+}
+
+int jfr_add_enabled_setting(struct jfr_batch *batch, struct jfr_schema *schema,
+			    const char *type_name, int64_t time_ns)
+{
+	const struct jvmsnoop_value values[] = {
+		value_time(time_ns),
+		value_integer(jfr_schema_find(schema, type_name)->id),
+		value_string("enabled"),
+		value_string("true"),
+	};
+	const struct jfr_schema_class *setting;
+	int error = jfr_schema_declare(schema, &jfr_active_setting_type, &setting);
+
+	if (!error)
+		jfr_batch_add(batch, setting, values);
+	return error;
 }

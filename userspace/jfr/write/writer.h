@@ -13,6 +13,7 @@ struct jfr_writer {
 	size_t chunk_size;
 	struct jfr_batch batch;
 	struct jfr_growing_chunk chunk;
+	struct key_counts constants;
 	unsigned agent_types_seen;
 };
 
@@ -27,3 +28,10 @@ void jfr_writer_add(struct jfr_writer *writer, const struct jfr_schema_class *cl
 int jfr_writer_flush(struct jfr_writer *writer, int64_t now_ns);
 /* The last flush of a recording that lost nothing. */
 int jfr_writer_finish(struct jfr_writer *writer, int64_t now_ns);
+
+/*
+ * Mission Control runs its agent rules only if both agent types have events, or if exactly one
+ * jdk.ActiveSetting says that a type without any was being recorded. This adds that setting.
+ */
+int jfr_add_enabled_setting(struct jfr_batch *batch, struct jfr_schema *schema,
+			    const char *type_name, int64_t time_ns);
