@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "event/extension.h"
+#include "util/hash.h"
 #include "util/unknown.h"
 
 static inline struct jvmsnoop_value value_of_kind(enum jvmsnoop_kind kind, int64_t number)
@@ -63,4 +64,12 @@ static inline bool value_is_true(struct jvmsnoop_value value)
 static inline const char *value_as_string(struct jvmsnoop_value value)
 {
 	return value.kind == JVMSNOOP_STRING ? value.string : NULL;
+}
+
+/* Continues a hash with a string, boolean, integer, time or span. All other values hash alike. */
+static inline uint64_t value_hash(uint64_t hash, struct jvmsnoop_value value)
+{
+	if (value.kind == JVMSNOOP_STRING)
+		return hash_bytes(hash, value.string, value.size + 1);
+	return hash_bytes(hash, &(int64_t){value_as_integer(value)}, sizeof(int64_t));
 }

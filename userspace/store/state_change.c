@@ -2,7 +2,6 @@
 
 #include "event/gap.h"
 #include "util/array.h"
-#include "util/hash.h"
 
 static const struct rule {
 	enum state_kind kind;
@@ -30,23 +29,14 @@ struct jvmsnoop_value event_field(enum event_id id, const struct jvmsnoop_value 
 	return index < 0 ? (struct jvmsnoop_value){0} : values[index];
 }
 
-static uint64_t hash_value(uint64_t hash, struct jvmsnoop_value value)
-{
-	int64_t number = value_as_integer(value);
-
-	if (value.kind == JVMSNOOP_STRING)
-		return hash_bytes(hash, value.string, value.size + 1);
-	return hash_bytes(hash, &number, sizeof(number));
-}
-
 static uint64_t seed_of(enum event_id id)
 {
-	return hash_value(HASH_SEED, value_integer(id));
+	return value_hash(HASH_SEED, value_integer(id));
 }
 
 static uint64_t key_of_env(uint64_t address)
 {
-	return hash_value(seed_of(EVENT_env_create), value_integer(address));
+	return value_hash(seed_of(EVENT_env_create), value_integer(address));
 }
 
 static struct rule rule_of_gap(const struct gap_event *event)
@@ -74,6 +64,6 @@ struct state_change state_change_of(enum event_id id, const struct jvmsnoop_valu
 	uint64_t key = seed_of(id);
 
 	for (size_t i = 0; i < ARRAY_SIZE(rule.key_fields) && rule.key_fields[i]; i++)
-		key = hash_value(key, event_field(id, values, rule.key_fields[i]));
+		key = value_hash(key, event_field(id, values, rule.key_fields[i]));
 	return (struct state_change){rule.kind, key};
 }

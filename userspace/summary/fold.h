@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/schema.h"
+#include "jfr/startups.h"
 #include "summary/jvm.h"
 #include "util/arena.h"
 #include "util/array.h"
@@ -107,14 +108,7 @@ FOLDED_EVENTS(DECLARE_FOLD)
 
 void fold_gap(struct fold *fold, const struct gap_event *event, enum event_origin origin);
 
-/* Takes the agents of one chunk of a JVM's own recording, in which each may be listed often. */
-struct listed_agents {
-	uint64_t seen[4096];
-	const struct folded_agent *agents[4096];
-	size_t count;
-};
-
-void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_java,
+void fold_listed_agent(struct fold *fold, struct jfr_startups *listed, bool is_java,
 		       const struct native_agent_event *event);
 void fold_agent_arguments(struct fold *fold, const char *arguments);
 void fold_agents_from_arguments(struct fold *fold);

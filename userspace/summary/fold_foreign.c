@@ -1,14 +1,11 @@
-/*
- * Agents in a JVM's own recording. From 21 on it lists its successful startups, again in each
- * chunk, and knows nothing of envs. Before that only its arguments tell. All of this is inferred.
- */
+/* Agents in a JVM's own recording: from its agent events, or before JDK 21 from its arguments. */
 #include "summary/fold.h"
 
 #include "util/cleanup.h"
-#include "util/hash.h"
 #include "util/text.h"
 
-/* A native library's later startups are taken for commands, as they most often are. */
+#define MAX_LISTED_STARTUPS 4096
+
 static void note_startups(struct fold *fold, struct folded_agent *folded, int64_t startups,
 			  bool is_dynamic, int64_t duration_ns)
 {
@@ -24,7 +21,7 @@ static void note_startups(struct fold *fold, struct folded_agent *folded, int64_
 		agent->bill.entry_ns = summary_sum(agent->bill.entry_ns, duration_ns);
 		agent->longest_startup_ns = MAX(agent->longest_startup_ns, duration_ns);
 	}
-	if (!agent->is_java && agent->startups > 1)
+	if (!jfr_startup_makes_instance(agent->is_java, agent->startups))
 		return;
 
 	struct agent_instance *instance = fold_instance(fold, HASH_COUNT(fold->jvm.instances) + 1);
@@ -35,34 +32,20 @@ static void note_startups(struct fold *fold, struct folded_agent *folded, int64_
 	}
 }
 
-static uint64_t hash_value(uint64_t hash, struct jvmsnoop_value value)
-{
-	if (value.kind == JVMSNOOP_STRING)
-		return hash_bytes(hash, value.string, value.size + 1);
-	return hash_bytes(hash, &(int64_t){value_as_integer(value)}, sizeof(int64_t));
-}
-
-void fold_listed_agent(struct fold *fold, struct listed_agents *listed, bool is_java,
+/* `listed` is of one chunk, as each has its own clock. A startup is new if its number is. */
+void fold_listed_agent(struct fold *fold, struct jfr_startups *listed, bool is_java,
 		       const struct native_agent_event *event)
 {
-	/* By name alone: the JVM gives some native agents the path of another. */
 	struct folded_agent *agent = fold_agent(fold, is_java, event->name, value_string(NULL), 0);
-	uint64_t hash =
-		hash_value(hash_value(HASH_SEED, event->options), event->initializationTime);
-	int64_t startups = 1;
+	int64_t startups = agent && listed->count < MAX_LISTED_STARTUPS
+				   ? jfr_startups_add(listed, is_java, event)
+				   : -E2BIG;
 
 	fold->jvm.has_agent_events = true;
-	for (size_t i = 0; i < listed->count; i++) {
-		if (listed->agents[i] == agent && listed->seen[i] == hash)
-			return;
-		startups += listed->agents[i] == agent;
-	}
-	if (!agent || listed->count == ARRAY_SIZE(listed->seen)) {
+	if (startups < 0) {
 		fold->jvm.is_overfull = true;
 		return;
 	}
-	listed->agents[listed->count] = agent;
-	listed->seen[listed->count++] = hash;
 	if (startups > agent->facts.startups && fold_number(event->initializationTime) > 0) {
 		struct mark *mark = fold_mark(fold, MARK_STARTUP, event->initializationTime,
 					      event->initializationDuration, event->options);

@@ -40,7 +40,7 @@ struct summary {
 	bool is_chunk_identified;
 	struct held_event *held, **held_end;
 	size_t held_bytes;
-	struct listed_agents listed;
+	struct jfr_startups listed;
 };
 
 struct summary_sink {
@@ -430,7 +430,7 @@ static int summary_end_chunk(struct jvmsnoop_stage *stage)
 	int error = release_held(summary);
 
 	summary->is_chunk_identified = false;
-	summary->listed.count = 0;
+	jfr_startups_deinit(&summary->listed);
 	return error;
 }
 
@@ -518,6 +518,7 @@ static void summary_free(struct jvmsnoop_stage *stage)
 	finish_all(summary);
 	free_finished(summary);
 	fold_free(summary->outside);
+	jfr_startups_deinit(&summary->listed);
 	free(summary->input_name);
 	free(summary);
 }

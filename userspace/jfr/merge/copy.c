@@ -17,7 +17,7 @@ struct edit {
 
 struct copier {
 	const struct recording *recording;
-	struct agent_roll *roll;
+	struct known_agents *known;
 	/* Redaction passes each event to `catcher`, whose one sink keeps the result. */
 	struct jvmsnoop_stage chooser, *redaction, catcher;
 	struct jvmsnoop_sink ignoring, catching;
@@ -156,7 +156,7 @@ static int admit_agent(struct copier *copier, const struct jvmsnoop_type *type,
 		return 1;
 	event_binding_init(&binding, EVENT_native_agent, type);
 	event_binding_apply(&binding, values, event.values);
-	return agent_roll_admit(copier->roll, id == EVENT_java_agent, &event);
+	return known_agents_admit(copier->known, id == EVENT_java_agent, &event);
 }
 
 static int edit_event(struct copier *copier, struct jfr_decoder *decoder,
@@ -337,10 +337,10 @@ static int copy_chunk(struct jfr_chunk *chunk, void *context)
 	return error;
 }
 
-int recording_copy(const struct recording *recording, struct agent_roll *roll)
+int recording_copy(const struct recording *recording, struct known_agents *known)
 {
 	struct copier copier = {recording,
-				roll,
+				known,
 				.chooser.open = chooser_open,
 				.catcher.open = catcher_open,
 				.ignoring = {ignore_event, keep_open},

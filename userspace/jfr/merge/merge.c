@@ -22,7 +22,7 @@ struct candidate {
 	bool has_event[EVENT_COUNT];
 	ARRAY(struct jfr_batch) chunks; /* never none */
 	int64_t latest_ns;
-	struct agent_roll roll;
+	struct known_agents known;
 };
 
 struct merge {
@@ -162,7 +162,7 @@ static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value 
 	candidate->latest_ns = MAX(candidate->latest_ns, value_as_integer(event.startTime));
 	if (jfr_batch_size(last_chunk(candidate)) >= JFR_WRITER_CHUNK_SIZE && add_chunk(candidate))
 		return -ENOMEM;
-	return agent_roll_note(&candidate->roll, sink->id, event.values)
+	return known_agents_note(&candidate->known, sink->id, event.values)
 		       ?: encode(sink, last_chunk(candidate), event.values);
 }
 
@@ -275,7 +275,7 @@ static int write_output(struct merge *merge, struct candidate *chosen)
 	/* A chunk of no events comes first, as `jfr view` knows only the first chunk's types. */
 	int error = write_chunk(merge, &(struct jfr_batch){0}, begin_ns - NS_PER_US, begin_ns);
 
-	error = error ?: recording_copy(&merge->recording, &chosen->roll);
+	error = error ?: recording_copy(&merge->recording, &chosen->known);
 	array_for_each(batch, &chosen->chunks)
 		error = error
 				?: write_chunk(merge, batch, start_ns++,
@@ -310,7 +310,7 @@ static void merge_free(struct jvmsnoop_stage *stage)
 		array_for_each(batch, &candidate->chunks)
 			jfr_batch_deinit(batch);
 		array_deinit(&candidate->chunks);
-		agent_roll_deinit(&candidate->roll);
+		known_agents_deinit(&candidate->known);
 	}
 	array_deinit(&merge->candidates);
 	jfr_batch_deinit(&merge->host_gaps);

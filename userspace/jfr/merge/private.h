@@ -4,6 +4,7 @@
 #include "event/schema.h"
 #include "jfr/merge/merge.h"
 #include "jfr/read/events.h"
+#include "jfr/startups.h"
 #include "util/array.h"
 #include "util/cleanup.h"
 
@@ -41,18 +42,21 @@ int recording_each_chunk(const struct recording *recording,
 bool recording_holds(const struct recording *recording, enum event_id id,
 		     const struct jvmsnoop_value *values);
 
-/* Which of the JVM's agent events are news. Zeroed, it knows of no agent. */
-struct agent_roll {
-	ARRAY(struct rolled_agent) agents;
-	struct rolled_key *keys;
+/* The agents that we have events for. Zeroed, it has none. */
+struct known_agents {
+	ARRAY(struct known_agent) agents;
+	struct key_counts aliases;
+	struct jfr_startups listed; /* by the JVM */
 	struct arena arena;
 };
 
-void agent_roll_deinit(struct agent_roll *roll);
+void known_agents_deinit(struct known_agents *known);
 /* Takes each of our events, before any of the JVM's. */
-int agent_roll_note(struct agent_roll *roll, enum event_id id, const struct jvmsnoop_value *values);
-/* 1 if the JVM's event is the first word of an agent, 0 if it is to be left out, or -ENOMEM. */
-int agent_roll_admit(struct agent_roll *roll, bool is_java, const struct native_agent_event *event);
+int known_agents_note(struct known_agents *known, enum event_id id,
+		      const struct jvmsnoop_value *values);
+/* 1 if the JVM's event is of an instance that the output lacks, else 0; or -ENOMEM. */
+int known_agents_admit(struct known_agents *known, bool is_java,
+		       const struct native_agent_event *event);
 
-/* Appends the recording's chunks to the output, redacted and less the agents that are no news. */
-int recording_copy(const struct recording *recording, struct agent_roll *roll);
+/* Appends the recording's chunks to the output, redacted and less the repeated agent events. */
+int recording_copy(const struct recording *recording, struct known_agents *known);
