@@ -56,6 +56,7 @@ SKELETONS := $(patsubst bpf/%/,$(BUILD)/bpf/%.skel.h,$(sort $(dir $(BPF_SOURCES)
 UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(foreach file,$(UNIT_SOURCES),$(if $(findstring /test_,$(file)),$(file))))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:$(BUILD)/%=%.c),$(UNIT_SOURCES))
+E2E_PROGRAMS := $(addprefix $(BUILD)/,event-reference jvmsnoop-with-stacks static/jvmsnoop)
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 MANUALS := $(patsubst docs/%.scd,$(BUILD)/%,$(wildcard docs/man/*.scd))
 C_FILES = $(shell find bpf vmlinux userspace tests tools -name '*.[ch]')
@@ -128,6 +129,11 @@ $(BUILD)/event-reference: $(BUILD)/obj/tools/event_reference.o $(BUILD)/obj/user
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) -o $@ $^
 
+# For test_stack_traces.py: another event table in place of ours.
+$(BUILD)/jvmsnoop-with-stacks: $(BUILD)/obj/tests/e2e/with_stacks.o $(filter-out %/event/schema.o,$(OBJECTS))
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) -o $@ $^ $(LINK_OPTIONS)
+
 docs: $(BUILD)/event-reference
 	$(Q)$< > docs/events.md
 
@@ -138,13 +144,13 @@ demo:
 
 test:
 	$(Q)tools/setup.sh test $(JDKS)
-	$(Q)$(parallel) all $(UNIT_TESTS) $(BUILD)/event-reference $(BUILD)/static/jvmsnoop
+	$(Q)$(parallel) all $(UNIT_TESTS) $(E2E_PROGRAMS)
 	$(Q)$(MAKE) --no-print-directory test-unit test-e2e
 
 test-unit: $(UNIT_TESTS)
 	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
-test-e2e: all $(BUILD)/event-reference $(BUILD)/static/jvmsnoop
+test-e2e: all $(E2E_PROGRAMS)
 	$(Q)JVMSNOOP_BUILD=$(BUILD) JDKS=$(JDKS) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
 
 test-kernels:

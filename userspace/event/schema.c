@@ -13,8 +13,8 @@ enum {
 	OPTIONS = JVMSNOOP_FIELD_OPTIONS,
 };
 
-#define DEFINE_FIELD(name, kind, flags, label, description) \
-	{#name, label, description, JVMSNOOP_##kind, flags},
+#define DEFINE_FIELD(name, kind, flags, label, description, ...) \
+	{#name, label, description, JVMSNOOP_##kind, flags, __VA_ARGS__},
 #define DEFINE_FIELDS(id, ...)                                                                \
 	static const struct jvmsnoop_field id##_fields[] = {EVENT_FIELDS_##id(DEFINE_FIELD)}; \
 	_Static_assert(ARRAY_SIZE(id##_fields) <= EVENT_MAX_FIELDS, "too many fields in " #id);
@@ -48,6 +48,33 @@ int event_field_index(const struct jvmsnoop_type *type, const char *name)
 	return -1;
 }
 
+/* The structs that are being compared, the innermost first. */
+struct comparison {
+	const struct jvmsnoop_type *ours, *source;
+	const struct comparison *outer;
+};
+
+/* A struct's items are read by position, so its fields must be ours all the way down. */
+static bool is_same_shape(const struct jvmsnoop_field *ours, const struct jvmsnoop_field *source,
+			  const struct comparison *outer)
+{
+	if (ours->kind != source->kind || (ours->flags ^ source->flags) & JVMSNOOP_FIELD_ARRAY ||
+	    strcmp(ours->name, source->name) != 0)
+		return false;
+	if (ours->kind != JVMSNOOP_STRUCT)
+		return true;
+
+	const struct comparison pair = {ours->type, source->type, outer};
+	bool is_same = pair.ours->field_count == pair.source->field_count;
+
+	for (; outer; outer = outer->outer)
+		if (outer->ours == pair.ours)
+			return outer->source == pair.source;
+	for (uint32_t i = 0; is_same && i < pair.ours->field_count; i++)
+		is_same = is_same_shape(&pair.ours->fields[i], &pair.source->fields[i], &pair);
+	return is_same;
+}
+
 void event_binding_init(struct event_binding *binding, enum event_id id,
 			const struct jvmsnoop_type *source)
 {
@@ -57,8 +84,7 @@ void event_binding_init(struct event_binding *binding, enum event_id id,
 		int index = i < ours->field_count ? event_field_index(source, ours->fields[i].name)
 						  : -1;
 
-		if (index >= 0 && (source->fields[index].kind != ours->fields[i].kind ||
-				   source->fields[index].flags & JVMSNOOP_FIELD_ARRAY))
+		if (index >= 0 && !is_same_shape(&ours->fields[i], &source->fields[index], NULL))
 			index = -1;
 		binding->source_index[i] = index;
 	}

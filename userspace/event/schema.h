@@ -50,7 +50,8 @@ int event_field_index(const struct jvmsnoop_type *type, const char *name);
 
 /*
  * Reads an event of any origin as one of ours. A recording's type may have other fields, in
- * another order, so they are matched by name and kind; those that it lacks come out unset.
+ * another order, so they are matched by name and kind; those that it lacks come out unset,
+ * and so does a struct whose own fields differ from ours.
  */
 struct event_binding {
 	int source_index[EVENT_MAX_FIELDS];

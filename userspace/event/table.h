@@ -3,7 +3,7 @@
  * docs/events.md all come from here. Names are a promise to users: add, never rename.
  *
  *   E(id, name, label, category, description)   in EVENT_TABLE
- *   F(name, kind, flags, label, description)    in EVENT_FIELDS_<id>
+ *   F(name, kind, flags, label, description)    in EVENT_FIELDS_<id>; a STRUCT adds its &type
  *
  * JFR readers need startTime first, and duration, if there is one, second. jdk.* events keep the
  * JDK's fields and order, with ours after them. JFR cannot store an unset boolean, so a fact that

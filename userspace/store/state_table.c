@@ -1,5 +1,6 @@
 #include "store/state_table.h"
 
+#include "event/copy.h"
 #include "util/cleanup.h"
 
 struct state_event *state_table_find(const struct state_table *state, uint64_t key)
@@ -18,28 +19,10 @@ const void *state_table_first(const struct state_table *state, enum event_id id)
 	return NULL;
 }
 
-static struct jvmsnoop_value *copy_values(const struct jvmsnoop_value *values, uint32_t count)
+static void state_event_free(struct state_event *event)
 {
-	size_t size = EVENT_MAX_FIELDS * sizeof(*values);
-
-	for (uint32_t i = 0; i < count; i++)
-		size += values[i].kind == JVMSNOOP_STRING ? values[i].size + 1 : 0;
-
-	struct jvmsnoop_value *copy = calloc(1, size);
-
-	if (!copy)
-		return NULL;
-
-	char *text = (char *)(copy + EVENT_MAX_FIELDS);
-
-	for (uint32_t i = 0; i < count; i++) {
-		copy[i] = values[i];
-		if (values[i].kind == JVMSNOOP_STRING) {
-			copy[i].string = text;
-			text = mempcpy(text, values[i].string, values[i].size + 1);
-		}
-	}
-	return copy;
+	arena_deinit(&event->arena);
+	free(event);
 }
 
 static struct state_event *add(struct state_table *state, struct state_change change)
@@ -56,15 +39,19 @@ static struct state_event *add(struct state_table *state, struct state_change ch
 struct state_event *state_table_put(struct state_table *state, struct state_change change,
 				    enum event_id id, const struct jvmsnoop_value *values)
 {
-	_cleanup_free_ struct jvmsnoop_value *copy =
-		copy_values(values, event_types[id].field_count);
-	struct state_event *event =
-		copy ? state_table_find(state, change.key) ?: add(state, change) : NULL;
+	_cleanup_(arena_deinit) struct arena arena = {.block_size = 256};
+	struct jvmsnoop_value *copy = arena_calloc(&arena, EVENT_MAX_FIELDS, sizeof(*copy));
+
+	if (!copy || event_copy(&event_types[id], values, &arena, copy))
+		return NULL;
+
+	struct state_event *event = state_table_find(state, change.key) ?: add(state, change);
 
 	if (!event)
 		return NULL;
-	free(event->values);
-	event->values = take_ptr(copy);
+	arena_deinit(&event->arena);
+	event->arena = take_value(arena, (struct arena){0});
+	event->values = copy;
 	event->id = id;
 	event->is_sent = false;
 	return event;
@@ -77,17 +64,10 @@ void state_table_remove(struct state_table *state, uint64_t key)
 	if (!state->first || !event)
 		return;
 	HASH_DEL(state->first, event);
-	free(event->values);
-	free(event);
+	state_event_free(event);
 }
 
 void state_table_deinit(struct state_table *state)
 {
-	struct state_event *event = state->first;
-
-	HASH_CLEAR(hh, state->first);
-	while (event) {
-		free(event->values);
-		free(take_value(event, event->hh.next));
-	}
+	table_free_all(state->first, state_event_free);
 }

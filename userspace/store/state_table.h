@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/state_change.h"
+#include "util/arena.h"
 #include "util/table.h"
 
 struct state_event {
@@ -10,6 +11,7 @@ struct state_event {
 	enum event_id id;
 	bool is_sent;		       /* the holder's to use */
 	struct jvmsnoop_value *values; /* EVENT_MAX_FIELDS of them */
+	struct arena arena;	       /* holds them */
 };
 
 /* Zeroed, it is empty. */

@@ -1,3 +1,5 @@
+#include "support/stack_table.h"
+
 #include "event/emitter.h"
 #include "support/capture.h"
 #include "support/check.h"
@@ -20,10 +22,52 @@ static void strings_are_escaped_and_only_booleans_get_a_default(void **state)
 	assert_false(gap->sparesAgents.integer);
 }
 
+static void strings_within_structs_are_escaped_too(void **state)
+{
+	const struct jvmsnoop_value frame[] = {{0}, {0}, value_string("a\033b")},
+				    item = struct_of(frame);
+	const struct jvmsnoop_value stack[] = {{0}, {JVMSNOOP_ARRAY, 1, .items = &item}};
+	_cleanup_(capture_deinit) struct capture capture;
+	_cleanup_(emitter_deinit) struct emitter emitter;
+
+	capture_init(&capture);
+	emitter_init(&emitter, &capture.stage);
+	assert_ok(emit(&emitter, attach_listener, .stackTrace = struct_of(stack)));
+
+	const struct jvmsnoop_value *sent =
+		captured(&capture, attach_listener, 0)->stackTrace.items;
+
+	assert_string_equal(sent[1].items[0].items[2].string, "a\\x1bb");
+}
+
+static void a_struct_of_other_fields_is_not_bound(void **state)
+{
+	const struct jvmsnoop_field frames[] = {
+		stack_fields[0],
+		{"frames", .kind = JVMSNOOP_STRUCT, .flags = JVMSNOOP_FIELD_ARRAY,
+		 .type = &method_type},
+	};
+	const struct jvmsnoop_type other = STRUCT_TYPE("jdk.types.StackTrace", frames);
+	struct jvmsnoop_field fields[] = {{"stackTrace", .kind = JVMSNOOP_STRUCT}};
+	const struct jvmsnoop_type source = STRUCT_TYPE("jvmsnoop.AttachListener", fields);
+	const struct jvmsnoop_value stack = sample_stack(1);
+	struct attach_listener_event event;
+	struct event_binding binding;
+
+	for (int is_ours = 0; is_ours < 2; is_ours++) {
+		fields[0].type = is_ours ? &stack_type : &other;
+		event_binding_init(&binding, EVENT_attach_listener, &source);
+		event_binding_apply(&binding, &stack, event.values);
+		assert_int_equal(event.stackTrace.kind, is_ours ? JVMSNOOP_STRUCT : JVMSNOOP_UNSET);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(strings_are_escaped_and_only_booleans_get_a_default),
+		cmocka_unit_test(strings_within_structs_are_escaped_too),
+		cmocka_unit_test(a_struct_of_other_fields_is_not_bound),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,6 @@
 /* The store, from events to files and back through an export. */
+#include "support/stack_table.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -283,6 +285,109 @@ static void test_a_growing_chunk_of_any_length_is_repaired(void **state)
 	}
 }
 
+static void assert_stack(struct jvmsnoop_value stack, int number)
+{
+	char leaf[32];
+
+	snprintf(leaf, sizeof(leaf), "leaf_%d", number);
+	assert_int_equal(stack.kind, JVMSNOOP_STRUCT);
+	assert_int_equal(stack.items[1].size, 2);
+	for (int i = 0; i < 2; i++) {
+		const struct jvmsnoop_value method = stack.items[1].items[i].items[0];
+
+		assert_int_equal(method.kind, JVMSNOOP_STRUCT);
+		assert_int_equal(method.items[0].kind, JVMSNOOP_STRUCT);
+		assert_string_equal(method.items[0].items[0].string, "libapp");
+		assert_string_equal(method.items[1].string, i ? "outermost" : leaf);
+	}
+}
+
+static void send_live_agent(int stack)
+{
+	emitter_deinit(&rig.emitter);
+	rig.emitter = (struct emitter){rig.chain.first, ORIGIN_SNAPSHOT};
+	send(java_agent, .agentId = value_integer(1), .stackTrace = sample_stack(stack));
+}
+
+static void test_a_superseded_event_leaves_its_constants_to_others(void **state)
+{
+	start();
+	send_live_agent(1);
+	await_write();
+	send(attach_listener, .stackTrace = sample_stack(1));
+	send_live_agent(2);
+	assert_ok(chain_flush(&rig.chain));
+	export(SELECT_ALL);
+	assert_stack(captured(&rig.exported, attach_listener, 0)->stackTrace, 1);
+	assert_stack(captured(&rig.exported, java_agent, 0)->stackTrace, 2);
+	stop();
+}
+
+static void test_a_fact_keeps_its_stack_after_its_chunk_has_expired(void **state)
+{
+	start();
+	send(malloc_tag, .tag = value_string("GC"), .stackTrace = sample_stack(1));
+	churn(600);
+	await_write();
+	send(attach_listener, .stackTrace = sample_stack(2));
+
+	int64_t since_ns = clock_wall_ns();
+
+	assert_ok(chain_flush(&rig.chain));
+
+	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+
+	assert_ok(repository_list(&rig.repository, &list));
+	chunk_list_sort(&list);
+	assert_int_equal(list.count, 2);
+	assert_ok(unlinkat(rig.repository.fd, chunk_ref_path(list.items).text, 0));
+	/* Being earlier, the fact is held back as a copy, until its chunk has been read. */
+	export((struct selection){.since_ns = since_ns, .until_ns = INT64_MAX});
+	assert_stack(captured(&rig.exported, malloc_tag, 0)->stackTrace, 1);
+	stop();
+}
+
+static void test_the_reserve_gets_the_constants_that_a_failed_write_lost(void **state)
+{
+	struct rlimit usual;
+	struct stat status;
+
+	start();
+	await_write();
+	assert_ok(stat(newest_chunk(NULL), &status));
+	assert_ok(getrlimit(RLIMIT_FSIZE, &usual));
+	signal(SIGXFSZ, SIG_IGN);
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){status.st_size + 1000, usual.rlim_max}));
+	churn(100);
+	send_live_agent(1);
+	assert_int_equal(chain_flush(&rig.chain), -EFBIG);
+	assert_ok(setrlimit(RLIMIT_FSIZE, &usual));
+	assert_ok(repository_repair(&rig.repository));
+	export(SELECT_ALL);
+	assert_false(rig.is_partial);
+	assert_int_equal(captured_count(&rig.exported, env_create), 0);
+	assert_stack(captured(&rig.exported, java_agent, 0)->stackTrace, 1);
+	stop();
+}
+
+static void test_a_repair_keeps_no_event_whose_constants_were_lost(void **state)
+{
+	struct stat status;
+
+	start();
+	for (int stack = 1; stack <= 2; stack++) {
+		send(attach_listener, .stackTrace = sample_stack(stack));
+		await_write();
+	}
+	assert_ok(stat(newest_chunk(NULL), &status));
+	assert_ok(truncate(newest_chunk(NULL), status.st_size - 1));
+	assert_ok(repository_repair(&rig.repository));
+	export(SELECT_ALL);
+	assert_int_equal(captured_count(&rig.exported, attach_listener), 1);
+	assert_stack(captured(&rig.exported, attach_listener, 0)->stackTrace, 1);
+	stop();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +397,10 @@ int main(void)
 		folder_test(test_a_failed_write_is_counted_and_the_state_is_kept),
 		folder_test(test_a_removed_chunk_is_replaced),
 		folder_test(test_a_growing_chunk_of_any_length_is_repaired),
+		folder_test(test_a_superseded_event_leaves_its_constants_to_others),
+		folder_test(test_a_fact_keeps_its_stack_after_its_chunk_has_expired),
+		folder_test(test_the_reserve_gets_the_constants_that_a_failed_write_lost),
+		folder_test(test_a_repair_keeps_no_event_whose_constants_were_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

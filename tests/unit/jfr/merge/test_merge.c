@@ -2,6 +2,7 @@
 
 #include "event/emitter.h"
 #include "jfr/builder.h"
+#include "jfr/write/writer.h"
 #include "output/merge.h"
 #include "support/folder.h"
 #include "util/clock.h"
@@ -136,6 +137,36 @@ static void test_what_both_hold_appears_once_and_ours_is_in_their_clock(void **s
 	assert_null(memmem(file.data, file.size, "FAKE123", strlen("FAKE123")));
 }
 
+static void test_each_of_our_chunks_has_the_constants_that_it_uses(void **state)
+{
+	struct merging merging;
+	BUFFER(filler);
+	BUFFER(file);
+	OUTCOME(read);
+
+	buffer_printf(&filler, "%*s", JFR_WRITER_CHUNK_SIZE, "");
+	start(&merging);
+	add_process(&merging, "a", 1, -1);
+	for (int id = 8; id <= 9; id++) {
+		assert_ok(emit(&merging.emitter, garbage_collection, .startTime = AT(id),
+			       .gcId = value_integer(id), .name = value_string("Ours"),
+			       .jvmId = value_string("a")));
+		if (id == 8)
+			assert_ok(emit(&merging.emitter, attach, .jvmId = value_string("a"),
+				       .operation = value_string(buffer_string(&filler))));
+	}
+	assert_ok(finish(&merging));
+	assert_ok(file_read_at(AT_FDCWD, "out.jfr", 2 * JFR_WRITER_CHUNK_SIZE, &file));
+	read_file(&read, &file);
+	assert_int_equal(read.tally.chunks, 5);
+	for (int i = 2; i < 4; i++)
+		assert_string_equal(
+			captured_field(capture_get(&read.capture, "jdk.GarbageCollection", i),
+				       "name")
+				.string,
+			"Ours");
+}
+
 static void test_a_reused_pid_is_told_apart(void **state)
 {
 	struct merging merging;
@@ -167,6 +198,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		folder_test(test_what_both_hold_appears_once_and_ours_is_in_their_clock),
+		folder_test(test_each_of_our_chunks_has_the_constants_that_it_uses),
 		folder_test(test_a_reused_pid_is_told_apart),
 		folder_test(test_of_two_jvms_that_fit_neither_is_guessed),
 	};
