@@ -53,8 +53,8 @@ void live_source_init(struct live_source *source, struct chain *chain)
 
 void live_source_deinit(struct live_source *source)
 {
-	tracer_free(take_ptr(source->tracer));
 	malloc_counter_free(take_ptr(source->memory));
+	tracer_free(take_ptr(source->tracer));
 	emitter_deinit(&source->emitter);
 }
 

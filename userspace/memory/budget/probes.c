@@ -1,6 +1,5 @@
 #include "memory/budget/probes.h"
 
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 struct probe_context probe_context_start(const struct malloc_program *program, bool is_governed)
@@ -90,11 +89,9 @@ uint64_t probes_next_slot(const struct probes *probes)
 
 static bool is_unchanged(const struct watchdog_request *request)
 {
-	struct stat status;
+	struct timespec now = file_modified(request->target.fd);
 
-	return fstat(request->target.fd, &status) == 0 &&
-	       status.st_mtim.tv_sec == request->modified.tv_sec &&
-	       status.st_mtim.tv_nsec == request->modified.tv_nsec;
+	return now.tv_sec == request->modified.tv_sec && now.tv_nsec == request->modified.tv_nsec;
 }
 
 /* -ESTALE if the library was closed; -EXDEV if other code is there, as an overlay's lower copy. */

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "memory/program.h"
 #include "util/clock.h"
 
@@ -36,6 +38,14 @@ struct watchdog_request {
 	uint64_t first_site_address; /* in the process: shows whether the probes took */
 	struct timespec modified;    /* of the file, before it was read */
 };
+
+/* Zeroed on failure. Unlike the time of its last change, this survives the file's deletion. */
+static inline struct timespec file_modified(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 ? status.st_mtim : (struct timespec){0};
+}
 
 int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,
 			  const struct malloc_options *options);

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
 #include "memory/budget/budget.h"

@@ -1,46 +1,63 @@
 /* When each JVM starts to be counted and is reported, and keeping the watchdog alive. */
-#include <stdarg.h>
+#include "memory/count/counter.h"
+
 #include <utlist.h>
 
+#include "host/mmap_watch.h"
 #include "memory/budget/balance.h"
-#include "memory/count/internal.h"
+#include "memory/count/totals.h"
 #include "util/cpu_time.h"
-#include "util/text.h"
 
 /* A governed JVM is left alone for this long, unless it has earned its probes already. */
-#define YOUTH_NS (200 * NS_PER_MS)
+#define FIRST_WAIT_NS (200 * NS_PER_MS)
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
 #define LAST_RETRY_NS (2 * NS_PER_S)
 #define RESTART_LIMIT 16
 #define RESTARTS_FORGOTTEN_NS (600 * NS_PER_S)
-/* These bound what a JVM can make us keep. */
-#define ENV_LIMIT 1024
-#define AGENT_LIMIT 256
+
+struct watched_jvm {
+	struct counted_jvm counted;
+	struct libraries libraries;
+	struct counted_envs envs;
+	struct totals totals;
+	int64_t due_ns, retry_ns; /* due_ns is 0 once it is counted, or cannot be */
+	bool is_reported;
+	struct watched_jvm *prev, *next;
+};
+
+struct malloc_counter {
+	const struct malloc_options *options;
+	struct program_options programs;
+	struct malloc_listener *listener;
+	struct loop *loop;
+	int load_error; /* why no JVM can be probed */
+	int64_t stopped_ns;
+
+	struct malloc_program program;
+	struct malloc_watchdog watchdog;
+	int restarts; /* in quick succession */
+	int64_t restarted_ns;
+	bool is_taken[MALLOC_JVMS];
+	uint32_t last_index, last_serial;
+	struct planned_files plans;
+	struct watched_jvm *jvms;
+
+	struct mmap_watch *mmap_watch;
+	struct mmap_listener mmap_listener;
+	struct loop_source on_timer, on_watchdog;
+	int64_t beat_ns, report_ns;
+};
 
 DEFINE_CLEANUP(struct malloc_counter *, malloc_counter_free)
 
-void counter_check(struct malloc_counter *counter, int error)
+static int first_error(const struct malloc_counter *counter)
 {
-	if (!counter->error && error == -ENOMEM)
-		log_message("out of memory; tracing stops here");
-	counter->error = counter->error ?: error;
-}
+	const struct watched_jvm *jvm;
 
-void counter_gap(struct malloc_counter *counter, const struct counted_jvm *jvm,
-		 enum gap_reason reason, int64_t count, const char *format, ...)
-{
-	char detail[PATH_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(detail, sizeof(detail), format, arguments);
-	va_end(arguments);
-
-	const struct observation seen = {
-		OBSERVED_GAP, clock_wall_ns(),
-		.gap = {reason, UNKNOWN, count, detail, .spares_agents = true}};
-
-	counter_check(counter, counter->listener->observe(jvm->identity, &seen));
+	DL_FOREACH(counter->jvms, jvm)
+		if (jvm->counted.error)
+			return jvm->counted.error;
+	return 0;
 }
 
 static bool is_governed(const struct malloc_counter *counter)
@@ -51,45 +68,44 @@ static bool is_governed(const struct malloc_counter *counter)
 static void set_timer(struct malloc_counter *counter)
 {
 	int64_t next_ns = counter->jvms && !counter->stopped_ns ? counter->report_ns : 0;
-	const struct counted_jvm *jvm;
+	const struct watched_jvm *jvm;
 
 	DL_FOREACH(counter->jvms, jvm) {
 		if (jvm->due_ns)
 			next_ns = MIN(next_ns, jvm->due_ns);
-		if (jvm->counts)
-			next_ns = MIN(next_ns, MAX(counter->beat_ns, jvm->since_ns));
+		if (jvm->counted.counts)
+			next_ns = MIN(next_ns, MAX(counter->beat_ns, jvm->counted.since_ns));
 	}
 	loop_set_timer(&counter->on_timer, next_ns);
 }
 
-static int settle(struct malloc_counter *counter)
+static int finish_turn(struct malloc_counter *counter)
 {
 	set_timer(counter);
-	counter_check(counter, counter->listener->idle(counter->listener));
-	return counter->error;
+	return counter->listener->idle(counter->listener) ?: first_error(counter);
 }
 
 static int on_mapped(struct mmap_listener *listener, const struct code_mapped *mapped)
 {
 	struct malloc_counter *counter =
 		container_of(listener, struct malloc_counter, mmap_listener);
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
 	DL_FOREACH(counter->jvms, jvm)
-		if (jvm->identity->pid == mapped->pid)
-			libraries_scan(counter, jvm, mapped->address, mapped->time_ns);
-	return counter->error;
+		if (jvm->counted.identity->pid == mapped->pid)
+			libraries_scan(&jvm->libraries, mapped->address, mapped->time_ns);
+	return first_error(counter);
 }
 
 static int on_lost(struct mmap_listener *listener)
 {
 	struct malloc_counter *counter =
 		container_of(listener, struct malloc_counter, mmap_listener);
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
 	DL_FOREACH(counter->jvms, jvm)
-		libraries_scan(counter, jvm, 0, jvm->since_ns);
-	return counter->error;
+		libraries_scan(&jvm->libraries, 0, jvm->counted.since_ns);
+	return first_error(counter);
 }
 
 static int on_watchdog_gone(struct loop_source *source);
@@ -106,7 +122,7 @@ static int on_watchdog_gone(struct loop_source *source)
 {
 	struct malloc_counter *counter = container_of(source, struct malloc_counter, on_watchdog);
 	int64_t last_ns = counter->watchdog.heartbeat->watchdog_ns;
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
 	loop_remove(source);
 	malloc_watchdog_deinit(&counter->watchdog);
@@ -115,15 +131,15 @@ static int on_watchdog_gone(struct loop_source *source)
 	counter->load_error =
 		++counter->restarts > RESTART_LIMIT ? -ECHILD : start_watchdog(counter);
 	DL_FOREACH(counter->jvms, jvm) {
-		for (size_t i = 0; jvm->counts && i < jvm->files.count; i++) {
-			struct file_counts *file = &jvm->counts->files[i];
+		for (size_t i = 0; jvm->counted.counts && i < jvm->libraries.files.count; i++) {
+			struct file_counts *file = &jvm->counted.counts->files[i];
 
 			file->armed_clock_ns = file_armed_ns(file, last_ns);
 			file->error = counter->load_error;
-			libraries_submit(counter, jvm, i);
+			libraries_submit(&jvm->libraries, i);
 		}
 	}
-	return counter->error;
+	return first_error(counter);
 }
 
 static int load(struct malloc_counter *counter)
@@ -140,60 +156,64 @@ static int load(struct malloc_counter *counter)
 	return counter->load_error;
 }
 
-/* Ledgers go round, as the last hits of a JVM's probes may come after its release. */
-static struct jvm_counts *claim_ledger(struct malloc_counter *counter)
+/* Indices go round, as the last hits of a JVM's probes may come after its release. */
+static bool claim_counts(struct malloc_counter *counter, struct counted_jvm *jvm)
 {
-	for (int tried = 0; tried < MALLOC_JVMS; tried++) {
-		uint32_t index = ++counter->last_ledger % MALLOC_JVMS;
-
-		if (index == 0 || take_value(counter->is_taken[index], true))
+	for (int tried = 0; !jvm->counts && tried < MALLOC_JVMS; tried++) {
+		jvm->index = ++counter->last_index % MALLOC_JVMS;
+		if (jvm->index == 0 || take_value(counter->is_taken[jvm->index], true))
 			continue;
-		counter->program.jvm_counts[index] =
-			(struct jvm_counts){.serial = ++counter->last_serial};
-		return &counter->program.jvm_counts[index];
+		jvm->counts = &counter->program.jvm_counts[jvm->index];
+		*jvm->counts = (struct jvm_counts){.serial = ++counter->last_serial};
 	}
-	return NULL;
+	return jvm->counts;
 }
 
-static void start_probing(struct malloc_counter *counter, struct counted_jvm *jvm)
+static void start_probing(struct malloc_counter *counter, struct watched_jvm *jvm)
 {
 	int error = load(counter);
 
 	if (error) {
-		counter_gap(counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
-			    "native memory is not counted, as its probes cannot be set up: %s",
-			    strerror(-error));
+		counted_jvm_gap(&jvm->counted, GAP_UNSUPPORTED, UNKNOWN,
+				"native memory is not counted, as its probes cannot be set up: %s",
+				strerror(-error));
 		return;
 	}
-	jvm->counts = claim_ledger(counter);
-	if (!jvm->counts) {
-		counter_gap(counter, jvm, GAP_MAP_FULL, UNKNOWN,
-			    "native memory is counted in only %d JVMs at a time", MALLOC_JVMS - 1);
+	if (!claim_counts(counter, &jvm->counted)) {
+		counted_jvm_gap(&jvm->counted, GAP_MAP_FULL, UNKNOWN,
+				"native memory is counted in only %d JVMs at a time",
+				MALLOC_JVMS - 1);
 		return;
 	}
-	libraries_submit(counter, jvm, 0);
-	report_sample(counter, jvm);
-	libraries_scan(counter, jvm, 0, jvm->since_ns);
+	/*
+	 * The kernel removes perf-event uprobes one at a time, in 0.1 s each, and a hot one waits
+	 * its turn. The JDK's libraries have about a hundred, which no budget could pay for.
+	 */
+	jvm->libraries.leaves_out_jdk = is_governed(counter) && !counter->program.multi;
+	libraries_submit(&jvm->libraries, 0);
+	totals_sample(&jvm->totals, &jvm->libraries);
+	libraries_scan(&jvm->libraries, 0, jvm->counted.since_ns);
 }
 
-static bool has_earned_probes(const struct malloc_counter *counter, const struct counted_jvm *jvm)
+static bool has_earned_probes(const struct malloc_counter *counter, const struct watched_jvm *jvm)
 {
 	struct balance balance = balance_start(counter->options->budget, 0);
 
 	return !is_governed(counter) ||
-	       cpu_time_ns(jvm->identity->pid) >= balance_wait_ns(&balance, 0);
+	       cpu_time_ns(jvm->counted.identity->pid) >= balance_wait_ns(&balance, 0);
 }
 
-static void try_to_start(struct malloc_counter *counter, struct counted_jvm *jvm)
+static void try_to_start(struct malloc_counter *counter, struct watched_jvm *jvm)
 {
 	struct jvm_access access;
-	bool has_access = tracer_access(jvm->identity, &access);
+	bool has_access = tracer_access(jvm->counted.identity, &access);
 
-	if (has_access && !jvm->files.count) {
-		counter_check(counter, libraries_add_libjvm(counter, jvm, &access));
-		report_sample(counter, jvm);
+	if (has_access && !jvm->libraries.files.count) {
+		counted_jvm_check(&jvm->counted, libraries_add_libjvm(&jvm->libraries, &access));
+		totals_sample(&jvm->totals, &jvm->libraries);
 	}
-	if (jvm->files.count && has_access && access.may_probe && has_earned_probes(counter, jvm)) {
+	if (jvm->libraries.files.count && has_access && access.may_probe &&
+	    has_earned_probes(counter, jvm)) {
 		jvm->due_ns = 0;
 		start_probing(counter, jvm);
 		return;
@@ -203,12 +223,23 @@ static void try_to_start(struct malloc_counter *counter, struct counted_jvm *jvm
 	jvm->retry_ns = MIN(jvm->retry_ns * 2, LAST_RETRY_NS);
 }
 
+static void report(struct malloc_counter *counter, struct watched_jvm *jvm, int64_t wall_ns,
+		   bool is_final)
+{
+	if (!jvm->libraries.files.count)
+		return;
+	libraries_report_errors(&jvm->libraries);
+	counted_envs_name_owners(&jvm->envs, &jvm->libraries);
+	totals_send(&jvm->totals, &jvm->libraries, &jvm->envs,
+		    counter->stopped_ns ?: clock_monotonic_ns(), wall_ns, is_final);
+}
+
 static int on_timer(struct loop_source *source)
 {
 	struct malloc_counter *counter = container_of(source, struct malloc_counter, on_timer);
 	int64_t now_ns = clock_monotonic_ns();
 	bool is_report_due = now_ns >= counter->report_ns;
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
 	counter->beat_ns = (now_ns / WATCHDOG_HEARTBEAT_NS + 1) * WATCHDOG_HEARTBEAT_NS;
 	malloc_watchdog_beat(&counter->watchdog);
@@ -218,178 +249,126 @@ static int on_timer(struct loop_source *source)
 		if (!is_report_due || jvm->is_reported)
 			continue;
 		if (!counter->mmap_watch)
-			libraries_scan(counter, jvm, 0, jvm->since_ns);
-		report_sample(counter, jvm);
-		report_send(counter, jvm, clock_wall_ns(), false);
+			libraries_scan(&jvm->libraries, 0, jvm->counted.since_ns);
+		totals_sample(&jvm->totals, &jvm->libraries);
+		report(counter, jvm, clock_wall_ns(), false);
 	}
 	if (is_report_due)
 		counter->report_ns = clock_monotonic_ns() + counter->options->interval_ns;
-	return settle(counter);
+	return finish_turn(counter);
 }
 
-static struct counted_jvm *find_jvm(const struct malloc_counter *counter,
+static struct watched_jvm *find_jvm(const struct malloc_counter *counter,
 				    const struct jvm_identity *identity)
 {
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
-	DL_SEARCH_SCALAR(counter->jvms, jvm, identity, identity);
+	DL_SEARCH_SCALAR(counter->jvms, jvm, counted.identity, identity);
 	return jvm;
 }
 
 static int add_jvm(struct malloc_counter *counter, const struct jvm_identity *identity)
 {
-	struct counted_jvm *jvm = calloc(1, sizeof(*jvm));
+	struct watched_jvm *jvm = calloc(1, sizeof(*jvm));
 
 	if (!jvm)
 		return -ENOMEM;
-	jvm->identity = identity;
-	jvm->since_ns = clock_monotonic_ns();
-	jvm->due_ns = jvm->since_ns + (has_earned_probes(counter, jvm) ? 0 : YOUTH_NS);
+	jvm->counted = (struct counted_jvm){identity, counter->options, counter->listener,
+					    clock_monotonic_ns()};
+	jvm->libraries = (struct libraries){&jvm->counted, &counter->plans, &counter->watchdog};
+	jvm->due_ns = jvm->counted.since_ns + (has_earned_probes(counter, jvm) ? 0 : FIRST_WAIT_NS);
 	jvm->retry_ns = FIRST_RETRY_NS;
 	if (!counter->jvms)
-		counter->report_ns = jvm->since_ns + counter->options->interval_ns;
+		counter->report_ns = jvm->counted.since_ns + counter->options->interval_ns;
 	DL_APPEND(counter->jvms, jvm);
 	set_timer(counter);
 	return 0;
 }
 
-static int note_agent(struct malloc_counter *counter, struct counted_jvm *jvm, const char *path,
-		      int64_t since_ns)
-{
-	size_t count = jvm->agent_paths.count;
-	int error = path && count < AGENT_LIMIT ? path_list_add(&jvm->agent_paths, path) : 0;
-
-	/* It was mapped before we knew what it is. */
-	if (jvm->agent_paths.count > count)
-		libraries_scan(counter, jvm, 0, since_ns);
-	return error;
-}
-
-static int note_env(struct counted_jvm *jvm, uint64_t address, const char *library)
-{
-	array_for_each(env, &jvm->envs)
-		if (env->address == address)
-			return library ? text_replace(&env->library, library) : 0;
-	if (!library || jvm->envs.count == ENV_LIMIT)
-		return 0;
-
-	struct counted_env *env = array_append(&jvm->envs);
-
-	if (env)
-		env->address = address;
-	return env ? text_replace(&env->library, library) : -ENOMEM;
-}
-
-/* Its address may become another agent's env, which then gets a sum of its own. */
-static void retire_env(struct malloc_counter *counter, struct counted_jvm *jvm, uint64_t address)
-{
-	report_name_envs(counter, jvm);
-	for (size_t i = 0; jvm->counts && i < MALLOC_KEYS; i++)
-		if (jvm->counts->keys[i] == address)
-			jvm->counts->keys[i] = KEY_RETIRED;
-	array_for_each(env, &jvm->envs) {
-		if (env->address == address) {
-			free(env->library);
-			*env = jvm->envs.items[--jvm->envs.count];
-			break;
-		}
-	}
-}
-
-static int note_recovery(struct malloc_counter *counter, struct counted_jvm *jvm,
-			 const struct recovered_state *state)
+static int note_recovery(struct watched_jvm *jvm, const struct recovered_state *state)
 {
 	int error = 0;
 
 	for (size_t i = 0; !error && i < state->startup_count; i++)
-		error = note_agent(counter, jvm, state->startups[i].library.path, jvm->since_ns);
+		error = libraries_add_agent(&jvm->libraries, state->startups[i].library.path,
+					    jvm->counted.since_ns);
 	for (size_t i = 0; !error && i < state->env_count; i++) {
 		const struct recovered_env *env = &state->envs[i];
 
-		error = note_env(jvm, env->address, env->library_path);
+		error = counted_envs_add(&jvm->envs, env->address, env->library_path);
 	}
 	return error;
 }
 
-static void report_last(struct malloc_counter *counter, struct counted_jvm *jvm, int64_t wall_ns)
+static void report_last(struct malloc_counter *counter, struct watched_jvm *jvm, int64_t wall_ns)
 {
 	if (take_value(jvm->is_reported, true))
 		return;
 	jvm->due_ns = 0;
-	report_send(counter, jvm, wall_ns, true);
+	report(counter, jvm, wall_ns, true);
 }
 
 int malloc_counter_observe(struct malloc_counter *counter, const struct jvm_identity *identity,
 			   const struct observation *observation)
 {
-	struct counted_jvm *jvm = find_jvm(counter, identity);
+	struct watched_jvm *jvm = find_jvm(counter, identity);
 	int error = 0;
 
 	if (!jvm)
 		return add_jvm(counter, identity);
 	if (observation->kind == OBSERVED_STARTUP_CALL)
-		error = note_agent(counter, jvm, observation->startup.library.path,
-				   observation->time_ns - clock_wall_offset_ns(CLOCK_MONOTONIC));
+		error = libraries_add_agent(&jvm->libraries, observation->startup.library.path,
+					    observation->time_ns -
+						    clock_wall_offset_ns(CLOCK_MONOTONIC));
 	else if (observation->kind == OBSERVED_ENV_CREATE)
-		error = note_env(jvm, observation->env.address, observation->env.caller);
+		error = counted_envs_add(&jvm->envs, observation->env.address,
+					 observation->env.caller);
 	else if (observation->kind == OBSERVED_ENV_DISPOSE)
-		retire_env(counter, jvm, observation->env.address);
+		counted_envs_retire(&jvm->envs, &jvm->libraries, observation->env.address);
 	else if (observation->kind == OBSERVED_RECOVERY)
-		error = note_recovery(counter, jvm, &observation->recovery);
+		error = note_recovery(jvm, &observation->recovery);
 	else if (observation->kind == OBSERVED_SHUTDOWN)
-		report_sample(counter, jvm);
+		totals_sample(&jvm->totals, &jvm->libraries);
 	else if (observation->kind == OBSERVED_EXIT)
 		report_last(counter, jvm, observation->time_ns);
-	return error ?: counter->error;
+	return error ?: jvm->counted.error;
 }
 
-static void free_jvm(struct malloc_counter *counter, struct counted_jvm *jvm)
+static void free_jvm(struct malloc_counter *counter, struct watched_jvm *jvm)
 {
 	DL_DELETE(counter->jvms, jvm);
-	array_for_each(file, &jvm->files) {
-		planned_file_release(&counter->plans, file->plan);
-		free(file->path);
-		free(file->name);
-	}
-	array_for_each(env, &jvm->envs)
-		free(env->library);
-	array_for_each(past, &jvm->past)
-		free(past->name);
-	for (size_t i = 0; i < MALLOC_KEYS; i++) {
-		free(jvm->owners[i].name);
-		free(jvm->owners[i].path);
-	}
-	array_deinit(&jvm->files);
-	array_deinit(&jvm->envs);
-	array_deinit(&jvm->past);
-	path_list_deinit(&jvm->agent_paths);
+	libraries_release(&jvm->libraries);
+	counted_envs_deinit(&jvm->envs);
+	totals_deinit(&jvm->totals);
 	free(jvm);
 }
 
 int malloc_counter_release(struct malloc_counter *counter, const struct jvm_identity *identity)
 {
-	struct counted_jvm *jvm = find_jvm(counter, identity);
+	struct watched_jvm *jvm = find_jvm(counter, identity);
 
 	if (!jvm)
 		return 0;
 	if (!jvm->is_reported)
-		report_sample(counter, jvm);
+		totals_sample(&jvm->totals, &jvm->libraries);
 	report_last(counter, jvm, clock_wall_ns());
-	if (jvm->counts && !counter->stopped_ns) {
-		uint32_t index = jvm->counts - counter->program.jvm_counts;
-
-		malloc_watchdog_remove(&counter->watchdog, index);
+	if (jvm->counted.counts && !counter->stopped_ns) {
+		malloc_watchdog_remove(&counter->watchdog, jvm->counted.index);
 		if (counter->options->mode == MALLOC_LIVE)
-			malloc_program_forget_blocks(&counter->program, jvm->counts->serial);
-		counter->is_taken[index] = false;
+			malloc_program_forget_blocks(&counter->program,
+						     jvm->counted.counts->serial);
+		counter->is_taken[jvm->counted.index] = false;
 	}
+
+	int error = jvm->counted.error;
+
 	free_jvm(counter, jvm);
-	return counter->error;
+	return error;
 }
 
 int malloc_counter_sync(struct malloc_counter *counter)
 {
-	struct counted_jvm *jvm;
+	struct watched_jvm *jvm;
 
 	if (is_governed(counter))
 		return 0;
@@ -406,9 +385,9 @@ int malloc_counter_sync(struct malloc_counter *counter)
 	malloc_watchdog_sync(&counter->watchdog);
 	/* Watching begins when we say that we are ready. */
 	DL_FOREACH(counter->jvms, jvm)
-		array_for_each(file, &jvm->files)
+		array_for_each(file, &jvm->libraries.files)
 			file->since_ns = clock_monotonic_ns();
-	return settle(counter);
+	return finish_turn(counter);
 }
 
 void malloc_counter_stop(struct malloc_counter *counter)

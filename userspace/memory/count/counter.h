@@ -28,7 +28,7 @@ struct malloc_counter;
 int malloc_counter_new(const struct malloc_options *options, const struct program_options *programs,
 		       struct loop *loop, struct malloc_listener *listener,
 		       struct malloc_counter **ret);
-/* Waits until the probes are gone. */
+/* Waits until the probes are gone. Call it before tracer_free(), whose catalogue it uses. */
 void malloc_counter_free(struct malloc_counter *counter);
 
 /* Hears each observation before the model does, which forgets a disposed env's agent. */

@@ -1,108 +1,147 @@
-/* Which of a JVM's libraries are allocators, and handing their sites to the watchdog. */
+#include "memory/count/libraries.h"
+
 #include <fnmatch.h>
 
 #include "hotspot/memory/jdk_libraries.h"
-#include "memory/count/internal.h"
 #include "util/text.h"
 
-static bool is_agent(const struct counted_jvm *jvm, const char *path)
+/* Bounds what a JVM can make us keep. */
+#define AGENT_LIMIT 256
+
+static void file_deinit(struct libraries *libraries, struct counted_file *file)
 {
-	array_for_each(agent, &jvm->agent_paths)
+	planned_file_release(libraries->plans, file->plan);
+	free(file->path);
+	free(file->name);
+}
+
+void libraries_release(struct libraries *libraries)
+{
+	array_for_each(file, &libraries->files)
+		file_deinit(libraries, file);
+	array_deinit(&libraries->files);
+	path_list_deinit(&libraries->agent_paths);
+	catalogue_put(libraries->catalogue, libraries->libjvm);
+}
+
+static bool is_agent(const struct libraries *libraries, const char *path)
+{
+	array_for_each(agent, &libraries->agent_paths)
 		if (text_equals(*agent, path))
 			return true;
 	return false;
 }
 
-const char *libraries_name_of(const struct malloc_counter *counter, const struct counted_jvm *jvm,
-			      const char *path)
+const char *libraries_name_of(const struct libraries *libraries, const char *path)
 {
 	const char *name = text_basename(path);
 
-	array_for_each(rule, &counter->options->allocators)
+	array_for_each(rule, &libraries->jvm->options->allocators)
 		if (fnmatch(rule->glob, strchr(rule->glob, '/') ? path : name, 0) == 0)
 			return rule->name;
-	return jdk_library_package(path, jvm->files.items[0].path)
-		       ?: is_agent(jvm, path) ? name
-					      : NULL;
+	return jdk_library_package(path, libraries->files.items[0].path)
+		       ?: is_agent(libraries, path) ? name
+						    : NULL;
 }
 
-void libraries_submit(struct malloc_counter *counter, struct counted_jvm *jvm, size_t index)
+void libraries_submit(struct libraries *libraries, size_t index)
 {
-	const struct counted_file *file = &jvm->files.items[index];
-	const struct planned_file *plan = file->plan;
-	const struct watchdog_request request = {
-		.target = {jvm->identity->pid, jvm->counts - counter->program.jvm_counts, index,
-			   plan->fd},
-		.first_site_address = file->first_site_address,
-		.modified = plan->status.st_mtim,
-	};
+	struct counted_file *file = &libraries->files.items[index];
+	const struct counted_jvm *jvm = libraries->jvm;
 
-	if (!plan->sites.count)
+	if (!file->sites->count)
 		return;
-	malloc_watchdog_beat(&counter->watchdog);
+	file->request.target = (struct malloc_target){jvm->identity->pid, jvm->index, index,
+						      file->request.target.fd};
+	malloc_watchdog_beat(libraries->watchdog);
 
-	int error = malloc_watchdog_add(&counter->watchdog, request, &plan->sites);
+	int error = malloc_watchdog_add(libraries->watchdog, file->request, file->sites);
 
 	/* A watchdog that has died is replaced, and given every file again. */
 	if (error && error != -EPIPE)
 		jvm->counts->files[index].error = error;
 }
 
-static void report_problems(struct malloc_counter *counter, const struct counted_jvm *jvm,
-			    const struct counted_file *file)
+static void report_uncounted(struct libraries *libraries, const char *path, const char *why)
 {
-	const struct planned_file *plan = file->plan;
+	counted_jvm_gap(libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
+			"the allocations of %s are not counted: %s", path, why);
+}
 
-	if (plan->problem.text[0])
-		counter_gap(counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
-			    "the allocations of %s are not counted: %s", file->path,
-			    plan->problem.text);
-	else if (plan->sites.missed)
-		counter_gap(counter, jvm, GAP_UNSUPPORTED, plan->sites.missed,
-			    "some places where %s allocates or frees cannot be probed", file->path);
+static const char *describe_arming_error(int error)
+{
+	if (error == -ETXTBSY)
+		return "it was overwritten in place";
+	if (error == -EXDEV)
+		return "its probes did not take, as when it was copied up in an overlay, or closed";
+	if (error == -EDQUOT)
+		return "arming its probes alone would cost more than --malloc-budget";
+	return strerror(-error);
+}
+
+void libraries_report_errors(struct libraries *libraries)
+{
+	for (size_t i = 0; libraries->jvm->counts && i < libraries->files.count; i++) {
+		struct counted_file *file = &libraries->files.items[i];
+		int error = libraries->jvm->counts->files[i].error;
+
+		/* A library that was closed or a JVM that has ended shows in the coverage alone. */
+		if (error && error != -ESTALE && error != -ESRCH &&
+		    take_value(file->told_error, error) != error)
+			report_uncounted(libraries, file->path, describe_arming_error(error));
+	}
 }
 
 /* Takes over the plan, also on failure. */
-static int append(struct malloc_counter *counter, struct counted_jvm *jvm, struct counted_file file,
-		  const char *path, const char *name)
+static int append(struct libraries *libraries, struct counted_file file, const char *path,
+		  const char *name, const struct reason *problem)
 {
 	int error = text_replace(&file.path, path) ?: text_replace(&file.name, name);
 
-	error = error ?: array_push(&jvm->files, file);
-	if (error) {
-		free(file.path);
-		free(file.name);
-		planned_file_release(&counter->plans, file.plan);
-		return error;
-	}
-	report_problems(counter, jvm, &file);
-	return 0;
+	error = error ?: array_push(&libraries->files, file);
+	if (error)
+		file_deinit(libraries, &file);
+	else if (!file.sites->count && problem->text[0])
+		report_uncounted(libraries, path, problem->text);
+	else if (file.sites->missed)
+		counted_jvm_gap(libraries->jvm, GAP_UNSUPPORTED, file.sites->missed,
+				"some places where %s allocates or frees cannot be probed", path);
+	return error;
 }
 
-int libraries_add_libjvm(struct malloc_counter *counter, struct counted_jvm *jvm,
-			 const struct jvm_access *access)
+int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access)
 {
 	_cleanup_(maps_deinit) struct maps maps = {0};
-	struct planned_file *plan =
-		planned_files_get(&counter->plans, access->libjvm->fd, USE_AS_LIBJVM, access);
+	enum malloc_mode mode = libraries->jvm->options->mode;
+	const struct analysis_request request = {access->libjvm->fd, access->libjvm_path,
+						 ANALYSIS_MALLOC, mode == MALLOC_LIVE,
+						 mode == MALLOC_GOVERNED};
+	struct timespec modified = file_modified(request.fd);
+	struct catalogue_entry *entry = catalogue_get(access->catalogue, &request, access->process);
 
-	if (!plan)
+	if (!entry)
 		return -ENOMEM;
+	libraries->catalogue = access->catalogue;
+	libraries->libjvm = entry;
 
+	uint64_t address = access->load_bias + entry->analysis.first_malloc_site;
 	struct counted_file file = {
-		plan, .first_site_address = access->load_bias + plan->first_site_address,
-		.since_ns = jvm->since_ns};
+		.sites = &entry->analysis.malloc_sites,
+		.request = {.target.fd = entry->fd, address, modified},
+		.since_ns = libraries->jvm->since_ns,
+	};
 
 	/* Each JVM may know the file by another path, and its libraries lie beside that. */
 	maps_read(access->process, &maps);
 
-	const struct mapping *mapping = maps_find(&maps, file.first_site_address);
+	const struct mapping *mapping = maps_find(&maps, address);
 
 	if (mapping) {
 		file.device = mapping->device;
 		file.inode = mapping->inode;
 	}
-	return append(counter, jvm, file, mapping ? mapping->path : access->libjvm_path, NULL);
+	return append(libraries, file, mapping ? mapping->path : access->libjvm_path, NULL,
+		      entry->error ? &entry->reason : &entry->analysis.malloc_problem);
 }
 
 /* A breakpoint splits no mapping, but mprotect() may have. */
@@ -115,104 +154,113 @@ static uint64_t first_site_in(const struct mapping *mapping, const struct planne
 }
 
 /* A library that was closed and opened again is at a new address. */
-static bool update_known(struct malloc_counter *counter, struct counted_jvm *jvm,
-			 const struct mapping *mapping, enum file_use use)
+static bool update_known(struct libraries *libraries, const struct mapping *mapping,
+			 enum file_use use)
 {
-	array_for_each(file, &jvm->files) {
-		size_t index = file - jvm->files.items;
+	array_for_each(file, &libraries->files) {
+		size_t index = file - libraries->files.items;
 
 		if (file->device != mapping->device || file->inode != mapping->inode ||
 		    (index && file->plan->use != use))
 			continue;
 
-		uint64_t address = first_site_in(mapping, file->plan);
-		int64_t error = jvm->counts->files[index].error;
+		uint64_t address = index ? first_site_in(mapping, file->plan) : 0;
+		int64_t error = libraries->jvm->counts->files[index].error;
 
-		if (index && address &&
-		    (address != file->first_site_address || error == -ESTALE || error == -EXDEV)) {
-			file->first_site_address = address;
-			libraries_submit(counter, jvm, index);
+		if (address && (address != file->request.first_site_address || error == -ESTALE ||
+				error == -EXDEV)) {
+			file->request.first_site_address = address;
+			libraries_submit(libraries, index);
 		}
 		return true;
 	}
 	return false;
 }
 
-static void consider(struct malloc_counter *counter, struct counted_jvm *jvm,
-		     const struct jvm_access *access, const struct mapping *mapping,
-		     const char *name, int64_t since_ns)
+static void consider(struct libraries *libraries, const struct jvm_access *access,
+		     const struct mapping *mapping, const char *name, int64_t since_ns)
 {
 	enum file_use use = name ? USE_AS_ALLOCATOR : USE_FOR_API;
 
-	if (update_known(counter, jvm, mapping, use))
+	if (update_known(libraries, mapping, use))
 		return;
 
 	_cleanup_close_ int fd = mapping_open(access->process, mapping);
-	struct planned_file *plan =
-		fd < 0 ? NULL : planned_files_get(&counter->plans, fd, use, access);
+	struct timespec modified = file_modified(fd);
+	struct planned_file *plan = fd < 0 ? NULL : planned_files_get(libraries->plans, fd, use);
 
 	/* These two mean that it was unmapped meanwhile. */
-	if (!plan && name && fd != -ENOENT && fd != -ESRCH && !take_value(jvm->told_unopened, true))
-		counter_gap(counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
-			    "the allocations of %s are not counted: %s", mapping->path,
-			    strerror(fd < 0 ? -fd : ENOMEM));
+	if (!plan && name && fd != -ENOENT && fd != -ESRCH &&
+	    !take_value(libraries->told_unopened, true))
+		report_uncounted(libraries, mapping->path, strerror(fd < 0 ? -fd : ENOMEM));
 	if (!plan)
 		return;
 
 	struct counted_file file = {
-		plan,	 NULL, NULL, mapping->device, mapping->inode, first_site_in(mapping, plan),
-		since_ns};
-	bool is_wanted = file.first_site_address &&
+		.plan = plan,
+		.sites = &plan->sites,
+		.request = {.target.fd = plan->fd, first_site_in(mapping, plan), modified},
+		.device = mapping->device,
+		.inode = mapping->inode,
+		.since_ns = since_ns,
+	};
+	bool is_wanted = file.request.first_site_address &&
 			 (plan->sites.count || plan->sites.missed || plan->problem.text[0]);
 
-	if (is_wanted && jvm->files.count < MALLOC_FILES) {
-		int error = append(counter, jvm, file, mapping->path, name);
+	if (is_wanted && libraries->files.count < MALLOC_FILES) {
+		int error = append(libraries, file, mapping->path, name, &plan->problem);
 
-		counter_check(counter, error);
+		counted_jvm_check(libraries->jvm, error);
 		if (!error)
-			libraries_submit(counter, jvm, jvm->files.count - 1);
+			libraries_submit(libraries, libraries->files.count - 1);
 		return;
 	}
-	if (is_wanted && !take_value(jvm->told_files, true))
-		counter_gap(counter, jvm, GAP_MAP_FULL, UNKNOWN,
-			    "the allocations of only %d libraries are counted, and not those of %s",
-			    MALLOC_FILES, mapping->path);
-	planned_file_release(&counter->plans, plan);
+	if (is_wanted && !take_value(libraries->told_files, true))
+		counted_jvm_gap(
+			libraries->jvm, GAP_MAP_FULL, UNKNOWN,
+			"the allocations of only %d libraries are counted, and not those of %s",
+			MALLOC_FILES, mapping->path);
+	planned_file_release(libraries->plans, plan);
 }
 
-/*
- * The kernel removes perf-event uprobes one at a time, in 0.1 s each, and a hot one waits its turn.
- * The JDK's libraries have about a hundred, which no budget could answer for.
- */
-static bool is_left_out(const struct malloc_counter *counter, const struct counted_jvm *jvm,
-			const char *path, const char *name)
+static bool is_left_out(const struct libraries *libraries, const char *path, const char *name)
 {
-	return counter->options->mode == MALLOC_GOVERNED && !counter->program.multi &&
-	       name == jdk_library_package(path, jvm->files.items[0].path);
+	return libraries->leaves_out_jdk &&
+	       name == jdk_library_package(path, libraries->files.items[0].path);
 }
 
-void libraries_scan(struct malloc_counter *counter, struct counted_jvm *jvm, uint64_t address,
-		    int64_t since_ns)
+void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since_ns)
 {
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	struct jvm_access access;
 
-	if (!jvm->counts || !tracer_access(jvm->identity, &access) || !access.may_probe ||
-	    maps_read(access.process, &maps) != 0)
+	if (!libraries->jvm->counts || !tracer_access(libraries->jvm->identity, &access) ||
+	    !access.may_probe || maps_read(access.process, &maps) != 0)
 		return;
 	array_for_each(mapping, &maps) {
 		if (!mapping->executable || !mapping->inode ||
 		    (address && address - mapping->start >= mapping->end - mapping->start))
 			continue;
 
-		const char *name = libraries_name_of(counter, jvm, mapping->path);
+		const char *name = libraries_name_of(libraries, mapping->path);
 
-		if (name && !is_left_out(counter, jvm, mapping->path, name))
-			consider(counter, jvm, &access, mapping, name, since_ns);
-		else if (name && !take_value(jvm->told_left_out, true))
-			counter_gap(
-				counter, jvm, GAP_UNSUPPORTED, UNKNOWN,
+		if (name && !is_left_out(libraries, mapping->path, name))
+			consider(libraries, &access, mapping, name, since_ns);
+		else if (name && !take_value(libraries->told_left_out, true))
+			counted_jvm_gap(
+				libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
 				"with perf-event uprobes, only --malloc exact and live count a young JVM, and the JDK's own libraries");
-		consider(counter, jvm, &access, mapping, NULL, since_ns);
+		consider(libraries, &access, mapping, NULL, since_ns);
 	}
+}
+
+int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns)
+{
+	size_t count = libraries->agent_paths.count;
+	int error = path && count < AGENT_LIMIT ? path_list_add(&libraries->agent_paths, path) : 0;
+
+	/* It was mapped before we knew what it is. */
+	if (libraries->agent_paths.count > count)
+		libraries_scan(libraries, 0, since_ns);
+	return error;
 }

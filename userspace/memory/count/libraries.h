@@ -1,0 +1,41 @@
+/* Which of a JVM's libraries are counted, and handing their sites to the watchdog. */
+#pragma once
+
+#include "memory/budget/watchdog.h"
+#include "memory/count/files.h"
+#include "memory/count/jvm.h"
+#include "util/path_list.h"
+
+struct counted_file {
+	struct planned_file *plan; /* NULL for the libjvm */
+	const struct malloc_sites *sites;
+	struct watchdog_request request;
+	char *path;
+	char *name; /* of its allocator; NULL if its own calls are not counted */
+	uint64_t device, inode;
+	int64_t since_ns;
+	int told_error;
+};
+
+struct libraries {
+	struct counted_jvm *jvm;
+	struct planned_files *plans;
+	struct malloc_watchdog *watchdog;
+	bool leaves_out_jdk;
+	struct catalogue *catalogue;
+	struct catalogue_entry *libjvm;
+	ARRAY(struct counted_file) files; /* as in the JVM's counts; the libjvm is first */
+	struct path_list agent_paths;
+	bool told_files, told_unopened, told_left_out;
+};
+
+void libraries_release(struct libraries *libraries);
+int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access);
+int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns);
+/* Adds the mapped libraries that are new, as of `since_ns`; with an address, only that one. */
+void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since_ns);
+void libraries_submit(struct libraries *libraries, size_t index);
+/* Gives a gap for each file that the watchdog has newly failed to arm. */
+void libraries_report_errors(struct libraries *libraries);
+/* The name of a library's allocator, or NULL if it is none. */
+const char *libraries_name_of(const struct libraries *libraries, const char *path);
