@@ -30,22 +30,35 @@ def watchdog_of(tracer):
     return wait_until(find, "the watchdog")[0]
 
 
+def trapped_share(jvm, threads, cpu_ms):
+    """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock."""
+    return int(jvm.send("call TimedLoop run", threads, cpu_ms)) / 1e9 / cpu_s(jvm.pid)
+
+
+# So short a run is armed once or twice at the default. At 10% it spends most of what it earns.
+@pytest.mark.parametrize(("flags", "budget"), [([], 0.005), (["--malloc-budget", "10%"], 0.1)])
 @pytest.mark.parametrize("threads", [1, 8])
-def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads):
-    trace, jvm = lab.traced_jvm(any_jdk, arguments=OFTEN, live=True)
-    jvm.send("call Memory spin", threads)
-    wait_until(lambda: cpu_s(jvm.pid) > 2.5, "the JVM to work")
-    next_totals(trace)
-    price = re.search(r"at the calibrated ([\d.]+)(\w+) a call", trace.process.stderr)
-    price_s = float(price[1]) * UNITS[price[2]]
+def test_a_hot_loop_is_counted_within_the_budget(lab, any_jdk, threads, flags, budget):
+    trace, jvm = lab.traced_jvm(any_jdk, "-Xbatch", arguments=[*flags, *OFTEN], live=True)
+    assert 0 < trapped_share(jvm, threads, 3000) <= budget
 
-    def within_budget():
+    def covered():
         tag = next_totals(trace).one("MallocTag", tag=unsafe_tag(any_jdk))
-        return tag.coverage and tag.allocations * price_s <= 0.005 * cpu_s(jvm.pid) and tag
+        return tag.coverage and tag
 
-    # A busy kernel may have been slow to remove a probe, which leaves a debt for a while.
-    tag = wait_until(within_budget, "the hits to be within the budget")
-    assert price_s > 50e-9 and tag.allocations > 100 and 0 < tag.coverage < 0.5
+    # Every arming so far may have been stopped before it was complete.
+    jvm.send("call Memory spin", threads)
+    tag = wait_until(covered, "some coverage")
+    price = re.search(r"at the calibrated ([\d.]+)(\w+) a call", trace.process.stderr)
+    assert float(price[1]) * UNITS[price[2]] > 50e-9
+    assert tag.allocations > 100 and 0 < tag.coverage < 0.5
+
+
+def test_a_hot_loop_notices_probes_that_have_no_budget(lab, any_jdk):
+    jvm = lab.jvm(any_jdk, "-Xbatch")
+    lab.trace("-p", jvm.pid, "--malloc", "exact")
+
+    assert trapped_share(jvm, 1, 1000) > 0.2
 
 
 @pytest.mark.kernel_core
