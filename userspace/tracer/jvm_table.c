@@ -9,6 +9,7 @@ struct watched_jvm *jvm_table_find(const struct jvm_table *table, const struct p
 {
 	struct watched_jvm *watched;
 
+	/* NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it cannot read a key byte by byte. */
 	HASH_FIND(hh, table->running, key, sizeof(*key), watched);
 	return watched;
 }
@@ -71,7 +72,7 @@ struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_
 
 static void drop(struct jvm_table *table, struct watched_jvm *watched)
 {
-	if (!watched->jvm.end_ns)
+	if (jvm_table_find(table, &watched->jvm.key) == watched)
 		HASH_DELETE(hh, table->running, watched);
 	DL_DELETE(table->all, watched);
 	libjvms_unassign(table->inspector.libjvms, &watched->jvm);
