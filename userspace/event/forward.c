@@ -37,3 +37,40 @@ int forward_sink_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 	*ret = &take_ptr(sink)->sink;
 	return 0;
 }
+
+struct bound_sink {
+	struct forward_sink forward;
+	int (*visit)(struct jvmsnoop_stage *, enum event_id, const struct jvmsnoop_value *);
+	enum event_id id;
+	struct event_binding binding;
+};
+
+static int bound_take(struct forward_sink *forward, const struct jvmsnoop_value *source)
+{
+	struct bound_sink *sink = (struct bound_sink *)forward;
+	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
+
+	event_binding_apply(&sink->binding, source, values);
+	return sink->visit(forward->stage, sink->id, values);
+}
+
+int bound_sink_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+		    int (*visit)(struct jvmsnoop_stage *, enum event_id,
+				 const struct jvmsnoop_value *),
+		    struct jvmsnoop_sink **ret)
+{
+	int id = event_id_by_name(type->name);
+	int error =
+		id < 0 ? jvmsnoop_open(stage->next, type, ret)
+		       : forward_sink_open(stage, type, bound_take, sizeof(struct bound_sink), ret);
+
+	if (error || id < 0)
+		return error;
+
+	struct bound_sink *sink = (struct bound_sink *)*ret;
+
+	sink->visit = visit;
+	sink->id = id;
+	event_binding_init(&sink->binding, id, type);
+	return 0;
+}

@@ -37,10 +37,7 @@ static int compare_objects(const void *left, const void *right)
 	const struct chunk_ref *a = &((const struct object *)left)->ref;
 	const struct chunk_ref *b = &((const struct object *)right)->ref;
 
-	return strcmp(a->jvm_id, b->jvm_id)
-		       ?: (a->number > b->number) - (a->number < b->number)
-		       ?: (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns)
-		       ?: a->is_last - b->is_last;
+	return chunk_ref_compare(a, b) ?: a->is_last - b->is_last;
 }
 
 /* A key is only ever parsed: what is fetched and shown is made anew from the result. */

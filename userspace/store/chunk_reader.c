@@ -1,5 +1,6 @@
 #include "store/chunk_reader.h"
 
+#include "event/forward.h"
 #include "jfr/read/reader.h"
 
 struct reading {
@@ -7,47 +8,19 @@ struct reading {
 	struct chunk_reader *reader;
 };
 
-struct reading_sink {
-	struct jvmsnoop_sink sink;
-	struct chunk_reader *reader;
-	enum event_id id;
-	struct event_binding binding;
-};
-
-static int reading_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
+static int reading_take(struct jvmsnoop_stage *stage, enum event_id id,
+			const struct jvmsnoop_value *values)
 {
-	struct reading_sink *sink = container_of(base, struct reading_sink, sink);
-	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
+	struct chunk_reader *reader = container_of(stage, struct reading, stage)->reader;
 
-	event_binding_apply(&sink->binding, source, values);
-	last_ids_note(&sink->reader->last_ids, sink->id, values);
-	return sink->reader->visit(sink->reader, sink->id, values);
-}
-
-static void reading_close(struct jvmsnoop_sink *base)
-{
-	free(container_of(base, struct reading_sink, sink));
+	last_ids_note(&reader->last_ids, id, values);
+	return reader->visit(reader, id, values);
 }
 
 static int reading_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 			struct jvmsnoop_sink **ret)
 {
-	int id = event_id_by_name(type->name);
-
-	*ret = NULL;
-	if (id < 0)
-		return 0;
-
-	struct reading_sink *sink = malloc(sizeof(*sink));
-
-	if (!sink)
-		return -ENOMEM;
-	*sink = (struct reading_sink){{reading_accept, reading_close},
-				      container_of(stage, struct reading, stage)->reader,
-				      id};
-	event_binding_init(&sink->binding, id, type);
-	*ret = &sink->sink;
-	return 0;
+	return bound_sink_open(stage, type, reading_take, ret);
 }
 
 static void read_header(struct chunk_reader *reader, int fd)

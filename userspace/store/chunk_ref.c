@@ -50,7 +50,7 @@ int chunk_ref_parse(const char *path, struct chunk_ref *ret)
 	return 0;
 }
 
-static int compare_chunks(const void *left, const void *right)
+int chunk_ref_compare(const void *left, const void *right)
 {
 	const struct chunk_ref *a = left, *b = right;
 
@@ -64,9 +64,9 @@ void chunk_list_sort(struct chunk_list *list)
 	size_t kept = 0;
 
 	if (list->count > 0)
-		qsort(list->items, list->count, sizeof(*list->items), compare_chunks);
+		qsort(list->items, list->count, sizeof(*list->items), chunk_ref_compare);
 	array_for_each(ref, list) {
-		if (kept == 0 || compare_chunks(ref, &list->items[kept - 1]) != 0)
+		if (kept == 0 || chunk_ref_compare(ref, &list->items[kept - 1]) != 0)
 			list->items[kept++] = *ref;
 		else if (!ref->is_growing)
 			list->items[kept - 1] = *ref;

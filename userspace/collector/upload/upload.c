@@ -25,7 +25,7 @@
 
 enum step {
 	STEP_IDLE,
-	STEP_OPENING, /* the thread settles the last chunk, and opens the next */
+	STEP_OPENING, /* the thread notes how the last chunk went, and opens the next */
 	STEP_SENDING,
 	STEP_PAUSING,
 };

@@ -1,6 +1,7 @@
 /* The stage: it keeps the events of each JVM that may be the recording's, and chooses last. */
 #include <inttypes.h>
 
+#include "event/forward.h"
 #include "event/gap.h"
 #include "event/merged.h"
 #include "event/redact/text.h"
@@ -30,18 +31,9 @@ struct merge {
 	struct jfr_merge_options options;
 	struct recording recording;
 	struct jfr_schema *schema;
-	const struct jfr_schema_class *details[EVENT_COUNT];
+	const struct jfr_schema_class *classes[EVENT_COUNT], *details[EVENT_COUNT];
 	ARRAY(struct candidate) candidates;
 	struct jfr_batch host_gaps;
-};
-
-struct merge_sink {
-	struct jvmsnoop_sink sink;
-	struct merge *merge;
-	enum event_id id;
-	int jvm_id_index;
-	const struct jfr_schema_class *class, *detail;
-	struct event_binding binding;
 };
 
 static struct candidate *find_candidate(const struct merge *merge, const char *jvm_id)
@@ -122,91 +114,52 @@ static int add_candidate(struct merge *merge, const char *jvm_id, struct candida
 	return add_chunk(*ret);
 }
 
-static int encode(const struct merge_sink *sink, struct jfr_batch *batch,
+static int encode(const struct merge *merge, struct jfr_batch *batch, enum event_id id,
 		  const struct jvmsnoop_value *values)
 {
-	if (sink->class->unwritable_field)
+	const struct jfr_schema_class *class = merge->classes[id];
+
+	if (class->unwritable_field)
 		return log_error(-EPROTO, "%s: its %s has a field %s that we cannot write",
-				 sink->merge->options.name, event_types[sink->id].name,
-				 sink->class->unwritable_field);
-	jfr_batch_add(batch, sink->class, values);
-	if (sink->detail)
-		jfr_batch_add(batch, sink->detail, values);
+				 merge->options.name, event_types[id].name,
+				 class->unwritable_field);
+	jfr_batch_add(batch, class, values);
+	if (merge->details[id])
+		jfr_batch_add(batch, merge->details[id], values);
 	return batch->events.failed ? -ENOMEM : 0;
 }
 
-static int merge_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
+static int merge_take(struct jvmsnoop_stage *stage, enum event_id id,
+		      const struct jvmsnoop_value *values)
 {
-	struct merge_sink *sink = container_of(base, struct merge_sink, sink);
-	struct merge *merge = sink->merge;
+	struct merge *merge = container_of(stage, struct merge, stage);
 	const struct recording *recording = &merge->recording;
-	const struct jvmsnoop_type *type = &event_types[sink->id];
-	struct jvm_process_event event;
-
-	event_binding_apply(&sink->binding, source, event.values);
-
-	const char *jvm_id = value_as_string(event.values[sink->jvm_id_index]);
+	const char *jvm_id = value_as_string(values[event_field_index(&event_types[id], "jvmId")]);
 	struct candidate *candidate = find_candidate(merge, jvm_id);
 
-	if (sink->id == EVENT_gap && event_scope(type, event.values) == GAP_OF_ALL_JVMS)
-		return encode(sink, &merge->host_gaps, event.values);
-	if (jvm_id && !candidate && sink->id == EVENT_jvm_process &&
-	    may_be_recorded(recording, &event) && add_candidate(merge, jvm_id, &candidate))
+	if (id == EVENT_gap && gap_from_event((const void *)values).scope == GAP_OF_ALL_JVMS)
+		return encode(merge, &merge->host_gaps, id, values);
+	if (jvm_id && !candidate && id == EVENT_jvm_process &&
+	    may_be_recorded(recording, (const void *)values) &&
+	    add_candidate(merge, jvm_id, &candidate))
 		return -ENOMEM;
 	if (!candidate)
 		return 0;
-	candidate->is_ruled_out |= rules_out(recording, sink->id, event.values);
-	if (candidate->is_ruled_out || recording_holds(recording, sink->id, event.values))
+	candidate->is_ruled_out |= rules_out(recording, id, values);
+	if (candidate->is_ruled_out || recording_holds(recording, id, values))
 		return 0;
-	candidate->has_event[sink->id] = true;
-	candidate->latest_ns = MAX(candidate->latest_ns, value_as_integer(event.startTime));
+	candidate->has_event[id] = true;
+	candidate->latest_ns = MAX(candidate->latest_ns, value_as_integer(values[0]));
 	if (jfr_batch_size(last_chunk(candidate)) >= JFR_WRITER_CHUNK_SIZE && add_chunk(candidate))
 		return -ENOMEM;
-	return known_agents_note(&candidate->known, sink->id, event.values)
-		       ?: encode(sink, last_chunk(candidate), event.values);
-}
-
-static void merge_close(struct jvmsnoop_sink *base)
-{
-	free(container_of(base, struct merge_sink, sink));
-}
-
-/* An agent's type that the recording declares lacks our fields, so another type carries them. */
-static int declare_detail(struct merge *merge, enum event_id id,
-			  const struct jfr_schema_class **ret)
-{
-	struct jvmsnoop_type type = event_types[id];
-
-	if (!is_agent_event(id) || !jfr_metadata_find(merge->recording.metadata, type.name))
-		return 0;
-	type.name = id == EVENT_java_agent ? MERGED_JAVA_AGENT : MERGED_NATIVE_AGENT;
-	type.label = id == EVENT_java_agent ? "Java Agent Detail" : "Native Agent Detail";
-	type.category = CATEGORY_AGENTS;
-	return jfr_schema_declare(merge->schema, &type, ret);
+	return known_agents_note(&candidate->known, id, values)
+		       ?: encode(merge, last_chunk(candidate), id, values);
 }
 
 static int merge_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 		      struct jvmsnoop_sink **ret)
 {
-	struct merge *merge = container_of(stage, struct merge, stage);
-	int id = event_id_by_name(type->name);
-
-	if (id < 0)
-		return 0;
-
-	struct merge_sink *sink = malloc(sizeof(*sink));
-
-	if (!sink)
-		return -ENOMEM;
-	*sink = (struct merge_sink){{merge_accept, merge_close},
-				    merge,
-				    id,
-				    event_field_index(&event_types[id], "jvmId"),
-				    jfr_schema_find(merge->schema, type->name),
-				    merge->details[id]};
-	event_binding_init(&sink->binding, id, type);
-	*ret = &sink->sink;
-	return 0;
+	return bound_sink_open(stage, type, merge_take, ret);
 }
 
 static void refuse_unmatched(const struct recording *recording)
@@ -319,6 +272,20 @@ static void merge_free(struct jvmsnoop_stage *stage)
 	free(merge);
 }
 
+static int declare_classes(struct merge *merge, enum event_id id)
+{
+	struct jvmsnoop_type type = event_types[id];
+
+	merge->classes[id] = jfr_schema_find(merge->schema, type.name);
+	if (!is_agent_event(id) || !jfr_metadata_find(merge->recording.metadata, type.name))
+		return 0;
+	/* The recording's type of agent lacks our fields, so another type carries them. */
+	type.name = id == EVENT_java_agent ? MERGED_JAVA_AGENT : MERGED_NATIVE_AGENT;
+	type.label = id == EVENT_java_agent ? "Java Agent Detail" : "Native Agent Detail";
+	type.category = CATEGORY_AGENTS;
+	return jfr_schema_declare(merge->schema, &type, &merge->details[id]);
+}
+
 int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop_stage **ret)
 {
 	struct merge *merge = malloc(sizeof(*merge));
@@ -337,7 +304,7 @@ int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop
 			?: jfr_schema_new_joining(merge->recording.metadata,
 						  &merge->recording.clock, &merge->schema);
 	for (int id = 0; !error && id < EVENT_COUNT; id++)
-		error = declare_detail(merge, id, &merge->details[id]);
+		error = declare_classes(merge, id);
 	merge->host_gaps.last_time_ns = merge->recording.begin_ns;
 	if (error)
 		merge_free(&merge->stage);

@@ -1,22 +1,14 @@
 /* The first reading of the JVM's recording: whose it is, and what it holds already. */
 #include <inttypes.h>
 
+#include "event/forward.h"
 #include "jfr/merge/private.h"
 #include "jfr/read/source.h"
 #include "util/text.h"
 
-DEFINE_CLEANUP(struct jfr_stream *, jfr_stream_free)
-
 struct survey {
 	struct jvmsnoop_stage stage;
 	struct recording *recording;
-};
-
-struct survey_sink {
-	struct jvmsnoop_sink sink;
-	struct recording *recording;
-	enum event_id id;
-	struct event_binding binding;
 };
 
 int recording_each_chunk(const struct recording *recording,
@@ -86,47 +78,29 @@ static int note_information(struct recording *recording, const struct jvm_inform
 				       value_as_string(event->javaArguments));
 }
 
-static int survey_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *source)
+static int survey_take(struct jvmsnoop_stage *stage, enum event_id id,
+		       const struct jvmsnoop_value *values)
 {
-	struct survey_sink *sink = container_of(base, struct survey_sink, sink);
-	struct recording *recording = sink->recording;
-	struct jvm_information_event event;
+	struct recording *recording = container_of(stage, struct survey, stage)->recording;
 
-	event_binding_apply(&sink->binding, source, event.values);
-	recording->has_event[sink->id] = true;
-	if (is_collection(sink->id))
-		return array_push(&recording->collections, collection_of(sink->id, event.values));
-	return sink->id == EVENT_jvm_information ? note_information(recording, &event) : 0;
-}
-
-static void survey_close(struct jvmsnoop_sink *base)
-{
-	free(container_of(base, struct survey_sink, sink));
+	recording->has_event[id] = true;
+	if (is_collection(id))
+		return array_push(&recording->collections, collection_of(id, values));
+	return id == EVENT_jvm_information ? note_information(recording, (const void *)values) : 0;
 }
 
 static int survey_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 		       struct jvmsnoop_sink **ret)
 {
 	struct recording *recording = container_of(stage, struct survey, stage)->recording;
-	int id = event_id_by_name(type->name);
 
-	if (id == EVENT_jvm_process)
+	if (event_id_by_name(type->name) == EVENT_jvm_process)
 		return log_error(
 			-EINVAL,
 			"%s was written or merged by jvmsnoop; --merge takes the JVM's own "
 			"recording",
 			recording->options->name);
-	if (id < 0)
-		return 0;
-
-	struct survey_sink *sink = malloc(sizeof(*sink));
-
-	if (!sink)
-		return -ENOMEM;
-	*sink = (struct survey_sink){{survey_accept, survey_close}, recording, id};
-	event_binding_init(&sink->binding, id, type);
-	*ret = &sink->sink;
-	return 0;
+	return bound_sink_open(stage, type, survey_take, ret);
 }
 
 static void note_span(struct recording *recording, const struct jfr_header *header)

@@ -18,8 +18,6 @@
 
 #define MAX_LOGGED_FAULTS 10
 
-DEFINE_CLEANUP(struct jfr_stream *, jfr_stream_free)
-
 /* The reading of one recording. */
 struct reading {
 	const char *name;

@@ -53,8 +53,6 @@ struct jfr_stream {
 	uint8_t input[INPUT_SIZE];
 };
 
-DEFINE_CLEANUP(struct jfr_stream *, jfr_stream_free)
-
 /* The first fault stands. */
 #define fail(stream, code, ...) \
 	((stream)->error = (stream)->error ?: reason_set(&(stream)->reason, code, __VA_ARGS__))

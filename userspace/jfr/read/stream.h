@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "util/cleanup.h"
 #include "util/log.h"
 
 struct jfr_stream;
@@ -15,6 +16,7 @@ struct jfr_stream;
 /* Borrows the descriptor. */
 int jfr_stream_new(int fd, struct jfr_stream **ret, struct reason *reason);
 void jfr_stream_free(struct jfr_stream *stream);
+DEFINE_CLEANUP(struct jfr_stream *, jfr_stream_free)
 bool jfr_stream_is_wrapped(const struct jfr_stream *stream);
 
 /* Moves to the first member, or the next. Returns 1, 0 after the last, or -errno. */
