@@ -43,7 +43,7 @@ int event_id_by_name(const char *name)
 int event_field_index(const struct jvmsnoop_type *type, const char *name)
 {
 	for (uint32_t i = 0; i < type->field_count; i++)
-		if (strcmp(type->fields[i].name, name) == 0)
+		if (*type->fields[i].name == *name && strcmp(type->fields[i].name, name) == 0)
 			return i;
 	return -1;
 }

@@ -18,6 +18,7 @@ int jvm_writer_context_init(struct jvm_writer_context *context)
 
 void jvm_writer_context_deinit(struct jvm_writer_context *context)
 {
+	jfr_batch_deinit(&context->event);
 	jfr_schema_free(take_ptr(context->schema));
 }
 
@@ -113,21 +114,22 @@ static struct state_entry *add_entry(struct jvm_writer *writer, struct state_cha
 	return table_added(entry) ? take_ptr(entry) : NULL;
 }
 
-/* Takes the event. */
 static struct state_entry *put_entry(struct jvm_writer *writer, struct state_change change,
-				     struct jfr_batch *event, bool is_leaving)
+				     const struct jfr_batch *event, bool is_leaving)
 {
-	struct state_entry *entry = find_entry(writer, change.key) ?: add_entry(writer, change);
+	_cleanup_(jfr_batch_deinit) struct jfr_batch copy = {0};
+
+	jfr_batch_append(&copy, event);
+
+	struct state_entry *entry =
+		copy.events.failed ? NULL : find_entry(writer, change.key) ?: add_entry(writer, change);
 
 	if (!entry)
 		return NULL;
 	jvm_writer_count_queued(writer, (ssize_t)(is_leaving ? jfr_batch_size(event) : 0) -
 						queued_size_of(entry));
-	jfr_batch_deinit(&entry->event);
-	/* Nothing more is added to it, and a JVM may have many. */
-	buffer_deinit(&event->scratch);
-	key_counts_deinit(&event->keys);
-	entry->event = take_value(*event, (struct jfr_batch){0});
+	/* The guard frees the one that it replaces. */
+	copy = take_value(entry->event, copy);
 	entry->is_leaving = is_leaving;
 	entry->is_unwritten = writer->has_unwritten_entries = true;
 	entry->batch = 0;
@@ -158,7 +160,7 @@ static bool queue_history(struct jvm_writer *writer, const struct jfr_batch *eve
 }
 
 static int add_to_state(struct jvm_writer *writer, struct state_change change, enum event_id id,
-			struct jfr_batch *event, bool is_leaving, int64_t time_ns)
+			const struct jfr_batch *event, bool is_leaving, int64_t time_ns)
 {
 	struct state_entry *entry = find_entry(writer, change.key);
 
@@ -171,7 +173,7 @@ static int add_to_state(struct jvm_writer *writer, struct state_change change, e
 	if (entry && !is_leaving && id != EVENT_env_create && says_the_same(&entry->event, event))
 		return 0;
 	entry = put_entry(writer, change, event, is_leaving);
-	if (entry && change.kind == STATE_FACT && queue_history(writer, &entry->event, time_ns)) {
+	if (entry && change.kind == STATE_FACT && queue_history(writer, event, time_ns)) {
 		entry->is_unwritten = false;
 		entry->batch = writer->batch;
 	}
@@ -181,23 +183,22 @@ static int add_to_state(struct jvm_writer *writer, struct state_change change, e
 int jvm_writer_add(struct jvm_writer *writer, enum event_id id, const struct jvmsnoop_value *values,
 		   enum event_origin origin)
 {
-	struct jvm_writer_context *context = writer->context;
-	_cleanup_(jfr_batch_deinit) struct jfr_batch event = {.last_time_ns =
-								      context->last_time_ns};
+	struct jfr_batch *event = &writer->context->event;
 	struct state_change change = state_change_of(id, values);
 	bool is_agent = id == EVENT_java_agent || id == EVENT_native_agent;
 
-	jfr_batch_add(&event, context->classes[id], values);
-	if (event.events.failed)
+	jfr_batch_reset(event);
+	jfr_batch_add(event, writer->context->classes[id], values);
+	if (event->events.failed)
 		return -ENOMEM;
 
-	int64_t time_ns = context->last_time_ns = event.last_time_ns;
+	int64_t time_ns = event->last_time_ns;
 
 	if (id == EVENT_jvm_process)
 		writer->pid = value_as_integer(event_field(id, values, "pid"));
 	last_ids_note(&writer->last_ids, id, values);
 	if (change.kind != STATE_NONE && change.kind != STATE_FACT_END)
-		return add_to_state(writer, change, id, &event, is_agent && origin == ORIGIN_NEWS,
+		return add_to_state(writer, change, id, event, is_agent && origin == ORIGIN_NEWS,
 				    time_ns);
 	if (change.kind == STATE_FACT_END) {
 		struct state_entry *fact = find_entry(writer, change.key);
@@ -205,6 +206,6 @@ int jvm_writer_add(struct jvm_writer *writer, enum event_id id, const struct jvm
 		jvm_writer_note_loss(writer, fact && fact->is_unwritten, time_ns);
 		jvm_writer_remove_entry(writer, fact);
 	}
-	jvm_writer_note_loss(writer, !queue_history(writer, &event, time_ns), time_ns);
+	jvm_writer_note_loss(writer, !queue_history(writer, event, time_ns), time_ns);
 	return 0;
 }

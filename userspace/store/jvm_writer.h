@@ -15,8 +15,8 @@
 struct jvm_writer_context {
 	struct jfr_schema *schema;
 	const struct jfr_schema_class *classes[EVENT_COUNT];
-	int64_t last_time_ns; /* of any event */
-	size_t queued_size;   /* of all history that waits for a write */
+	struct jfr_batch event; /* the one that is being added */
+	size_t queued_size;	/* of all history that waits for a write */
 	int64_t dropped_events;
 	uint64_t chunk_size;
 	int64_t chunk_age_ns;

@@ -235,11 +235,12 @@ static int store_take(struct forward_sink *forward, const struct jvmsnoop_value 
 	store->events++;
 	if (!jvm_id)
 		return sink->id == EVENT_gap ? add_without_jvm(store, sink, values) : 0;
-	if (!store_id_is_valid(jvm_id))
+
+	struct jvm_writer *writer = find_writer(store, jvm_id);
+
+	if (!writer && !store_id_is_valid(jvm_id))
 		return log_error(-EINVAL, "'%s' is no JVM's id", jvm_id);
-
-	struct jvm_writer *writer = obtain_writer(store, jvm_id);
-
+	writer = writer ?: obtain_writer(store, jvm_id);
 	return writer ? add_event(store, writer, sink, values) : -ENOMEM;
 }
 

@@ -18,6 +18,13 @@ void jfr_batch_deinit(struct jfr_batch *batch)
 	key_counts_deinit(&batch->keys);
 }
 
+void jfr_batch_reset(struct jfr_batch *batch)
+{
+	if (batch->events.failed || batch->constants.count)
+		jfr_batch_deinit(batch);
+	batch->events.size = 0;
+}
+
 static bool is_new(struct key_counts *keys, uint64_t key, bool *failed)
 {
 	int64_t count = key_counts_add(keys, key);

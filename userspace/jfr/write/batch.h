@@ -24,6 +24,8 @@ struct jfr_batch {
 
 /* Empties it, but for `last_time_ns`. */
 void jfr_batch_deinit(struct jfr_batch *batch);
+/* Likewise, but it keeps its memory for the next events. */
+void jfr_batch_reset(struct jfr_batch *batch);
 /* A value that is not of its field's kind is stored as unset; an array drops unset structs. */
 void jfr_batch_add(struct jfr_batch *batch, const struct jfr_schema_class *class,
 		   const struct jvmsnoop_value *values);
