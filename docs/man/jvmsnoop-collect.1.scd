@@ -16,7 +16,7 @@ second. *jvmsnoop-export*(1) gets them out. It needs root, and stays in the
 foreground.
 
 It prints *jvmsnoop: ready* once nothing more can be missed, and then logs each
-finding of the rules. After a crash or a restart it takes up the JVMs that still
+finding of the rules. After a crash or a restart it resumes the JVMs that still
 run, with their agents' ids and history, and records the gap. On a full disk it
 counts what it drops, and resumes.
 

@@ -37,10 +37,10 @@ static ssize_t read_input(const struct memory *memory, uint64_t address, void *b
 	return size;
 }
 
-static bool has_record(const struct recovered_state *state, uint64_t record)
+static bool has_node(const struct recovered_state *state, uint64_t node)
 {
 	for (size_t i = 0; i < state->startup_count; i++)
-		if (state->startups[i].record == record)
+		if (state->startups[i].node == node)
 			return true;
 	return false;
 }
@@ -59,7 +59,7 @@ static void check(const struct inspection *inspection)
 			abort();
 	}
 	for (size_t i = 0; i < state->env_count; i++)
-		if (state->envs[i].owner && !has_record(state, state->envs[i].owner))
+		if (state->envs[i].owner && !has_node(state, state->envs[i].owner))
 			abort();
 }
 

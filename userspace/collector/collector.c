@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <sys/signalfd.h>
 
-#include "collector/feed.h"
+#include "collector/json_log.h"
 #include "collector/notify.h"
 #include "collector/privileges.h"
 #include "collector/run.h"
@@ -133,7 +133,7 @@ static int reload(struct collector *collector)
 {
 	_cleanup_(settings_freep) struct collector_settings *settings = NULL;
 
-	feed_reopen(collector->run.feed);
+	json_log_reopen(collector->run.json_log);
 	if (read_settings(collector->source, &settings))
 		return log_error(0, "the settings stay as they were");
 	collector_status_keep(collector->settings, settings);

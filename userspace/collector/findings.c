@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "collector/outlet.h"
+#include "collector/line_queue.h"
 #include "event/forward.h"
 #include "event/schema.h"
 #include "util/array.h"
@@ -29,7 +29,7 @@ struct judged_jvm {
 struct findings {
 	struct jvmsnoop_stage stage;
 	bool is_journal;
-	struct outlet *log;
+	struct line_queue *log;
 	struct judged_jvm *jvms;
 };
 
@@ -79,8 +79,8 @@ static void log_finding(struct findings *findings, const struct finding_event *e
 	buffer_printf(&line, "jvmsnoop: %s: JVM %" PRId64 ": %s: %s\n", event->severity.string,
 		      value_as_integer(event->pid), value_as_string(event->rule) ?: "",
 		      value_as_string(event->summary) ?: "");
-	outlet_put(findings->log, &line);
-	outlet_push(findings->log);
+	line_queue_put(findings->log, &line);
+	line_queue_push(findings->log);
 }
 
 static int findings_accept(struct jvmsnoop_sink *base, const struct jvmsnoop_value *values)
@@ -145,7 +145,7 @@ static void findings_free(struct jvmsnoop_stage *stage)
 	struct findings *findings = findings_of(stage);
 
 	table_free_all(findings->jvms, jvm_free);
-	outlet_free(findings->log);
+	line_queue_free(findings->log);
 	free(findings);
 }
 
@@ -168,9 +168,9 @@ static bool is_journal(int fd)
 
 int findings_stage_new(int log_fd, struct jvmsnoop_stage **ret)
 {
-	const struct outlet_options options = {"the log", QUEUE_LIMIT, describe_loss};
+	const struct line_queue_options options = {"the log", QUEUE_LIMIT, describe_loss};
 	_cleanup_free_ struct findings *findings = calloc(1, sizeof(*findings));
-	int error = findings ? outlet_new(&options, log_fd, &findings->log) : -ENOMEM;
+	int error = findings ? line_queue_new(&options, log_fd, &findings->log) : -ENOMEM;
 
 	if (error)
 		return error;

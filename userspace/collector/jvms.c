@@ -9,7 +9,7 @@
 #define JUDGING_PERIOD_NS NS_PER_S
 #define JUDGING_SHARE 100
 /* How many JVMs one process may have run, with an exec between. */
-#define IMAGES_TRIED 8
+#define ORDINALS_TRIED 8
 
 struct watched_jvm {
 	UT_hash_handle hh;
@@ -243,8 +243,8 @@ static bool still_runs(const struct stored_jvm *stored)
 
 	if (stored->pid <= 0 || stored->pid > INT32_MAX || process_open(stored->pid, &process))
 		return false;
-	for (uint32_t image = 0; image < IMAGES_TRIED; image++) {
-		process_jvm_id(process.pid, process.start_ticks, image, id);
+	for (uint32_t ordinal = 0; ordinal < ORDINALS_TRIED; ordinal++) {
+		process_jvm_id(process.pid, process.start_ticks, ordinal, id);
 		if (text_equals(id, stored->id))
 			return true;
 	}
@@ -257,9 +257,9 @@ static int close_stored(struct run *run, struct stored_jvm *stored)
 	struct jvmsnoop_stage *store = store_stage(run->store);
 	_cleanup_(emitter_deinit) struct emitter emitter;
 
-	emitter_init(&emitter, run->feed);
+	emitter_init(&emitter, run->json_log);
 
-	int error = repeat_stored(run, stored, true, run->feed);
+	int error = repeat_stored(run, stored, true, run->json_log);
 
 	if (!error && stored->status != STORED_EXITED)
 		error = emit_downtime(&emitter, stored, UNKNOWN,

@@ -1,7 +1,7 @@
 #include "collector/run.h"
 
-#include "collector/feed.h"
 #include "collector/findings.h"
+#include "collector/json_log.h"
 #include "rules/rules.h"
 #include "store/chunk_file.h"
 
@@ -30,10 +30,10 @@ static int build_chain(struct run *run, const struct collector_settings *setting
 	error = append(chain, rules_stage_new(run->summary, &run->rules), &run->rules);
 	error = error ?: append(chain, findings_stage_new(STDERR_FILENO, &stage), &stage);
 
-	error = error ?: feed_stage_new(settings->output, &run->feed);
+	error = error ?: json_log_stage_new(settings->output, &run->json_log);
 	if (error)
 		return error;
-	chain_append(chain, run->feed);
+	chain_append(chain, run->json_log);
 	error = store_new(&run->repository, &settings->limits, loop, &run->source, &run->store);
 	stage = error ? NULL : store_stage(run->store);
 	return append(chain, error, &stage);

@@ -11,7 +11,7 @@ struct run {
 	/* Redaction, the summary, the rules, their findings, -o and the store. */
 	struct chain chain;
 	struct summary *summary;
-	struct jvmsnoop_stage *rules, *feed;
+	struct jvmsnoop_stage *rules, *json_log;
 
 	struct store *store;
 	struct store_source source;

@@ -220,10 +220,10 @@ int64_t process_start_wall_ns(uint64_t start_ticks)
 	return wall_ns - wall_ns % NS_PER_MS;
 }
 
-void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t image, char ret[JVM_ID_SIZE])
+void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t ordinal, char ret[JVM_ID_SIZE])
 {
 	_cleanup_(buffer_deinit) struct buffer boot_id = {0};
-	const uint64_t parts[] = {pid, start_ticks, image};
+	const uint64_t parts[] = {pid, start_ticks, ordinal};
 
 	file_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", STATUS_LIMIT, &boot_id);
 

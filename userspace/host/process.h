@@ -41,5 +41,5 @@ int process_open_file(const struct process *process, const char *path);
 
 uint64_t process_ticks_from_boot_ns(uint64_t boot_ns);
 int64_t process_start_wall_ns(uint64_t start_ticks);
-/* `image` counts the JVMs that the process ran before this one, with an exec between. */
-void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t image, char ret[JVM_ID_SIZE]);
+/* `ordinal` counts the JVMs that the process ran before this one, with an exec between. */
+void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t ordinal, char ret[JVM_ID_SIZE]);

@@ -25,7 +25,7 @@
 #define STATE_UNKNOWN "unknown"
 
 struct request {
-	uint64_t record;
+	uint64_t node;
 	const struct library_ref *library;
 	const char *jar; /* NULL for a native agent */
 	struct agent_option option;
@@ -192,7 +192,7 @@ static int open_requested(const struct agent_file_target *target, const struct r
 	if (!file)
 		return -ENOMEM;
 	*file = (struct agent_file){
-		.record = request->record,
+		.node = request->node,
 		.state = STATE_UNKNOWN,
 		.is_jar = request->jar != NULL,
 		.attached = request->entry == ENTRY_ON_ATTACH,
@@ -223,7 +223,7 @@ int agent_file_open_recovered(const struct agent_file_target *target,
 	const struct recovered_startup *startup = &state->startups[index];
 	_cleanup_(buffer_deinit) struct buffer joined = {0};
 	struct request request = {
-		.record = startup->record,
+		.node = startup->node,
 		.library = &startup->library,
 		.jar = startup->jar,
 		.option = {startup->library.name, startup->options},
@@ -249,7 +249,7 @@ int agent_file_open_observed(const struct agent_file_target *target,
 	bool is_java = library_is_instrument(startup->library.name, startup->library.path);
 	_cleanup_free_ char *jar = is_java ? strndup(options, strcspn(options, "=")) : NULL;
 	const struct request request = {
-		.record = startup->record,
+		.node = startup->node,
 		.library = &startup->library,
 		.jar = jar,
 		.option = {startup->library.name ?: "", options, repeat},
@@ -329,7 +329,7 @@ struct agent_file_facts agent_file_facts(const struct agent_file *file)
 	const struct manifest *manifest = &file->manifest;
 
 	return (struct agent_file_facts){
-		.record = file->record,
+		.node = file->node,
 		.path = file->path,
 		.sha256 = *file->sha256 ? file->sha256 : NULL,
 		.state = file->state,

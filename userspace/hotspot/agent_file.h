@@ -29,7 +29,7 @@ enum unload_function {
 };
 
 struct agent_file {
-	uint64_t record;
+	uint64_t node;
 	char *path;		    /* NULL for a statically linked agent */
 	const char *state, *source; /* constants; the source is NULL if it could not be read */
 	bool is_jar, attached;

@@ -1,4 +1,4 @@
-/* Agent instances, and the one event that each of them is owed. */
+/* Agent instances, and the one event that each of them gets. */
 #include "model/internal.h"
 
 struct instance *instances_add(struct model *model, const struct agent_spec *spec,
@@ -102,7 +102,7 @@ void instances_dispose(struct model *model, struct instance *instance, int64_t t
 	emit_if_complete(model, instance);
 }
 
-void instances_emit_owed(struct model *model)
+void instances_emit_pending(struct model *model)
 {
 	array_for_each(instance, &model->instances)
 		emit_once(model, *instance);

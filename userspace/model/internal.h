@@ -1,5 +1,5 @@
 /*
- * The model's state, shared by its parts. Libraries, instances and records last as long as the
+ * The model's state, shared by its parts. Libraries, instances and nodes last as long as the
  * model, so a pointer to one never dangles; calls and envs are freed when they end.
  *
  * A part that fails notes it with model_fail() and carries on, leaving the state whole.
@@ -36,7 +36,7 @@ enum bound {
 	BOUND_LIBRARIES,
 	BOUND_ENVS,
 	BOUND_INSTANCES,
-	BOUND_RECORDS,
+	BOUND_NODES,
 	BOUND_COUNT,
 };
 
@@ -94,17 +94,17 @@ struct env {
 	UT_hash_handle hh;
 };
 
-enum record_state {
-	RECORD_OPEN,   /* its startup is under way */
-	RECORD_KEPT,   /* the JVM lists it from now on */
-	RECORD_FREED,  /* its attach failed, so the address will be used again */
-	RECORD_UNSURE, /* the end of its startup was lost */
+enum node_state {
+	NODE_OPEN,   /* its startup is under way */
+	NODE_KEPT,   /* the JVM lists it from now on */
+	NODE_FREED,  /* its attach failed, so the address will be used again */
+	NODE_UNSURE, /* the end of its startup was lost */
 };
 
-/* The latest startup for which the JVM used a record at this address. */
-struct record {
+/* The latest startup for which the JVM used a node at this address. */
+struct node {
 	uint64_t address;
-	enum record_state state;
+	enum node_state state;
 	struct library *library;   /* may be NULL */
 	struct instance *instance; /* may be NULL */
 	const struct call *call;   /* while open */
@@ -132,7 +132,7 @@ struct call {
 	struct {
 		char *symbol;
 		enum entry_point entry;
-		struct record *record;
+		struct node *node;
 		int64_t depth, attach_id;
 		bool created_env;
 	} startup;
@@ -200,7 +200,7 @@ struct model {
 	ARRAY(struct instance *) instances;
 	int64_t last_agent_id;
 	size_t instance_text_size;
-	struct record *records;
+	struct node *nodes;
 	ARRAY(struct library *) libraries;
 	struct library *libraries_by_path, *libraries_by_static_name, *libraries_by_handle;
 	struct library *lookup_order;
@@ -264,10 +264,10 @@ void startups_note_env(struct model *model, struct call *call, const struct env 
 void startups_end(struct model *model, struct call *call, const struct call_end *end);
 void startups_observe_failure(struct model *model, const struct observation *observation);
 
-struct record *records_find(const struct model *model, uint64_t address);
-/* The record of a new startup, in place of any other at the address. NULL if it is not kept. */
-struct record *records_reset(struct model *model, uint64_t address, struct library *library);
-void records_observe_file(struct model *model, const struct agent_file_facts *file);
+struct node *nodes_find(const struct model *model, uint64_t address);
+/* The node of a new startup, in place of any other at the address. NULL if it is not kept. */
+struct node *nodes_reset(struct model *model, uint64_t address, struct library *library);
+void nodes_observe_file(struct model *model, const struct agent_file_facts *file);
 
 struct env *envs_find(const struct model *model, uint64_t address);
 /* Like envs_find(), but NULL if a loss may have hidden that another env took the address. */
@@ -291,7 +291,7 @@ void instances_end_part(struct model *model, struct instance *instance, const st
 /* Its identity env is gone. `time_ns` is UNKNOWN if the disposal itself was not seen. */
 void instances_dispose(struct model *model, struct instance *instance, int64_t time_ns);
 void instances_emit(struct model *model, const struct instance *instance);
-void instances_emit_owed(struct model *model);
+void instances_emit_pending(struct model *model);
 void instances_deinit(struct model *model);
 
 bool library_ref_is_instrument(const struct library_ref *ref);
@@ -308,7 +308,7 @@ int64_t libraries_note_unload_call(struct library *library);
 void libraries_observe_unload_function(struct model *model, const struct library_ref *ref,
 				       bool defined);
 void libraries_observe_unmapped(struct model *model, uint64_t handle);
-void libraries_emit_owed(struct model *model);
+void libraries_emit_pending(struct model *model);
 void libraries_deinit(struct model *model);
 
 void recovery_observe(struct model *model, const struct recovered_state *state);

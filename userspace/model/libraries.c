@@ -228,7 +228,7 @@ static void emit_library(struct model *model, const struct library *library)
 		   .evidence = value_evidence(library->evidence));
 }
 
-void libraries_emit_owed(struct model *model)
+void libraries_emit_pending(struct model *model)
 {
 	int64_t order = 0;
 

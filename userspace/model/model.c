@@ -7,7 +7,7 @@ static const char *const bound_details[BOUND_COUNT] = {
 	[BOUND_LIBRARIES] = "too many agent libraries; further ones have no libraryId",
 	[BOUND_ENVS] = "too many live envs; further ones make no instance",
 	[BOUND_INSTANCES] = "too many agent instances; further ones are not reported",
-	[BOUND_RECORDS] = "too many startups; further ones are not recovered or tied to files",
+	[BOUND_NODES] = "too many startups; further ones are not recovered or tied to files",
 };
 
 struct jvmsnoop_value value_evidence(enum evidence evidence)
@@ -133,19 +133,19 @@ static void emit_sums(struct model *model)
 	transforms_emit_totals(model);
 }
 
-static void emit_owed(struct model *model, enum outcome of_open_calls)
+static void emit_pending(struct model *model, enum outcome of_open_calls)
 {
 	calls_end_all(model, of_open_calls);
 	attaches_end(model, UNKNOWN, UNKNOWN);
 	emit_sums(model);
-	instances_emit_owed(model);
-	libraries_emit_owed(model);
+	instances_emit_pending(model);
+	libraries_emit_pending(model);
 	model->ended = true;
 }
 
 static void observe_exit(struct model *model, const struct observation *observation)
 {
-	emit_owed(model, OUTCOME_NEVER_RETURNED);
+	emit_pending(model, OUTCOME_NEVER_RETURNED);
 	model_emit(model, jvm_exit, model->now_ns,
 		   .exitCode = value_integer(observation->exit.code),
 		   .signal = value_integer(observation->exit.signal),
@@ -192,7 +192,7 @@ static void dispatch(struct model *model, const struct observation *observation)
 		recovery_observe(model, &observation->recovery);
 		break;
 	case OBSERVED_AGENT_FILE:
-		records_observe_file(model, &observation->file);
+		nodes_observe_file(model, &observation->file);
 		break;
 	case OBSERVED_GAP:
 		observe_gap(model, observation);
@@ -253,7 +253,7 @@ int model_finish(struct model *model, int64_t time_ns)
 	if (model->ended)
 		return 0;
 	model->now_ns = time_ns;
-	emit_owed(model, OUTCOME_UNKNOWN);
+	emit_pending(model, OUTCOME_UNKNOWN);
 	return take_value(model->error, 0);
 }
 
@@ -279,9 +279,9 @@ static struct model_owner owner_of(const struct instance *instance, const struct
 	return (struct model_owner){.native_library = library ? library->id : 0};
 }
 
-struct model_owner model_owner_of_startup(const struct model *model, uint64_t record)
+struct model_owner model_owner_of_startup(const struct model *model, uint64_t node)
 {
-	const struct record *found = records_find(model, record);
+	const struct node *found = nodes_find(model, node);
 
 	return found ? owner_of(found->instance, found->library) : (struct model_owner){0};
 }
@@ -316,7 +316,7 @@ void model_free(struct model *model)
 	array_deinit(&model->action_sums);
 	array_deinit(&model->hook_calls);
 	table_free_all(model->envs, free);
-	table_free_all(model->records, free);
+	table_free_all(model->nodes, free);
 	instances_deinit(model);
 	libraries_deinit(model);
 	free(model->jvm_id);

@@ -12,7 +12,7 @@ void model_free(struct model *model);
 
 /* Takes any observation in any state; only memory and the sinks can make it fail. */
 int model_observe(struct model *model, const struct observation *observation);
-/* Emits what is still owed, if watching ends before OBSERVED_EXIT. Nothing is emitted after. */
+/* Emits what is still to come, if watching ends before OBSERVED_EXIT. Nothing is emitted after. */
 int model_finish(struct model *model, int64_t time_ns);
 
 /* The agentId that a live env carries; 0 if none, or if a loss may have hidden a new owner. */
@@ -25,6 +25,6 @@ struct model_owner {
 	int64_t java_agent, native_library;
 };
 
-/* Whose a startup is, by the address of the JVM's record of it; and whose a live env is. */
-struct model_owner model_owner_of_startup(const struct model *model, uint64_t record);
+/* Whose a startup is, by the address of the JVM's node of it; and whose a live env is. */
+struct model_owner model_owner_of_startup(const struct model *model, uint64_t node);
 struct model_owner model_owner_of_env(const struct model *model, uint64_t address);

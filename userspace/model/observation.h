@@ -42,7 +42,7 @@ enum startup_failure {
 };
 
 struct startup_request {
-	uint64_t record; /* address of the JVM's own record; reused if the startup fails */
+	uint64_t node; /* its address in the JVM's agent list; reused if the startup fails */
 	struct library_ref library;
 	enum entry_point entry;
 	const char *symbol;
@@ -50,9 +50,9 @@ struct startup_request {
 	bool is_off_listener; /* its thread is known not to be the Attach Listener */
 };
 
-/* One of the JVM's own records: a startup that succeeded before watching began. */
+/* A node of the JVM's agent list: a startup that succeeded before watching began. */
 struct recovered_startup {
-	uint64_t record;
+	uint64_t node;
 	struct library_ref library;
 	const char *jar;     /* NULL for a native agent */
 	const char *options; /* for a Java agent, without the jar */
@@ -63,7 +63,7 @@ struct recovered_startup {
 struct recovered_env {
 	uint64_t address;
 	uint32_t version;
-	/* The `record` of the Java agent that owns it, or of its native library's first; 0 none. */
+	/* The `node` of the Java agent that owns it, or of its native library's first; 0 none. */
 	uint64_t owner;
 	const char *library_path; /* of the library that it points into, owner or not */
 };
@@ -76,9 +76,9 @@ struct recovered_state {
 	size_t env_count;
 };
 
-/* What the file system says of the jar or library of the startup with this `record`. */
+/* What the file system says of the jar or library of the startup with this `node`. */
 struct agent_file_facts {
-	uint64_t record;
+	uint64_t node;
 	const char *path, *sha256, *state, *source, *title, *version, *agent_class;
 };
 

@@ -6,19 +6,19 @@
 #include "util/cleanup.h"
 
 static struct instance *instance_from(struct model *model, const struct recovered_startup *startup,
-				      struct record *record, enum evidence evidence)
+				      struct node *node, enum evidence evidence)
 {
 	_cleanup_(agent_spec_deinit) struct agent_spec spec = {0};
 	struct instance *instance;
 
 	if (model_fail(model, agent_spec_from_recovery(&spec, startup)))
 		return NULL;
-	instance = instances_add(model, &spec, record->library, evidence);
+	instance = instances_add(model, &spec, node->library, evidence);
 	if (instance) {
 		instance->start_ns = startup->time_ns;
 		instance->duration_ns = startup->duration_ns;
 	}
-	record->instance = instance;
+	node->instance = instance;
 	return instance;
 }
 
@@ -27,73 +27,73 @@ static bool is_java(const struct recovered_startup *startup)
 	return startup->jar || library_ref_is_instrument(&startup->library);
 }
 
-/* Whether `record` is that of `startup`, not of a failed attach whose address it has taken. */
-static bool is_unfinished_call(struct model *model, const struct record *record,
+/* Whether `node` is that of `startup`, not of a failed attach whose address it has taken. */
+static bool is_unfinished_call(struct model *model, const struct node *node,
 			       const struct recovered_startup *startup,
 			       const struct library *library)
 {
 	_cleanup_(agent_spec_deinit) struct agent_spec spec = {0};
 
-	if (!record || record->state != RECORD_UNSURE || record->library != library)
+	if (!node || node->state != NODE_UNSURE || node->library != library)
 		return false;
 	return model_fail(model, agent_spec_from_recovery(&spec, startup)) ||
-	       agent_spec_hash(&spec) == record->spec_hash;
+	       agent_spec_hash(&spec) == node->spec_hash;
 }
 
 /* Takes in a startup that the model did not know to have succeeded. NULL if it is not kept. */
-static struct record *learn_startup(struct model *model, const struct recovered_startup *startup,
-				    struct record *record)
+static struct node *learn_startup(struct model *model, const struct recovered_startup *startup,
+				  struct node *node)
 {
 	struct library *library = libraries_obtain(model, &startup->library, EVIDENCE_RECOVERED);
-	bool call_was_seen = is_unfinished_call(model, record, startup, library);
+	bool call_was_seen = is_unfinished_call(model, node, startup, library);
 
 	if (!call_was_seen)
-		record = records_reset(model, startup->record, library);
-	if (!record)
+		node = nodes_reset(model, startup->node, library);
+	if (!node)
 		return NULL;
-	record->state = RECORD_KEPT;
+	node->state = NODE_KEPT;
 	if (library) {
 		library->startups += !call_was_seen;
 		library->evidence = EVIDENCE_RECOVERED;
 		libraries_note_return(model, library, startup->entry, true);
 	}
-	if (!record->instance) {
-		record->recovery = model->recoveries;
+	if (!node->instance) {
+		node->recovery = model->recoveries;
 		if (is_java(startup))
-			instance_from(model, startup, record, EVIDENCE_RECOVERED);
+			instance_from(model, startup, node, EVIDENCE_RECOVERED);
 	}
-	return record;
+	return node;
 }
 
-static bool is_new(const struct model *model, const struct record *record)
+static bool is_new(const struct model *model, const struct node *node)
 {
-	return record->recovery == model->recoveries;
+	return node->recovery == model->recoveries;
 }
 
 static void recover_startup(struct model *model, const struct recovered_startup *startup)
 {
-	struct record *record = records_find(model, startup->record);
+	struct node *node = nodes_find(model, startup->node);
 	struct library *library;
 
-	if (!startup->record)
+	if (!startup->node)
 		return;
-	if (!record || record->state == RECORD_FREED || record->state == RECORD_UNSURE)
-		record = learn_startup(model, startup, record);
+	if (!node || node->state == NODE_FREED || node->state == NODE_UNSURE)
+		node = learn_startup(model, startup, node);
 	/* An observed startup has shown which envs it made, so it explains no other. */
-	if (!record || !record->recovery || !record->library || is_java(startup))
+	if (!node || !node->recovery || !node->library || is_java(startup))
 		return;
-	library = record->library;
-	if (!library->candidate && (is_new(model, record) || !library->inferred))
+	library = node->library;
+	if (!library->candidate && (is_new(model, node) || !library->inferred))
 		library->candidate = startup;
-	library->candidate_is_new |= is_new(model, record);
+	library->candidate_is_new |= is_new(model, node);
 }
 
-static bool owner_is_java(const struct record *owner)
+static bool owner_is_java(const struct node *owner)
 {
 	return owner->instance && owner->instance->spec.java;
 }
 
-static bool owner_is_new(const struct model *model, const struct record *owner)
+static bool owner_is_new(const struct model *model, const struct node *owner)
 {
 	if (owner_is_java(owner))
 		return is_new(model, owner);
@@ -101,7 +101,7 @@ static bool owner_is_new(const struct model *model, const struct record *owner)
 }
 
 /* The instance for an env of `owner`, inferred now if need be. May be NULL. */
-static struct instance *instance_of_owner(struct model *model, const struct record *owner,
+static struct instance *instance_of_owner(struct model *model, const struct node *owner,
 					  bool predates_watching)
 {
 	struct library *library = owner->library;
@@ -119,12 +119,12 @@ static struct instance *instance_of_owner(struct model *model, const struct reco
 	candidate = take_ptr(library->candidate);
 	if (!candidate)
 		return NULL;
-	library->inferred = instance_from(model, candidate, records_find(model, candidate->record),
+	library->inferred = instance_from(model, candidate, nodes_find(model, candidate->node),
 					  EVIDENCE_INFERRED);
 	return library->inferred;
 }
 
-static void adopt_env(struct model *model, struct env *env, const struct record *owner)
+static void adopt_env(struct model *model, struct env *env, const struct node *owner)
 {
 	if (env->instance || env->internal || !owner || !owner_is_new(model, owner))
 		return;
@@ -136,8 +136,7 @@ static void adopt_env(struct model *model, struct env *env, const struct record 
 }
 
 /* A Java agent's envs are known exactly, so they can show that a loss hid an address's reuse. */
-static bool was_replaced(const struct model *model, const struct env *env,
-			 const struct record *owner)
+static bool was_replaced(const struct model *model, const struct env *env, const struct node *owner)
 {
 	return env->losses != model->losses && (env->instance || env->internal) && owner &&
 	       owner_is_java(owner) && is_new(model, owner) && env->instance != owner->instance;
@@ -145,7 +144,7 @@ static bool was_replaced(const struct model *model, const struct env *env,
 
 static void recover_env(struct model *model, const struct recovered_env *found)
 {
-	const struct record *owner = records_find(model, found->owner);
+	const struct node *owner = nodes_find(model, found->owner);
 	struct env *env = envs_find(model, found->address);
 
 	if (envs_disposed_after(model, found->address, model->now_ns))
@@ -174,10 +173,10 @@ static void recover_env(struct model *model, const struct recovered_env *found)
 static void reorder_lookup(struct model *model, const struct recovered_state *state)
 {
 	for (size_t i = state->startup_count; i-- > 0;) {
-		const struct record *record = records_find(model, state->startups[i].record);
+		const struct node *node = nodes_find(model, state->startups[i].node);
 
-		if (record && record->library && state->startups[i].entry != ENTRY_JVM_ON_LOAD)
-			libraries_look_up_first(model, record->library);
+		if (node && node->library && state->startups[i].entry != ENTRY_JVM_ON_LOAD)
+			libraries_look_up_first(model, node->library);
 	}
 }
 

@@ -34,7 +34,7 @@ int model_list_changes(struct model *model, struct emitter *snapshots, int64_t t
 	array_for_each(instance, &model->instances)
 		if (!(*instance)->emitted)
 			list_instance(model, *instance);
-	libraries_emit_owed(model);
+	libraries_emit_pending(model);
 	model->emitter = news;
 	return take_value(model->error, 0);
 }
@@ -155,11 +155,11 @@ void model_resume_end(struct model *model, int64_t last_agent_id, int64_t last_a
 	model->losses++;
 }
 
-/* A recovered startup, by the address of its record. */
-static int compare_records(const void *left, const void *right)
+/* A recovered startup, by the address of its node. */
+static int compare_nodes(const void *left, const void *right)
 {
-	uint64_t a = (*(const struct recovered_startup *const *)left)->record;
-	uint64_t b = (*(const struct recovered_startup *const *)right)->record;
+	uint64_t a = (*(const struct recovered_startup *const *)left)->node;
+	uint64_t b = (*(const struct recovered_startup *const *)right)->node;
 
 	return (a > b) - (a < b);
 }
@@ -193,11 +193,11 @@ static void confirm(struct model *model, struct env *env, const struct recovered
 	ref.path = instance->library->path;
 	libraries_obtain(model, &ref, EVIDENCE_OBSERVED);
 
-	struct record *record =
-		instance->spec.java ? records_reset(model, owner->record, instance->library) : NULL;
+	struct node *node =
+		instance->spec.java ? nodes_reset(model, owner->node, instance->library) : NULL;
 
-	if (record)
-		record->instance = instance;
+	if (node)
+		node->instance = instance;
 }
 
 static void forget_gone(struct model *model, struct env *env)
@@ -217,12 +217,12 @@ static void match_envs(struct model *model, const struct recovered_state *state)
 		return;
 	for (size_t i = 0; i < state->startup_count; i++)
 		sorted[i] = &state->startups[i];
-	qsort(sorted, state->startup_count, sizeof(*sorted), compare_records);
+	qsort(sorted, state->startup_count, sizeof(*sorted), compare_nodes);
 	for (size_t i = 0; i < state->env_count; i++) {
 		const struct recovered_startup *key =
-			&(struct recovered_startup){.record = state->envs[i].owner};
-		const struct recovered_startup **found = bsearch(&key, sorted, state->startup_count,
-								 sizeof(*sorted), compare_records);
+			&(struct recovered_startup){.node = state->envs[i].owner};
+		const struct recovered_startup **found =
+			bsearch(&key, sorted, state->startup_count, sizeof(*sorted), compare_nodes);
 		struct env *env = envs_find(model, state->envs[i].address);
 
 		if (!env || env->losses == model->losses)
@@ -265,7 +265,7 @@ static void match_native_startups(struct model *model, const struct recovered_st
 		const struct recovered_startup *startup = &state->startups[i];
 		size_t index = index_of_startup(model, startup);
 
-		if (index == count || startup->jar || records_find(model, startup->record))
+		if (index == count || startup->jar || nodes_find(model, startup->node))
 			continue;
 
 		struct library *library = model->libraries.items[index];
@@ -273,7 +273,7 @@ static void match_native_startups(struct model *model, const struct recovered_st
 			      (startup->entry != ENTRY_JVM_ON_LOAD && !library->succeeded);
 
 		if (!is_new && matched[index]++ < library->startups)
-			records_reset(model, startup->record, library);
+			nodes_reset(model, startup->node, library);
 	}
 }
 

@@ -31,46 +31,45 @@ static void describe(struct model *model, struct call *call, uint32_t thread,
 	model_fail(model, agent_spec_from_request(&call->spec, request));
 }
 
-/* The JVM never reuses a record that it lists, so this is one startup that we learn of twice. */
-static bool was_recovered(const struct record *record, const struct library *library)
+/* The JVM never reuses a node that it lists, so this is one startup that we learn of twice. */
+static bool was_recovered(const struct node *node, const struct library *library)
 {
-	return record && record->recovery && record->state == RECORD_KEPT &&
-	       record->library == library;
+	return node && node->recovery && node->state == NODE_KEPT && node->library == library;
 }
 
 void startups_begin(struct model *model, struct call *call, const struct observation *observation)
 {
 	const struct startup_request *request = &observation->startup;
-	struct record *record = records_find(model, request->record);
+	struct node *node = nodes_find(model, request->node);
 
 	describe(model, call, observation->thread, request);
 	call->library = libraries_obtain(model, &request->library, EVIDENCE_OBSERVED);
-	if (was_recovered(record, call->library)) {
+	if (was_recovered(node, call->library)) {
 		if (call->spec.java)
-			call->instance = record->instance;
+			call->instance = node->instance;
 		return;
 	}
 	if (call->library)
 		call->library->startups++;
-	call->startup.record = records_reset(model, request->record, call->library);
-	if (call->startup.record) {
-		call->startup.record->state = RECORD_OPEN;
-		call->startup.record->call = call;
-		call->startup.record->spec_hash = agent_spec_hash(&call->spec);
+	call->startup.node = nodes_reset(model, request->node, call->library);
+	if (call->startup.node) {
+		call->startup.node->state = NODE_OPEN;
+		call->startup.node->call = call;
+		call->startup.node->spec_hash = agent_spec_hash(&call->spec);
 	}
 }
 
-static struct record *record_of(const struct call *call)
+static struct node *node_of(const struct call *call)
 {
-	struct record *record = call->startup.record;
+	struct node *node = call->startup.node;
 
-	return record && record->call == call ? record : NULL;
+	return node && node->call == call ? node : NULL;
 }
 
 void startups_note_env(struct model *model, struct call *call, const struct env *env)
 {
 	bool first = !call->startup.created_env;
-	struct record *record = record_of(call);
+	struct node *node = node_of(call);
 
 	call->startup.created_env = true;
 	if (!first || !env || call->instance)
@@ -84,8 +83,8 @@ void startups_note_env(struct model *model, struct call *call, const struct env 
 		if (call->instance)
 			instances_begin_part(call->instance, call);
 	}
-	if (record)
-		record->instance = call->instance;
+	if (node)
+		node->instance = call->instance;
 }
 
 static void emit_startup(struct model *model, const struct call *call, const struct call_end *end)
@@ -111,20 +110,19 @@ static void emit_startup(struct model *model, const struct call *call, const str
 }
 
 /* The JVM lists the agents of its command line before it calls them, whatever comes of that. */
-static enum record_state state_after(enum entry_point entry, bool succeeded)
+static enum node_state state_after(enum entry_point entry, bool succeeded)
 {
-	return succeeded || entry != ENTRY_ON_ATTACH ? RECORD_KEPT : RECORD_FREED;
+	return succeeded || entry != ENTRY_ON_ATTACH ? NODE_KEPT : NODE_FREED;
 }
 
 void startups_end(struct model *model, struct call *call, const struct call_end *end)
 {
-	struct record *record = record_of(call);
+	struct node *node = node_of(call);
 	bool returned = end->outcome == OUTCOME_RETURNED, succeeded = end->return_code == 0;
 
-	if (record) {
-		record->call = NULL;
-		record->state =
-			returned ? state_after(call->startup.entry, succeeded) : RECORD_UNSURE;
+	if (node) {
+		node->call = NULL;
+		node->state = returned ? state_after(call->startup.entry, succeeded) : NODE_UNSURE;
 	}
 	if (returned && call->library)
 		libraries_note_return(model, call->library, call->startup.entry, succeeded);
@@ -148,15 +146,15 @@ void startups_observe_failure(struct model *model, const struct observation *obs
 		.return_code = UNKNOWN,
 		.error = observation->failure.error,
 	};
-	struct record *record;
+	struct node *node;
 
 	if (loaded)
 		attempt.library = libraries_obtain(model, &request.library, EVIDENCE_OBSERVED);
 	else
 		request.library = (struct library_ref){.name = request.library.name};
-	record = records_reset(model, request.record, attempt.library);
-	if (record)
-		record->state = state_after(request.entry, false);
+	node = nodes_reset(model, request.node, attempt.library);
+	if (node)
+		node->state = state_after(request.entry, false);
 	describe(model, &attempt, observation->thread, &request);
 	emit_startup(model, &attempt, &end);
 	agent_spec_deinit(&attempt.spec);

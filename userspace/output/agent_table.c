@@ -64,11 +64,11 @@ static bool commands_cell(struct buffer *out, const struct agent *agent)
 
 static bool envs_cell(struct buffer *out, const struct agent *agent)
 {
-	const struct bill *bill = &agent->bill;
+	const struct activity *activity = &agent->activity;
 
-	if (bill->live_envs != bill->envs)
-		buffer_printf(out, "%" PRId64 " of ", bill->live_envs);
-	return put_count(out, bill->envs);
+	if (activity->live_envs != activity->envs)
+		buffer_printf(out, "%" PRId64 " of ", activity->live_envs);
+	return put_count(out, activity->envs);
 }
 
 static bool unloads_cell(struct buffer *out, const struct agent *agent)
@@ -78,40 +78,40 @@ static bool unloads_cell(struct buffer *out, const struct agent *agent)
 
 static bool time_cell(struct buffer *out, const struct agent *agent)
 {
-	const struct bill *bill = &agent->bill;
+	const struct activity *activity = &agent->activity;
 
-	return put_span(out,
-			summary_sum(summary_sum(bill->entry_ns, bill->init_ns), bill->hook_ns));
+	return put_span(out, summary_sum(summary_sum(activity->entry_ns, activity->init_ns),
+					 activity->hook_ns));
 }
 
 static bool entry_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_span(out, agent->bill.entry_ns);
+	return put_span(out, agent->activity.entry_ns);
 }
 
 static bool init_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_span(out, agent->bill.init_ns);
+	return put_span(out, agent->activity.init_ns);
 }
 
 static bool hook_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_span(out, agent->bill.hook_ns);
+	return put_span(out, agent->activity.hook_ns);
 }
 
 static bool changed_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_count(out, agent->bill.classes_changed);
+	return put_count(out, agent->activity.classes_changed);
 }
 
 static bool retransformed_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_count(out, agent->bill.classes_retransformed ?: UNKNOWN);
+	return put_count(out, agent->activity.classes_retransformed ?: UNKNOWN);
 }
 
 static bool collections_cell(struct buffer *out, const struct agent *agent)
 {
-	return put_count(out, agent->bill.forced_collections ?: UNKNOWN);
+	return put_count(out, agent->activity.forced_collections ?: UNKNOWN);
 }
 
 static bool allocated_cell(struct buffer *out, const struct agent *agent)
@@ -226,8 +226,8 @@ void agent_table_notes(const struct jvm_summary *jvm,
 		buffer_printf(&notes.text,
 			      "%s took %" PRId64 " env%s outside any startup, %" PRId64
 			      " still live",
-			      holder->path ?: "unknown code", holder->bill.envs,
-			      format_plural(holder->bill.envs), holder->bill.live_envs);
+			      holder->path ?: "unknown code", holder->activity.envs,
+			      format_plural(holder->activity.envs), holder->activity.live_envs);
 		note(&notes, "no agent");
 	}
 

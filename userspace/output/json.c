@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "event/memo.h"
+#include "event/text_cache.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -247,11 +247,11 @@ static void append_array(struct buffer *buffer, const struct jvmsnoop_field *fie
 static void append_struct(struct buffer *buffer, const struct jvmsnoop_type *type,
 			  const struct jvmsnoop_value *values)
 {
-	const struct memo *memo = memo_find(type, values);
+	const struct cached_text *cached = text_cache_find(type, values);
 	size_t start = buffer->size;
 
-	if (memo) {
-		buffer_append(buffer, memo->text, memo->size);
+	if (cached) {
+		buffer_append(buffer, cached->text, cached->size);
 		return;
 	}
 	buffer_append_char(buffer, '{');
@@ -266,7 +266,7 @@ static void append_struct(struct buffer *buffer, const struct jvmsnoop_type *typ
 	}
 	buffer_append_char(buffer, '}');
 	if (!buffer->failed)
-		memo_offer(type, values, buffer->data + start, buffer->size - start);
+		text_cache_offer(type, values, buffer->data + start, buffer->size - start);
 }
 
 void json_append_event(struct buffer *buffer, const struct jvmsnoop_type *type,

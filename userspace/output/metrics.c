@@ -86,7 +86,7 @@ static void expose_agent(struct exposition *page, const struct jvm_summary *jvm,
 	/* Memory does not always tell whose an env is, and then none found does not mean none. */
 	if (!agent->evidence || agent->instances > 0) {
 		add_known(&agent_instances, agent->live_instances, "name", name);
-		add_known(&agent_envs, agent->bill.live_envs, "name", name);
+		add_known(&agent_envs, agent->activity.live_envs, "name", name);
 	}
 	add_known(&agent_startups, agent->startups, "name", name);
 	if (!attacher || !attacher->operation)
@@ -105,14 +105,14 @@ static int64_t expose_agents(struct exposition *page, const struct jvm_summary *
 	int64_t agents = 0, holders = 0, envs = 0;
 
 	list_for_each(agent, jvm->agents) {
-		envs = summary_sum(envs, agent->bill.live_envs);
+		envs = summary_sum(envs, agent->activity.live_envs);
 		if (agent_has_run(agent) && agents++ < METRICS_MAX_AGENTS)
 			expose_agent(page, jvm, agent);
 	}
 	list_for_each(holder, jvm->holders) {
-		envs = summary_sum(envs, holder->bill.live_envs);
-		if (holder->bill.live_envs > 0 && holders++ < METRICS_MAX_AGENTS)
-			add_known(&library_envs, holder->bill.live_envs, "path", holder->path);
+		envs = summary_sum(envs, holder->activity.live_envs);
+		if (holder->activity.live_envs > 0 && holders++ < METRICS_MAX_AGENTS)
+			add_known(&library_envs, holder->activity.live_envs, "path", holder->path);
 	}
 
 	int64_t left_out =

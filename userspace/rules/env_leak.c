@@ -9,18 +9,19 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	int64_t jars = 0;
 
 	list_for_each(agent, jvm->agents) {
-		if (agent->live_instances < MANY_INSTANCES && agent->bill.live_envs < MANY_ENVS)
+		if (agent->live_instances < MANY_INSTANCES && agent->activity.live_envs < MANY_ENVS)
 			continue;
 		jars += agent->is_java;
-		verdict_add(verdict, SEVERITY_WARNING, agent->bill.live_envs,
+		verdict_add(verdict, SEVERITY_WARNING, agent->activity.live_envs,
 			    "%s holds %" PRId64 " envs after %" PRId64 " startup%s", agent->label,
-			    agent->bill.live_envs, agent->startups, format_plural(agent->startups));
+			    agent->activity.live_envs, agent->startups,
+			    format_plural(agent->startups));
 	}
 	list_for_each(holder, jvm->holders)
-		if (holder->bill.live_envs >= MANY_ENVS)
-			verdict_add(verdict, SEVERITY_WARNING, holder->bill.live_envs,
+		if (holder->activity.live_envs >= MANY_ENVS)
+			verdict_add(verdict, SEVERITY_WARNING, holder->activity.live_envs,
 				    "%s holds %" PRId64 " envs that it took outside any startup",
-				    holder->path ?: "unknown code", holder->bill.live_envs);
+				    holder->path ?: "unknown code", holder->activity.live_envs);
 	if (jars == verdict->cases)
 		verdict->advice =
 			"The JVM makes new envs each time it loads a jar, and Java code cannot dispose them. "

@@ -17,10 +17,11 @@ static void describe_phase(struct buffer *out, const char **separator, const cha
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(agent, jvm->agents) {
-		const struct bill *bill = &agent->bill;
+		const struct activity *activity = &agent->activity;
 		/* Many quick commands do not make an agent slow. */
-		int64_t cost_ns = summary_sum(summary_sum(agent->longest_startup_ns, bill->init_ns),
-					      bill->hook_ns);
+		int64_t cost_ns =
+			summary_sum(summary_sum(agent->longest_startup_ns, activity->init_ns),
+				    activity->hook_ns);
 		const char *separator = " ";
 
 		if (cost_ns == UNKNOWN && agent->instances > 0)
@@ -29,7 +30,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			verdict_cannot_tell(
 				verdict,
 				"a JVM's own recording times only a part of an agent's work");
-		else if (bill->hooks_classes && bill->hook_ns == UNKNOWN)
+		else if (activity->hooks_classes && activity->hook_ns == UNKNOWN)
 			verdict_cannot_tell(
 				verdict,
 				"no startup was slow, but only --transforms times a class file hook");
@@ -44,8 +45,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			       agent->startups > 1 ? "its longest startup" : "its startup",
 			       agent->longest_startup_ns);
 		describe_phase(out, &separator, agent->is_java ? "premain" : "VMInit",
-			       bill->init_ns);
-		describe_phase(out, &separator, "its class file hook", bill->hook_ns);
+			       activity->init_ns);
+		describe_phase(out, &separator, "its class file hook", activity->hook_ns);
 	}
 }
 

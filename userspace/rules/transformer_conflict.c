@@ -19,10 +19,10 @@ static void describe_hooks(const struct jvm_summary *jvm, struct buffer *out)
 	const char *separator = "These hook class loading, and may change the same classes: ";
 
 	list_for_each(agent, jvm->agents) {
-		if (!agent->bill.hooks_classes)
+		if (!agent->activity.hooks_classes)
 			continue;
 		buffer_printf(out, "%s%s%s", separator, agent->label,
-			      agent->bill.classes_retransformed ? " (which retransforms)" : "");
+			      agent->activity.classes_retransformed ? " (which retransforms)" : "");
 		separator = ", ";
 	}
 }
@@ -32,7 +32,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	int64_t hooks = 0;
 
 	for (const struct agent_instance *at = jvm->instances; at; at = at->hh.next)
-		hooks += at->bill.hooks_classes;
+		hooks += at->activity.hooks_classes;
 	find_shared_classes(jvm, verdict);
 	if (jvm->has_uncompared_classes)
 		verdict_cannot_tell(verdict, "too many classes were changed to compare them all");

@@ -14,11 +14,11 @@ static void judge_agent(const struct jvm_summary *jvm, const struct agent *agent
 		describe_failure(out, failure);
 	}
 	/* The event has no outcome, and lacks its duration also if watching ended or broke. */
-	if (agent->bill.unfinished_inits > 0 && jvm->has_exited && !jvm_summary_blind_gap(jvm))
-		verdict_add(verdict, SEVERITY_WARNING, agent->bill.unfinished_inits,
+	if (agent->activity.unfinished_inits > 0 && jvm->has_exited && !jvm_summary_blind_gap(jvm))
+		verdict_add(verdict, SEVERITY_WARNING, agent->activity.unfinished_inits,
 			    "%s: %s never returned", agent->label,
 			    agent->is_java ? "premain" : "its VMInit callback");
-	else if (agent->bill.unfinished_inits > 0 || agent->open_startups > 0)
+	else if (agent->activity.unfinished_inits > 0 || agent->open_startups > 0)
 		verdict_cannot_tell(verdict, "the end of a call was not seen");
 	if (agent->library && agent->library->unfinished_unloads > 0)
 		verdict_add(verdict, SEVERITY_WARNING, agent->library->unfinished_unloads,

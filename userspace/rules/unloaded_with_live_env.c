@@ -5,13 +5,13 @@
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	list_for_each(agent, jvm->agents) {
-		int64_t envs = agent->bill.live_envs;
+		int64_t envs = agent->activity.live_envs;
 
 		if (!agent->library || !agent->library->is_unmapped)
 			continue;
 		list_for_each(holder, jvm->holders)
 			if (agent->path && text_equals(holder->path, agent->path))
-				envs += holder->bill.live_envs;
+				envs += holder->activity.live_envs;
 		if (envs > 0)
 			verdict_add(verdict, SEVERITY_WARNING, 1,
 				    "%s was unmapped with %" PRId64 " env%s still live",

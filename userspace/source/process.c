@@ -54,7 +54,7 @@ static int add_startup(struct ps_jvm *jvm, const struct model *model,
 {
 	const struct recovered_state *state = &jvm->inspection->state;
 	const struct recovered_startup *startup = &state->startups[index];
-	struct ps_agent added = {model_owner_of_startup(model, startup->record), startup, startup,
+	struct ps_agent added = {model_owner_of_startup(model, startup->node), startup, startup,
 				 .startups = 1};
 	struct ps_agent *known = find_agent(jvm, added.owner);
 

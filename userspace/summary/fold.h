@@ -19,7 +19,7 @@ struct fold_budget {
 struct live_env {
 	UT_hash_handle hh;
 	int64_t address;
-	struct bill *owner; /* NULL once disposed */
+	struct activity *owner; /* NULL once disposed */
 	struct mark *mark;
 };
 
@@ -82,7 +82,7 @@ struct mark *fold_mark(struct fold *fold, enum mark_kind kind, struct jvmsnoop_v
 		*link_;                                              \
 	})
 
-void bill_init(struct bill *bill);
+void activity_init(struct activity *activity);
 /* Borrows the name. */
 void agent_init(struct agent *agent, bool is_java, const char *name);
 bool agent_matches(const struct agent *agent, struct jvmsnoop_value name,

@@ -5,12 +5,12 @@
 #include "summary/describe.h"
 #include "util/text.h"
 
-void bill_init(struct bill *bill)
+void activity_init(struct activity *activity)
 {
-	*bill = (struct bill){.entry_ns = UNKNOWN,
-			      .init_ns = UNKNOWN,
-			      .hook_ns = UNKNOWN,
-			      .classes_changed = UNKNOWN};
+	*activity = (struct activity){.entry_ns = UNKNOWN,
+				      .init_ns = UNKNOWN,
+				      .hook_ns = UNKNOWN,
+				      .classes_changed = UNKNOWN};
 }
 
 void agent_init(struct agent *agent, bool is_java, const char *name)
@@ -20,7 +20,7 @@ void agent_init(struct agent *agent, bool is_java, const char *name)
 				.longest_startup_ns = UNKNOWN,
 				.live_bytes = UNKNOWN,
 				.allocated_bytes = UNKNOWN};
-	bill_init(&agent->bill);
+	activity_init(&agent->activity);
 }
 
 bool agent_matches(const struct agent *agent, struct jvmsnoop_value name,
@@ -69,7 +69,7 @@ struct agent_instance *fold_instance(struct fold *fold, int64_t id)
 		return instance;
 	instance->id = id;
 	instance->start_ns = instance->end_ns = instance->reported_duration_ns = UNKNOWN;
-	bill_init(&instance->bill);
+	activity_init(&instance->activity);
 	HASH_ADD(hh, fold->jvm.instances, id, sizeof(id), instance);
 	fold->jvm.is_overfull |= !table_added(instance);
 	return table_added(instance) ? instance : NULL;
@@ -161,8 +161,8 @@ void fold_agent_startup_event(struct fold *fold, const struct agent_startup_even
 		agent->startups++;
 		agent->commands += is_command;
 		agent->open_startups += !outcome;
-		agent->bill.entry_ns =
-			summary_sum(agent->bill.entry_ns, fold_number(event->duration));
+		agent->activity.entry_ns =
+			summary_sum(agent->activity.entry_ns, fold_number(event->duration));
 		agent->longest_startup_ns =
 			MAX(agent->longest_startup_ns, fold_number(event->duration));
 		agent->is_loaded_from_inside |=

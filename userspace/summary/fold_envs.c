@@ -41,9 +41,9 @@ static struct env_holder *obtain_holder(struct fold *fold, struct jvmsnoop_value
 	struct env_holder *holder =
 		fold_obtain(fold, fold->jvm.holders, known, fold_text_equals(known->path, caller));
 
-	if (holder && holder->bill.envs == 0) {
+	if (holder && holder->activity.envs == 0) {
 		fold_keep(fold, &holder->path, caller);
-		bill_init(&holder->bill);
+		activity_init(&holder->activity);
 	}
 	return holder;
 }
@@ -69,7 +69,7 @@ void fold_env_create_event(struct fold *fold, const struct env_create_event *eve
 
 	if (!env || (!instance && !holder))
 		return;
-	env->owner = instance ? &instance->bill : &holder->bill;
+	env->owner = instance ? &instance->activity : &holder->activity;
 	env->owner->envs++;
 	env->owner->live_envs++;
 	env->mark =
@@ -85,23 +85,23 @@ void fold_env_dispose_event(struct fold *fold, const struct env_dispose_event *e
 	end_env(find_env(fold, event->address), event->startTime);
 }
 
-static struct bill *find_bill(struct fold *fold, struct jvmsnoop_value agent_id,
-			      struct jvmsnoop_value address)
+static struct activity *find_activity(struct fold *fold, struct jvmsnoop_value agent_id,
+				      struct jvmsnoop_value address)
 {
 	struct agent_instance *instance = fold_instance(fold, fold_number(agent_id));
 	struct live_env *env = find_env(fold, address);
 
-	return instance ? &instance->bill : env ? env->owner : NULL;
+	return instance ? &instance->activity : env ? env->owner : NULL;
 }
 
 void fold_agent_init_event(struct fold *fold, const struct agent_init_event *event)
 {
-	struct bill *bill = find_bill(fold, event->agentId, event->address);
+	struct activity *activity = find_activity(fold, event->agentId, event->address);
 
-	if (!bill)
+	if (!activity)
 		return;
-	bill->init_ns = summary_sum(bill->init_ns, fold_number(event->duration));
-	bill->unfinished_inits += fold_number(event->duration) == UNKNOWN;
+	activity->init_ns = summary_sum(activity->init_ns, fold_number(event->duration));
+	activity->unfinished_inits += fold_number(event->duration) == UNKNOWN;
 	if (fold_number(event->agentId) <= 0)
 		return;
 
@@ -114,19 +114,20 @@ void fold_agent_init_event(struct fold *fold, const struct agent_init_event *eve
 
 void fold_agent_action_event(struct fold *fold, const struct agent_action_event *event)
 {
-	struct bill *bill = find_bill(fold, event->agentId, event->address);
+	struct activity *activity = find_activity(fold, event->agentId, event->address);
 	const char *action = value_as_string(event->action);
 	int64_t count = event->count.kind ? MAX(fold_number(event->count), 0) : 1;
 
 	fold->jvm.has_actions = true;
-	if (!bill || fold_number(event->result) > 0)
+	if (!activity || fold_number(event->result) > 0)
 		return;
 	if (text_equals(action, "hook-on"))
-		bill->hooks_classes = true;
+		activity->hooks_classes = true;
 	else if (text_equals(action, "retransform") || text_equals(action, "redefine"))
-		bill->classes_retransformed = summary_sum(bill->classes_retransformed, count);
+		activity->classes_retransformed =
+			summary_sum(activity->classes_retransformed, count);
 	else if (text_equals(action, "force-gc"))
-		bill->forced_collections = summary_sum(bill->forced_collections, count);
+		activity->forced_collections = summary_sum(activity->forced_collections, count);
 }
 
 static void note_shared(struct fold *fold, struct changed_class *class, int64_t agent_id,
@@ -154,9 +155,10 @@ void fold_class_transform_event(struct fold *fold, const struct class_transform_
 	fold->jvm.has_transforms = true;
 	if (!instance || !name)
 		return;
-	instance->bill.hooks_classes = true;
+	instance->activity.hooks_classes = true;
 	instance->transforms++;
-	instance->bill.classes_changed = MAX(instance->bill.classes_changed, instance->transforms);
+	instance->activity.classes_changed =
+		MAX(instance->activity.classes_changed, instance->transforms);
 
 	uint64_t hash = hash_bytes(HASH_SEED, name, event->className.size);
 
@@ -183,9 +185,10 @@ void fold_transform_total_event(struct fold *fold, const struct transform_total_
 	if (!instance)
 		return;
 
-	struct bill *bill = &instance->bill;
+	struct activity *activity = &instance->activity;
 
-	bill->hooks_classes |= fold_number(event->classesSeen) > 0;
-	bill->hook_ns = MAX(bill->hook_ns, fold_number(event->totalTime));
-	bill->classes_changed = MAX(bill->classes_changed, fold_number(event->classesChanged));
+	activity->hooks_classes |= fold_number(event->classesSeen) > 0;
+	activity->hook_ns = MAX(activity->hook_ns, fold_number(event->totalTime));
+	activity->classes_changed =
+		MAX(activity->classes_changed, fold_number(event->classesChanged));
 }

@@ -18,7 +18,7 @@ static void note_startups(struct fold *fold, struct folded_agent *folded, int64_
 	agent->evidence = "inferred";
 	/* The JVM gives 0 for what it did not time. */
 	if (duration_ns > 0) {
-		agent->bill.entry_ns = summary_sum(agent->bill.entry_ns, duration_ns);
+		agent->activity.entry_ns = summary_sum(agent->activity.entry_ns, duration_ns);
 		agent->longest_startup_ns = MAX(agent->longest_startup_ns, duration_ns);
 	}
 	if (!jfr_startup_makes_instance(agent->is_java, agent->startups))

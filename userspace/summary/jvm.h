@@ -19,7 +19,7 @@
 #define list_for_each(item, first) for (__auto_type item = (first); item; item = item->next)
 
 /* What an agent did and cost. Times are UNKNOWN until a call of that phase is seen. */
-struct bill {
+struct activity {
 	int64_t entry_ns, init_ns, hook_ns;
 	int64_t envs, live_envs;
 	int64_t classes_changed; /* UNKNOWN without --transforms */
@@ -73,7 +73,7 @@ struct agent {
 	int64_t longest_startup_ns;
 	int64_t live_bytes, allocated_bytes;
 	bool is_memory_partial;
-	struct bill bill;
+	struct activity activity;
 	struct startup_failure_group *failures;
 	const struct attacher *attacher; /* of the first attach */
 	const struct agent_file *file;
@@ -85,7 +85,7 @@ struct agent_instance {
 	int64_t id, start_ns, end_ns, reported_duration_ns, transforms;
 	struct agent *agent;
 	const struct folded_agent *folded; /* what `agent` is found by */
-	struct bill bill;
+	struct activity activity;
 	bool is_dynamic, has_startup;
 };
 
@@ -93,7 +93,7 @@ struct agent_instance {
 struct env_holder {
 	struct env_holder *next;
 	const char *path;
-	struct bill bill;
+	struct activity activity;
 };
 
 /* Two agents that changed the same classes. */

@@ -1,5 +1,5 @@
 /*
- * The one stage that folds events into each JVM's agents, bill and totals. It passes on every
+ * The one stage that folds events into each JVM's agents, activity and totals. It passes on every
  * event, and asks only for the types that it folds. Its memory is bounded.
  */
 #pragma once

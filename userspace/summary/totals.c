@@ -9,7 +9,7 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-static void add_bill(struct bill *total, const struct bill *part)
+static void add_activity(struct activity *total, const struct activity *part)
 {
 	total->entry_ns = summary_sum(total->entry_ns, part->entry_ns);
 	total->init_ns = summary_sum(total->init_ns, part->init_ns);
@@ -59,21 +59,22 @@ static void add_instance(struct fold *fold, struct agent_instance *instance)
 {
 	struct agent *agent = instance->folded ? instance->folded->total
 					       : obtain_native_agent(fold, NULL, NULL, 0);
-	struct bill bill = instance->bill;
+	struct activity activity = instance->activity;
 
 	instance->agent = agent;
 	if (!agent)
 		return;
 	if (!instance->has_startup && !fold->jvm.is_foreign) {
 		agent->startups++;
-		if (instance->reported_duration_ns > 0 && bill.init_ns == UNKNOWN) {
-			bill.entry_ns = instance->reported_duration_ns;
-			agent->longest_startup_ns = MAX(agent->longest_startup_ns, bill.entry_ns);
+		if (instance->reported_duration_ns > 0 && activity.init_ns == UNKNOWN) {
+			activity.entry_ns = instance->reported_duration_ns;
+			agent->longest_startup_ns =
+				MAX(agent->longest_startup_ns, activity.entry_ns);
 		}
 	}
 	agent->instances++;
 	agent->dynamic_instances += instance->is_dynamic;
-	add_bill(&agent->bill, &bill);
+	add_activity(&agent->activity, &activity);
 }
 
 struct life_change {
@@ -217,7 +218,8 @@ struct jvm_summary *fold_totals(struct fold *fold)
 	list_for_each(agent, jvm->agents) {
 		choose_label(jvm, agent);
 		if (jvm->is_foreign)
-			agent->commands = agent->bill.envs = agent->bill.live_envs = UNKNOWN;
+			agent->commands = agent->activity.envs = agent->activity.live_envs =
+				UNKNOWN;
 	}
 	list_for_each(mark, jvm->marks)
 		mark->agent = mark->folded ? mark->folded->total

@@ -18,7 +18,7 @@ struct file_job {
 	bool is_read; /* set by the thread that reads it */
 	/* The model knows whose file it is once the startup has returned. */
 	bool has_returned;
-	/* A failed startup's record is freed, and a later startup has taken its address. */
+	/* A failed startup's node is freed, and a later startup has taken its address. */
 	bool is_superseded;
 	uint32_t thread;
 	uint64_t frame, handle;
@@ -112,7 +112,7 @@ void agent_files_on_call(struct agent_files *files, const struct observation *ca
 	struct file_job *job;
 
 	DL_FOREACH(files->jobs, job)
-		job->is_superseded |= job->file->record == startup->record;
+		job->is_superseded |= job->file->node == startup->node;
 	if (!is_java && !is_new_library(files, &startup->library))
 		return;
 
@@ -155,7 +155,7 @@ void agent_files_on_recovery(struct agent_files *files, const struct inspection_
 		const struct recovered_startup *startup = &state->startups[i];
 		struct file_job details = {.has_returned = true, .handle = startup->library.handle};
 
-		if (startup->jar ? count_earlier(files, startup->record) != 0
+		if (startup->jar ? count_earlier(files, startup->node) != 0
 				 : !is_new_library(files, &startup->library))
 			continue;
 		if (agent_file_open_recovered(&target, state, i, &details.file) == 0)

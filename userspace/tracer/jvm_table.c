@@ -79,7 +79,7 @@ static void drop(struct jvm_table *table, struct watched_jvm *watched)
 	agent_calls_forget_searches(&watched->calls);
 	library_paths_clear(&watched->paths);
 	agent_files_deinit(&watched->files);
-	address_list_deinit(&watched->late.observed_records);
+	address_list_deinit(&watched->late.observed_nodes);
 	process_deinit(&watched->jvm.process);
 	free(watched->jvm.libjvm_path);
 	free(watched);

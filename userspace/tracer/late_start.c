@@ -8,7 +8,7 @@
 #define LAST_RETRY_NS (30 * NS_PER_S)
 /* One that is still starting after this long is reported, as it may be stopped. */
 #define SLOW_START_NS (250 * NS_PER_MS)
-#define OBSERVED_RECORD_LIMIT 1024
+#define OBSERVED_NODE_LIMIT 1024
 
 enum outcome {
 	INSPECTED,
@@ -37,16 +37,16 @@ void late_start_report(struct late_start *late, const char *detail)
 	report_gap(late, detail, false);
 }
 
-/* At shutdown the JVM looks up every record, the old ones too. */
+/* At shutdown the JVM looks up every node of its agent list, the old ones too. */
 static void note_startup(struct late_start *late, const struct record *record,
 			 bool is_shutting_down)
 {
-	struct address_list *records = &late->observed_records;
+	struct address_list *nodes = &late->observed_nodes;
 
 	if (record->kind == RECORD_FIND_FUNCTION && !is_shutting_down &&
-	    records->count < OBSERVED_RECORD_LIMIT)
+	    nodes->count < OBSERVED_NODE_LIMIT)
 		reporter_check(late->jvm->reporter,
-			       address_list_add(records, record->find_function.agent));
+			       address_list_add(nodes, record->find_function.agent));
 }
 
 void late_start_begin(struct late_start *late)
@@ -138,7 +138,7 @@ static void recover(struct late_start *late, const struct inspection_target *tar
 	for (size_t i = 0; i < read->startup_count; i++) {
 		const struct recovered_startup *startup = &read->startups[i];
 
-		if (address_list_has(&late->observed_records, startup->record))
+		if (address_list_has(&late->observed_nodes, startup->node))
 			continue;
 		reporter_check(jvm->reporter, array_push(&startups, *startup));
 		library_paths_remember(late->paths, startup->library.handle, startup->library.path);

@@ -25,7 +25,7 @@ struct late_start {
 	bool is_complete; /* no startup that began unseen can still be under way */
 	int64_t found_ns;
 	int64_t due_ns, retry_ns; /* monotonic; due_ns is 0 unless an inspection is due */
-	struct address_list observed_records;
+	struct address_list observed_nodes;
 };
 
 void late_start_begin(struct late_start *late);

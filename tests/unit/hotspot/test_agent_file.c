@@ -12,7 +12,7 @@
 #define _cleanup_file_ _cleanup_(agent_file_freep)
 
 static const struct startup_request jar = {
-	.record = 7,
+	.node = 7,
 	.library = {.path = "/jdk/libinstrument.so", .name = "instrument"},
 	.entry = ENTRY_ON_ATTACH,
 	.options = "a.jar=x=y",
@@ -37,7 +37,7 @@ static void assert_jar(int64_t time_ns, const char *state, const char *sha256)
 
 	struct agent_file_facts facts = agent_file_facts(file);
 
-	assert_int_equal(facts.record, jar.record);
+	assert_int_equal(facts.node, jar.node);
 	assert_true(facts.path[0] == '/' && text_ends_with(facts.path, "/a.jar"));
 	assert_string_equal(facts.source, "attach");
 	assert_string_equal(facts.state, state);

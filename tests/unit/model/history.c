@@ -32,7 +32,7 @@ struct jvm {
 		uint64_t handle;
 		int users;
 	} loads[ARRAY_SIZE(libraries)];
-	bool handle_taken[HANDLES + 1], record_taken[HISTORY_STEPS + 1];
+	bool handle_taken[HANDLES + 1], node_taken[HISTORY_STEPS + 1];
 };
 
 uint64_t random_below(uint64_t *seed, uint64_t limit)
@@ -77,16 +77,16 @@ static bool start_agent(struct jvm *jvm, struct observation *step)
 	int index = step - jvm->history->steps;
 	int library = random_below(jvm->seed, ARRAY_SIZE(libraries));
 	enum entry_point entry = random_below(jvm->seed, library == 0 ? 2 : 3);
-	uint64_t record = 1;
+	uint64_t node = 1;
 
 	if (!push(jvm, step, OBSERVED_STARTUP_CALL, library))
 		return false;
-	while (jvm->record_taken[record])
-		record++;
-	jvm->record_taken[record] = true;
+	while (jvm->node_taken[node])
+		node++;
+	jvm->node_taken[node] = true;
 	snprintf(jvm->history->options[index], sizeof(jvm->history->options[index]), "%d.jar=k=%d",
 		 index, index);
-	step->startup = (struct startup_request){record, load(jvm, library), entry, "symbol",
+	step->startup = (struct startup_request){node, load(jvm, library), entry, "symbol",
 						 jvm->history->options[index]};
 	return true;
 }
@@ -125,7 +125,7 @@ static bool return_from_call(struct jvm *jvm, struct observation *step)
 	step->return_code = random_below(jvm->seed, 2) ? 0 : -1;
 	if (call->kind == OBSERVED_STARTUP_CALL && call->startup.entry == ENTRY_ON_ATTACH &&
 	    step->return_code) {
-		jvm->record_taken[call->startup.record] = false;
+		jvm->node_taken[call->startup.node] = false;
 		jvm->loads[jvm->stacks[step->thread][*depth].library].users--;
 	}
 	return true;

@@ -121,10 +121,10 @@ static void list_startup(const struct history *history, int call, struct snapsho
 	size_t index = snapshot->state.startup_count++;
 	struct recovered_startup *startup = &snapshot->startups[index];
 
-	*startup = (struct recovered_startup){
-		request->record,  request->library, NULL,
-		request->options, request->entry,   history->steps[call].time_ns,
-		UNKNOWN};
+	*startup = (struct recovered_startup){request->node,  request->library,
+					      NULL,	      request->options,
+					      request->entry, history->steps[call].time_ns,
+					      UNKNOWN};
 	if (oracle_is_java(history, call)) {
 		char *rest = memcpy(snapshot->jars[index], history->options[call],
 				    sizeof(snapshot->jars[index]));
@@ -145,7 +145,7 @@ static uint64_t listed_owner(const struct history *history, int creation,
 		if (listed->jar ? listed->time_ns == history->steps[call].time_ns
 				: text_equals(listed->library.name,
 					      history->steps[call].startup.library.name))
-			return listed->record;
+			return listed->node;
 	}
 	return 0;
 }

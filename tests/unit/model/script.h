@@ -38,14 +38,14 @@ int64_t script_observe(struct script *script, struct observation observation);
 #define see(script, what, ...) \
 	script_observe(script, (struct observation){.kind = OBSERVED_##what, __VA_ARGS__})
 
-/* These open a call and return its frame, which is also a startup's record. */
+/* These open a call and return its frame, which is also a startup's node. */
 uint64_t see_startup(struct script *script, enum entry_point entry, struct library_ref library,
 		     const char *options);
 uint64_t see_attach(struct script *script, struct library_ref library);
 uint64_t see_init(struct script *script, uint64_t env);
 uint64_t see_unload(struct script *script, struct library_ref library);
 
-/* A whole attach, which creates `env` unless that is 0. Returns its record. */
+/* A whole attach, which creates `env` unless that is 0. Returns its node. */
 uint64_t see_whole_attach(struct script *script, struct library_ref library, uint64_t env,
 			  int code);
 

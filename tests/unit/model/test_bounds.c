@@ -87,7 +87,7 @@ static void env_beyond_the_bound_makes_no_instance_and_is_no_command(void **stat
 	assert_unset(event_at(s, agent_startup, 0)->agentId);
 }
 
-/* Failed attaches, which all use one record. Each env has an address of its own. */
+/* Failed attaches, which all use one node. Each env has an address of its own. */
 static void come_and_go(struct script *s, int count, const char *options)
 {
 	for (int i = 0; i < count; i++) {
@@ -112,7 +112,7 @@ static void disposed_envs_are_forgotten_but_instances_are_bounded(void **state)
 	assert_number(event_at(s, native_agent, 0)->agentId, MODEL_MAX_INSTANCES);
 }
 
-static void text_is_bounded_over_the_instances_still_owed(void **state)
+static void text_is_bounded_over_the_instances_still_pending(void **state)
 {
 	struct script *s = *state;
 	size_t size = MODEL_MAX_INSTANCE_TEXT / 64;
@@ -139,13 +139,13 @@ static void command(struct script *s, int count)
 		see_whole_attach(s, library_a, 0, 0);
 }
 
-static void startup_beyond_the_bound_on_records_is_not_recovered_again(void **state)
+static void startup_beyond_the_bound_on_nodes_is_not_recovered_again(void **state)
 {
 	struct script *s = *state;
 	struct recovered_startup listed = {.library = library_instrument, .jar = "a.jar"};
 
-	quietly(s, command(s, MODEL_MAX_RECORDS));
-	listed.record = see_whole_attach(s, library_instrument, 0xe1, 0);
+	quietly(s, command(s, MODEL_MAX_NODES));
+	listed.node = see_whole_attach(s, library_instrument, 0xe1, 0);
 	see(s, RECOVERY, .recovery = {&listed, 1});
 	see_exit(s);
 	assert_one_map_full_gap(s, "startups");
@@ -161,8 +161,8 @@ int main(void)
 		script_test(library_beyond_the_bound_has_instances_but_no_id),
 		script_test(env_beyond_the_bound_makes_no_instance_and_is_no_command),
 		script_test(disposed_envs_are_forgotten_but_instances_are_bounded),
-		script_test(text_is_bounded_over_the_instances_still_owed),
-		script_test(startup_beyond_the_bound_on_records_is_not_recovered_again),
+		script_test(text_is_bounded_over_the_instances_still_pending),
+		script_test(startup_beyond_the_bound_on_nodes_is_not_recovered_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

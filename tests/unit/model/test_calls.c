@@ -90,7 +90,7 @@ static void missing_entry_point_gets_a_library_with_nothing_due(void **state)
 	assert_number(event_at(s, agent_library, 1)->unloadRegistered, false);
 }
 
-static void exit_ends_open_calls_then_emits_what_is_owed(void **state)
+static void exit_ends_open_calls_then_emits_what_is_pending(void **state)
 {
 	struct script *s = *state;
 
@@ -252,7 +252,7 @@ int main(void)
 		script_test(depth_counts_the_threads_startups_only),
 		script_test(library_that_was_not_loaded_gets_no_id),
 		script_test(missing_entry_point_gets_a_library_with_nothing_due),
-		script_test(exit_ends_open_calls_then_emits_what_is_owed),
+		script_test(exit_ends_open_calls_then_emits_what_is_pending),
 		script_test(finish_leaves_open_calls_without_outcome_or_duration),
 		script_test(overflow_ends_the_open_calls_of_every_thread),
 		script_test(other_gaps_are_only_reported),

@@ -49,7 +49,7 @@ static struct startup_request any_request(uint64_t *seed)
 {
 	struct startup_request request = {.library = any_library(seed)};
 
-	request.record = any_address(seed);
+	request.node = any_address(seed);
 	request.entry = random_below(seed, 4);
 	request.options = any_text(seed);
 	return request;
@@ -66,7 +66,7 @@ static struct recovered_state any_state(uint64_t *seed)
 		struct startup_request request = any_request(seed);
 
 		startups[i] =
-			(struct recovered_startup){request.record, request.library, any_text(seed),
+			(struct recovered_startup){request.node, request.library, any_text(seed),
 						   request.options, request.entry};
 		startups[i].duration_ns = any_time(seed);
 		envs[i].address = any_address(seed);
@@ -132,7 +132,7 @@ static struct observation any_observation(uint64_t *seed)
 		any.recovery = any_state(seed);
 		break;
 	case OBSERVED_AGENT_FILE:
-		any.file.record = any_address(seed);
+		any.file.node = any_address(seed);
 		break;
 	case OBSERVED_GAP:
 		any.gap.reason = random_below(seed, GAP_UNSUPPORTED + 2);

@@ -129,8 +129,8 @@ static void file_has_the_ids_of_its_startup(void **state)
 
 	see_dispose(s, 0xe1);
 	see(s, AGENT_FILE, .file = {agent, "/p", "00ff", "deleted", "attach", "T", "1.0", "Main"});
-	see(s, AGENT_FILE, .file.record = command);
-	see(s, AGENT_FILE, .file.record = 0x123);
+	see(s, AGENT_FILE, .file.node = command);
+	see(s, AGENT_FILE, .file.node = 0x123);
 	file = event_at(s, agent_file, 0);
 	assert_number(file->agentId, 1);
 	assert_number(file->libraryId, 2);
@@ -146,15 +146,15 @@ static void file_has_the_ids_of_its_startup(void **state)
 	assert_number(event_at(s, agent_file, 2)->libraryId, 0);
 }
 
-static void file_belongs_to_the_latest_startup_with_its_record(void **state)
+static void file_belongs_to_the_latest_startup_with_its_node(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_whole_attach(s, library_a, 0xe1, -1);
+	uint64_t node = see_whole_attach(s, library_a, 0xe1, -1);
 
-	see(s, AGENT_FILE, .file.record = record);
-	see(s, STARTUP_CALL, .frame = 1, .startup = {record, library_b, ENTRY_ON_ATTACH});
+	see(s, AGENT_FILE, .file.node = node);
+	see(s, STARTUP_CALL, .frame = 1, .startup = {node, library_b, ENTRY_ON_ATTACH});
 	see_return(s, 1, 0);
-	see(s, AGENT_FILE, .file.record = record);
+	see(s, AGENT_FILE, .file.node = node);
 	assert_number(event_at(s, agent_file, 0)->agentId, 1);
 	assert_number(event_at(s, agent_file, 1)->agentId, 0);
 	assert_number(event_at(s, agent_file, 1)->libraryId, 2);
@@ -172,7 +172,7 @@ int main(void)
 		script_test(gap_names_its_jvm_unless_it_is_the_hosts),
 		script_test(error_of_a_sink_is_returned_and_leaves_the_model_whole),
 		script_test(file_has_the_ids_of_its_startup),
-		script_test(file_belongs_to_the_latest_startup_with_its_record),
+		script_test(file_belongs_to_the_latest_startup_with_its_node),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

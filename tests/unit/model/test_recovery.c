@@ -12,16 +12,16 @@ static void recover(struct script *s, const struct recovered_startup *startups,
 	see(s, RECOVERY, .recovery = {startups, startup_count, envs, env_count});
 }
 
-static struct recovered_startup native(uint64_t record, struct library_ref library)
+static struct recovered_startup native(uint64_t node, struct library_ref library)
 {
-	return (struct recovered_startup){record,	   library, NULL,   "o",
-					  ENTRY_ON_ATTACH, UNKNOWN, UNKNOWN};
+	return (struct recovered_startup){node,	   library, NULL, "o", ENTRY_ON_ATTACH,
+					  UNKNOWN, UNKNOWN};
 }
 
-static struct recovered_startup java(uint64_t record, const char *jar)
+static struct recovered_startup java(uint64_t node, const char *jar)
 {
-	return (struct recovered_startup){
-		record, library_instrument, jar, "k=v", ENTRY_ON_LOAD, 700, 30};
+	return (struct recovered_startup){node, library_instrument, jar, "k=v", ENTRY_ON_LOAD, 700,
+					  30};
 }
 
 static struct recovered_env owned(uint64_t address, uint64_t owner)
@@ -53,7 +53,7 @@ static void startups_and_envs_belong_to_a_java_agent_or_a_library(void **state)
 	assert_owner(model_owner_of_env(s->model, 0xe3), 0, 0);
 }
 
-static void each_java_record_is_a_recovered_instance(void **state)
+static void each_java_node_is_a_recovered_instance(void **state)
 {
 	struct script *s = *state;
 	const struct java_agent_event *agent;
@@ -101,7 +101,7 @@ static void recovered_jvm_onload_gets_neither_lookup_nor_unload(void **state)
 {
 	struct script *s = *state;
 
-	recover(s, STARTUPS({.record = 1, .library = library_a, .entry = ENTRY_JVM_ON_LOAD}), NONE);
+	recover(s, STARTUPS({.node = 1, .library = library_a, .entry = ENTRY_JVM_ON_LOAD}), NONE);
 	script_finish(s);
 	assert_number(event_at(s, agent_library, 0)->lookupOrder, 0);
 	assert_number(event_at(s, agent_library, 0)->unloadRegistered, false);
@@ -126,22 +126,22 @@ static void second_recovery_adds_only_what_is_new(void **state)
 static void recovery_skips_what_was_observed(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_whole_attach(s, library_a, 0, 0);
+	uint64_t node = see_whole_attach(s, library_a, 0, 0);
 
 	see_create(s, 0xe1);
-	recover(s, STARTUPS(native(record, library_a)), ENVS(owned(0xe1, record)));
+	recover(s, STARTUPS(native(node, library_a)), ENVS(owned(0xe1, node)));
 	script_finish(s);
 	assert_event_order(s, "AgentStartup EnvCreate AgentLibrary");
 	assert_number(event_at(s, agent_library, 0)->startups, 1);
 	assert_text(event_at(s, agent_library, 0)->evidence, "observed");
 }
 
-static void record_of_a_failed_attach_can_be_recovered_as_another_startup(void **state)
+static void node_of_a_failed_attach_can_be_recovered_as_another_startup(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_whole_attach(s, library_a, 0, -1);
+	uint64_t node = see_whole_attach(s, library_a, 0, -1);
 
-	recover(s, STARTUPS(java(record, "a.jar")), NONE);
+	recover(s, STARTUPS(java(node, "a.jar")), NONE);
 	script_finish(s);
 	assert_int_equal(event_count(s, java_agent), 1);
 }
@@ -167,9 +167,9 @@ static void listed_library_is_one_however_its_path_is_spelled(void **state)
 	struct script *s = *state;
 	struct library_ref link_a = {library_a.handle, "/link/a.so", "a"};
 	struct library_ref link_b = {library_b.handle, "/link/b.so", "b"};
-	uint64_t record = see_whole_attach(s, link_b, 0, 0);
+	uint64_t node = see_whole_attach(s, link_b, 0, 0);
 
-	recover(s, STARTUPS(native(1, library_a), native(2, library_b), native(record, library_b)),
+	recover(s, STARTUPS(native(1, library_a), native(2, library_b), native(node, library_b)),
 		NONE);
 	see_whole_attach(s, link_a, 0, 0);
 	script_finish(s);
@@ -194,9 +194,9 @@ static void new_owner_adopts_a_known_env_that_has_no_agent(void **state)
 static void env_of_an_observed_instance_infers_no_other(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_whole_attach(s, library_a, 0xe1, 0);
+	uint64_t node = see_whole_attach(s, library_a, 0xe1, 0);
 
-	recover(s, STARTUPS(native(1, library_a), native(record, library_a)), ENVS(owned(0xe1, 1)));
+	recover(s, STARTUPS(native(1, library_a), native(node, library_a)), ENVS(owned(0xe1, 1)));
 	script_finish(s);
 	assert_int_equal(event_count(s, native_agent), 1);
 	assert_text(event_at(s, native_agent, 0)->evidence, "observed");
@@ -205,10 +205,10 @@ static void env_of_an_observed_instance_infers_no_other(void **state)
 static void recovered_startups_come_first_in_the_lookup_order(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_whole_attach(s, library_b, 0, 0);
+	uint64_t node = see_whole_attach(s, library_b, 0, 0);
 
 	see_whole_attach(s, library_c, 0, 0);
-	recover(s, STARTUPS(native(1, library_a), native(record, library_b), native(2, library_a)),
+	recover(s, STARTUPS(native(1, library_a), native(node, library_b), native(2, library_a)),
 		NONE);
 	script_finish(s);
 	assert_number(event_at(s, agent_library, 0)->lookupOrder, 2);
@@ -283,15 +283,15 @@ static void startup_whose_end_was_lost_is_confirmed_not_doubled(void **state)
 	assert_number(event_at(s, agent_library, 0)->lookupOrder, 1);
 }
 
-static void record_and_env_reused_during_a_loss_are_another_agents(void **state)
+static void node_and_env_reused_during_a_loss_are_another_agents(void **state)
 {
 	struct script *s = *state;
-	uint64_t record = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "failed.jar=k=v");
+	uint64_t node = see_startup(s, ENTRY_ON_ATTACH, library_instrument, "failed.jar=k=v");
 	int64_t disposed;
 
 	see_create(s, 0xe1);
 	see_gap(s, GAP_RING_OVERFLOW);
-	recover(s, STARTUPS(java(record, "b.jar")), ENVS(owned(0xe1, record)));
+	recover(s, STARTUPS(java(node, "b.jar")), ENVS(owned(0xe1, node)));
 	disposed = see_dispose(s, 0xe1);
 	assert_text(event_at(s, java_agent, 0)->name, "failed.jar");
 	assert_unset(event_at(s, java_agent, 0)->disposalTime);
@@ -333,7 +333,7 @@ static void file_has_the_ids_of_a_recovered_startup(void **state)
 	recover(s, STARTUPS(java(1, "a.jar"), native(2, library_a), native(3, library_b)),
 		ENVS(owned(0xe1, 2)));
 	for (int i = 0; i < 3; i++) {
-		see(s, AGENT_FILE, .file.record = i + 1);
+		see(s, AGENT_FILE, .file.node = i + 1);
 		assert_number(event_at(s, agent_file, i)->agentId, i < 2 ? i + 1 : 0);
 		assert_number(event_at(s, agent_file, i)->libraryId, i + 1);
 	}
@@ -343,12 +343,12 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		script_test(startups_and_envs_belong_to_a_java_agent_or_a_library),
-		script_test(each_java_record_is_a_recovered_instance),
+		script_test(each_java_node_is_a_recovered_instance),
 		script_test(native_library_is_one_inferred_instance_if_it_owns_an_env),
 		script_test(recovered_jvm_onload_gets_neither_lookup_nor_unload),
 		script_test(second_recovery_adds_only_what_is_new),
 		script_test(recovery_skips_what_was_observed),
-		script_test(record_of_a_failed_attach_can_be_recovered_as_another_startup),
+		script_test(node_of_a_failed_attach_can_be_recovered_as_another_startup),
 		script_test(recovered_agent_that_is_commanded_again_is_still_one),
 		script_test(listed_library_is_one_however_its_path_is_spelled),
 		script_test(new_owner_adopts_a_known_env_that_has_no_agent),
@@ -358,7 +358,7 @@ int main(void)
 		script_test(attach_that_is_recovered_before_it_is_observed_is_not_doubled),
 		script_test(env_disposed_while_memory_was_read_stays_disposed),
 		script_test(startup_whose_end_was_lost_is_confirmed_not_doubled),
-		script_test(record_and_env_reused_during_a_loss_are_another_agents),
+		script_test(node_and_env_reused_during_a_loss_are_another_agents),
 		script_test(only_an_env_older_than_watching_infers_a_second_instance),
 		script_test(vminit_of_a_recovered_agent_is_its_own),
 		script_test(file_has_the_ids_of_a_recovered_startup),

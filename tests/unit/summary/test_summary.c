@@ -25,7 +25,7 @@ static void ten_attaches_read_as_one_agent_and_nine_commands(void **state)
 		"  warning    dynamic-agent:");
 }
 
-static void the_bill_has_the_columns_that_have_data(void **state)
+static void the_activity_has_the_columns_that_have_data(void **state)
 {
 	struct story *s = *state;
 
@@ -311,7 +311,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		story_test(ten_attaches_read_as_one_agent_and_nine_commands),
-		story_test(the_bill_has_the_columns_that_have_data),
+		story_test(the_activity_has_the_columns_that_have_data),
 		story_test(a_count_of_part_of_the_time_is_marked),
 		story_test(no_agents_is_said_only_when_it_is_known),
 		story_test(what_is_no_agent_is_kept_apart),

@@ -127,7 +127,7 @@ static void walk_from(struct walk *walk, uint64_t head, int (*follow)(struct wal
 		follow(walk, read_static(walk->target, head, &node) == 0 ? node : 1);
 }
 
-/* Envs come first, as the JVM adds an attached agent's record after that agent made its env. */
+/* Envs come first, as the JVM adds an attached agent's node after that agent made its env. */
 static void walk_lists(struct walk *walk, const struct list_heads *heads)
 {
 	walk_from(walk, heads->envs, walk_envs);
@@ -158,7 +158,7 @@ static bool walk_until_agreed(struct walk *walk, const struct list_heads *heads)
 
 static void reverse_agents(struct walk *walk)
 {
-	struct agent_record *items = walk->agents.items;
+	struct agent_node *items = walk->agents.items;
 
 	for (size_t low = 0, high = walk->agents.count; low + 1 < high; low++) {
 		high--;
@@ -166,7 +166,7 @@ static void reverse_agents(struct walk *walk)
 	}
 }
 
-/* Before JDK 21 no record says that it was attached, but those of the arguments come first. */
+/* Before JDK 21 no node says that it was attached, but those of the arguments come first. */
 static void find_attached(struct walk *walk, size_t from_arguments)
 {
 	array_for_each(agent, &walk->agents)
@@ -220,11 +220,11 @@ static bool is_span(int64_t span_ns)
 }
 
 static struct recovered_startup describe_agent(struct owned_inspection *owned,
-					       const struct agent_record *agent, int64_t origin_ns)
+					       const struct agent_node *agent, int64_t origin_ns)
 {
 	char *options = keep_copy(owned, agent->options);
 	struct recovered_startup startup = {
-		.record = agent->address,
+		.node = agent->address,
 		.library = {.handle = agent->handle,
 			    .path = agent->is_static ? NULL
 						     : keep_copy(owned, agent->library->path),
@@ -238,7 +238,7 @@ static struct recovered_startup describe_agent(struct owned_inspection *owned,
 		.duration_ns = is_span(agent->duration_ns) ? agent->duration_ns : UNKNOWN,
 	};
 
-	/* As it learns the JPLISAgent, the JVM splits "JAR=OPTIONS" and names the record by the
+	/* As it learns the JPLISAgent, the JVM splits "JAR=OPTIONS" and names the node by the
 	 * jar. */
 	if (agent->jplis)
 		startup.jar = keep_copy(owned, agent->name);
@@ -299,7 +299,7 @@ static void read_lists(const struct inspection_plan *plan, const struct inspecti
 
 	if (!heads.agents || !heads.envs)
 		scan_for_heads(plan, target, !arguments || arguments->has_xrun, &heads);
-	/* Without the arguments, these records would not tell start-up from attach. */
+	/* Without the arguments, these nodes would not tell start-up from attach. */
 	if (!arguments && layout->dynamic == NO_FIELD)
 		heads.agents = heads.xrun = 0;
 

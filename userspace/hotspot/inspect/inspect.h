@@ -1,4 +1,4 @@
-/* Reads a running JVM's arguments, agent records and envs from its memory, without stopping it. */
+/* Reads a running JVM's arguments, agent list and envs from its memory, without stopping it. */
 #pragma once
 
 #include "host/maps.h"

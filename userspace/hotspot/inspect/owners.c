@@ -9,7 +9,7 @@ struct jplis_environment {
 	uint64_t env, agent;
 };
 
-/* Each native agent library with its first record, in order of device and inode. */
+/* Each native agent library with its first node, in order of device and inode. */
 struct native_libraries {
 	struct env_owner *items;
 	size_t count, capacity;
@@ -103,8 +103,8 @@ static int list_native_libraries(const struct walk *walk, struct native_librarie
 	return 0;
 }
 
-static const struct agent_record *native_agent_in(const struct native_libraries *libraries,
-						  const struct mapping *library)
+static const struct agent_node *native_agent_in(const struct native_libraries *libraries,
+						const struct mapping *library)
 {
 	const struct env_owner key = {.library = library};
 	const struct env_owner *found = library && libraries->count
@@ -128,7 +128,7 @@ static struct env_owner native_owner(const struct walk *walk,
 	/* Storage may point at any data, so it counts only in the library of an agent. */
 	library = env->storage ? maps_find(walk->target->maps, env->storage) : NULL;
 
-	const struct agent_record *agent = native_agent_in(libraries, library);
+	const struct agent_node *agent = native_agent_in(libraries, library);
 
 	return (struct env_owner){agent, agent ? library : NULL};
 }
@@ -156,7 +156,7 @@ static void note_jfr_env(const struct walk *walk, struct env_owner *owners)
 }
 
 static void give_envs(const struct walk *walk, const uint64_t *jplis_of_env, uint64_t jplis,
-		      const struct agent_record *agent, struct env_owner *owners)
+		      const struct agent_node *agent, struct env_owner *owners)
 {
 	for (size_t i = 0; jplis && i < walk->envs.count; i++)
 		if (jplis_of_env[i] == jplis)
@@ -164,18 +164,18 @@ static void give_envs(const struct walk *walk, const uint64_t *jplis_of_env, uin
 }
 
 /*
- * Before JDK 21 a record does not name its JPLISAgent, but each made one, in order. A failed attach
- * or a Launcher-Agent-Class makes one without a record: then only those of start-up are certain.
+ * Before JDK 21 a node does not name its JPLISAgent, but each made one, in order. A failed attach
+ * or a Launcher-Agent-Class makes one without a node: then only those of start-up are certain.
  */
 static void pair_in_order(const struct walk *walk, const uint64_t *jplis_of_env,
 			  const struct address_list *jplis_agents, struct env_owner *owners)
 {
-	size_t records = 0, next = 0;
+	size_t nodes = 0, next = 0;
 
 	array_for_each(agent, &walk->agents)
-		records += agent->is_java;
+		nodes += agent->is_java;
 
-	bool all = records == jplis_agents->count && !walk->agent_error && !walk->env_error;
+	bool all = nodes == jplis_agents->count && !walk->agent_error && !walk->env_error;
 
 	array_for_each(agent, &walk->agents)
 		if (agent->is_java && next < jplis_agents->count &&

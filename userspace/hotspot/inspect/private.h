@@ -3,8 +3,8 @@
 
 #include "hotspot/inspect/inspect.h"
 
-/* A profiler that is commanded by attaching adds a record each time, for the JVM's whole life. */
-#define AGENT_RECORD_LIMIT 65536
+/* A profiler that is commanded by attaching adds a node each time, for the JVM's whole life. */
+#define AGENT_NODE_LIMIT 65536
 #define ENV_LIMIT 16384
 /* For all the names and options of one walk. */
 #define WALK_TEXT_LIMIT (16 << 20)
@@ -25,7 +25,7 @@ struct inspection_plan {
 	uint64_t bss, bss_size, extent;
 };
 
-struct agent_record {
+struct agent_node {
 	uint64_t address, handle, jplis;
 	char *name, *options; /* `options` may be NULL */
 	const struct mapping *library;
@@ -44,7 +44,7 @@ struct live_env {
 struct walk {
 	const struct inspection_plan *plan;
 	const struct inspection_target *target;
-	ARRAY(struct agent_record) agents;
+	ARRAY(struct agent_node) agents;
 	ARRAY(struct live_env) envs; /* the live ones */
 	size_t agent_nodes, env_nodes, text_size;
 	int agent_error, env_error;
@@ -62,7 +62,7 @@ void scan_for_heads(const struct inspection_plan *plan, const struct inspection_
 		    bool has_xrun, struct list_heads *heads);
 
 struct env_owner {
-	const struct agent_record *agent;
+	const struct agent_node *agent;
 	const struct mapping *library;
 };
 

@@ -5,7 +5,7 @@
 #define LOWEST_POINTER 0x10000
 #define HIGHEST_POINTER (1ULL << 47)
 /* Bounds the nodes that all the tries may read. */
-#define NODE_BUDGET (2 * AGENT_RECORD_LIMIT)
+#define NODE_BUDGET (2 * AGENT_NODE_LIMIT)
 
 struct scan {
 	const struct inspection_plan *plan;
@@ -60,9 +60,9 @@ static bool heads_agents(struct scan *scan, size_t index, bool paired)
 	scan->budget -= walk.agent_nodes;
 	if (error)
 		return false;
-	/* Without a library, too little is left to tell a record from other memory. */
-	array_for_each(record, &walk.agents)
-		if (!record->library)
+	/* Without a library, too little is left to tell a node from other memory. */
+	array_for_each(node, &walk.agents)
+		if (!node->library)
 			return false;
 	return !paired ||
 	       (index + 1 < scan->count &&

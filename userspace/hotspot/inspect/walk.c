@@ -1,4 +1,4 @@
-/* Walks the list of agent records and the list of envs, and validates each node. */
+/* Walks the list of agents and the list of envs, and validates each node. */
 #include "event/instrument.h"
 #include "host/loader.h"
 #include "hotspot/inspect/private.h"
@@ -74,10 +74,10 @@ static int read_text(struct walk *walk, uint64_t address, char **ret)
 	return *ret ? 0 : -ENOMEM;
 }
 
-static void agent_record_deinit(struct agent_record *record)
+static void agent_node_deinit(struct agent_node *agent)
 {
-	free(record->name);
-	free(record->options);
+	free(agent->name);
+	free(agent->options);
 }
 
 /* Padding holds garbage, so each flag is read as one byte. */
@@ -93,25 +93,25 @@ static bool flags_are_sound(const struct agent_layout *layout, struct cursor *no
 }
 
 /* The handle is NULL until the JVM, as it starts, gets to that agent. */
-static int find_library(const struct walk *walk, struct agent_record *record)
+static int find_library(const struct walk *walk, struct agent_node *agent)
 {
-	const struct agent_record *previous =
+	const struct agent_node *previous =
 		walk->agents.count ? &walk->agents.items[walk->agents.count - 1] : NULL;
 
-	if (!record->handle)
+	if (!agent->handle)
 		return 0;
-	if (previous && previous->handle == record->handle) {
-		record->library = previous->library;
+	if (previous && previous->handle == agent->handle) {
+		agent->library = previous->library;
 		return 0;
 	}
-	return loader_find_mapping(walk->target->memory, walk->target->maps, record->handle,
-				   &record->library);
+	return loader_find_mapping(walk->target->memory, walk->target->maps, agent->handle,
+				   &agent->library);
 }
 
-static struct agent_record decode_agent(const struct agent_layout *layout, uint64_t address,
-					struct cursor *node)
+static struct agent_node decode_agent(const struct agent_layout *layout, uint64_t address,
+				      struct cursor *node)
 {
-	return (struct agent_record){
+	return (struct agent_node){
 		.address = address,
 		.handle = field(node, layout->handle, 8),
 		.jplis = field(node, layout->jplis, 8),
@@ -124,7 +124,7 @@ static struct agent_record decode_agent(const struct agent_layout *layout, uint6
 	};
 }
 
-/* Appends the record at `*address`, and moves that on to the next. */
+/* Appends the node at `*address`, and moves that on to the next. */
 static int read_agent(struct walk *walk, uint64_t *address)
 {
 	const struct agent_layout *layout = &walk->plan->facts.release->agent;
@@ -135,36 +135,36 @@ static int read_agent(struct walk *walk, uint64_t *address)
 	if (error)
 		return error;
 
-	_cleanup_(agent_record_deinit) struct agent_record record =
+	_cleanup_(agent_node_deinit) struct agent_node agent =
 		decode_agent(layout, *address, &node);
 	uint64_t name = field(&node, layout->name, 8), options = field(&node, layout->options, 8);
 
 	*address = field(&node, layout->next, 8);
 	if (!flags_are_sound(layout, &node) || !name || node.failed)
 		return -EBADMSG;
-	error = find_library(walk, &record) ?: read_text(walk, name, &record.name);
+	error = find_library(walk, &agent) ?: read_text(walk, name, &agent.name);
 	if (!error && options)
-		error = read_text(walk, options, &record.options);
-	if (error || !*record.name)
+		error = read_text(walk, options, &agent.options);
+	if (error || !*agent.name)
 		return error ?: -EBADMSG;
-	record.is_java =
-		record.jplis ||
-		library_is_instrument(record.name, record.library ? record.library->path : NULL);
+	agent.is_java =
+		agent.jplis ||
+		library_is_instrument(agent.name, agent.library ? agent.library->path : NULL);
 
-	const uint64_t parts[] = {record.address, record.handle, record.jplis, record.entry};
+	const uint64_t parts[] = {agent.address, agent.handle, agent.jplis, agent.entry};
 
 	walk->fingerprint = hash_bytes(walk->fingerprint, parts, sizeof(parts));
 	walk->agent_nodes++;
-	error = array_push(&walk->agents, record);
+	error = array_push(&walk->agents, agent);
 	if (!error)
-		record = (struct agent_record){0};
+		agent = (struct agent_node){0};
 	return error;
 }
 
 static void drop_agents_from(struct walk *walk, size_t count)
 {
 	while (walk->agents.count > count)
-		agent_record_deinit(&walk->agents.items[--walk->agents.count]);
+		agent_node_deinit(&walk->agents.items[--walk->agents.count]);
 }
 
 int walk_agents(struct walk *walk, uint64_t node)
@@ -176,7 +176,7 @@ int walk_agents(struct walk *walk, uint64_t node)
 	while (!error && node) {
 		if (closes_cycle(&guard, node))
 			error = -ELOOP;
-		else if (walk->agent_nodes >= AGENT_RECORD_LIMIT)
+		else if (walk->agent_nodes >= AGENT_NODE_LIMIT)
 			error = -E2BIG;
 		else
 			error = read_agent(walk, &node);

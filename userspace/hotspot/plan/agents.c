@@ -103,21 +103,21 @@ static int plan_envs(struct planner *planner, struct reason *reason)
 }
 
 /* Where JvmtiAgent::name() exists, the field that it loads checks our row for this release. */
-static int plan_agent_record(struct planner *planner, struct reason *reason)
+static int plan_agent_node(struct planner *planner, struct reason *reason)
 {
 	_cleanup_(function_deinit) struct function getter = {0};
 	struct libjvm *libjvm = planner->locator.libjvm;
-	const struct agent_layout *record = &libjvm->facts.release->agent;
+	const struct agent_layout *node = &libjvm->facts.release->agent;
 	struct elf_symbol symbol;
 
-	planner->plan->layout.agent_name = record->name;
-	planner->plan->layout.agent_options = record->options;
+	planner->plan->layout.agent_name = node->name;
+	planner->plan->layout.agent_options = node->options;
 	if (elf_file_symbol(libjvm->elf, "_ZNK10JvmtiAgent4nameEv", &symbol) != 0 ||
 	    function_decode(libjvm->elf, symbol.address, &getter) != 0)
 		return 0;
 	array_for_each(instruction, &getter.instructions)
 		if (instruction->kind == INSTRUCTION_LOAD &&
-		    instruction->displacement == record->name)
+		    instruction->displacement == node->name)
 			return 0;
 	return reason_set(reason, -EPROTO, "JDK %d keeps its agents in a layout that is not known",
 			  libjvm->facts.major);
@@ -129,6 +129,6 @@ int plan_agents(struct planner *planner, struct reason *reason)
 	if (!planner->plan->layout.main_vm)
 		return reason_set(reason, -ENOENT, "its JavaVM was not found");
 	plan_libraries(planner);
-	return plan_agent_record(planner, reason)
+	return plan_agent_node(planner, reason)
 		       ?: plan_entry_points(planner, reason) ?: plan_envs(planner, reason);
 }

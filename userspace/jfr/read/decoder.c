@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "event/memo.h"
+#include "event/text_cache.h"
 #include "event/value.h"
 #include "jfr/read/limits.h"
 
@@ -26,12 +26,12 @@ void jfr_decoder_init(struct jfr_decoder *decoder, const struct jfr_header *head
 {
 	*decoder = (struct jfr_decoder){
 		.header = header, .pools = pools, .cache.block_size = CACHE_SIZE, .generation = 1};
-	memo_lend_arena(&decoder->cache);
+	text_cache_lend_arena(&decoder->cache);
 }
 
 void jfr_decoder_deinit(struct jfr_decoder *decoder)
 {
-	memo_lend_arena(NULL);
+	text_cache_lend_arena(NULL);
 	arena_deinit(&decoder->event);
 	arena_deinit(&decoder->cache);
 }
@@ -68,7 +68,7 @@ static int decode_constant(struct jfr_decoder *decoder, const struct jfr_class *
 	if (error)
 		return error;
 	if (ret->kind == JVMSNOOP_STRUCT)
-		memo_mark_shared(ret->items);
+		text_cache_allow(ret->items);
 	*decoded = (struct jfr_decoded){*ret, decoder->expanded - expanded_before,
 					decoder->deepest - depth};
 	decoder->arena = outer_arena;
@@ -134,7 +134,7 @@ static int allocate_items(struct jfr_decoder *decoder, size_t count, int depth,
 
 	if (error)
 		return error;
-	*ret = memo_alloc_items(decoder->arena, count);
+	*ret = text_cache_alloc_items(decoder->arena, count);
 	return *ret ? 0 : -ENOMEM;
 }
 

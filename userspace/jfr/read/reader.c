@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "event/gate.h"
+#include "event/ordering.h"
 #include "jfr/read/events.h"
 #include "jfr/read/source.h"
 #include "util/cleanup.h"
@@ -22,14 +22,14 @@
 struct reading {
 	const char *name;
 	struct chain *chain;
-	struct gate *gate;
+	struct ordering *ordering;
 	bool may_be_other; /* an archive's member whose name does not promise a recording */
 
 	pthread_mutex_t source_lock;
 	struct jfr_source source;
 	bool begun; /* the stages have heard of it */
 
-	/* Changed only by the lane whose turn it is. */
+	/* Changed only by the task whose turn it is. */
 	struct jfr_tally tally;
 	struct reason first_fault, last_fault;
 };
@@ -45,7 +45,7 @@ static void note_fault(struct reading *reading, const char *place, const char *t
 
 /* One chunk on its way through a thread. */
 struct job {
-	struct lane lane;
+	struct task task;
 	struct jfr_chunk chunk;
 	struct jfr_events events;
 	uint64_t number;
@@ -57,7 +57,7 @@ struct job {
 /* Under the source's lock, so that turns and `open` calls come in the order of the file. */
 static void start_job(struct reading *reading, struct job *job)
 {
-	job->found = gate_error(reading->gate)
+	job->found = ordering_error(reading->ordering)
 			     ? 0
 			     : jfr_source_next(&reading->source, &job->chunk, &job->reason);
 	job->number = reading->source.chunk_count;
@@ -65,12 +65,12 @@ static void start_job(struct reading *reading, struct job *job)
 	job->error = 0;
 	if (job->found > 0 && !take_value(reading->begun, true))
 		job->error = chain_begin_input(reading->chain, reading->name);
-	lane_enter(&job->lane, reading->gate);
+	task_enter(&job->task, reading->ordering);
 	if (job->found <= 0 || job->error)
 		return;
-	lane_lock(&job->lane);
+	task_lock(&job->task);
 	job->error = jfr_events_init(&job->events, &job->chunk, reading->chain->first);
-	lane_unlock(&job->lane);
+	task_unlock(&job->task);
 }
 
 static void report_job(struct reading *reading, const struct job *job)
@@ -91,18 +91,18 @@ static void finish_job(struct reading *reading, struct job *job)
 	bool readable = job->events.metadata;
 	int error = 0;
 
-	lane_await_turn(&job->lane, job->error);
+	task_await_turn(&job->task, job->error);
 	jfr_events_deinit(&job->events);
-	if (readable && !gate_error(reading->gate)) {
+	if (readable && !ordering_error(reading->ordering)) {
 		reading->tally.chunks++;
-		lane_lock(&job->lane);
+		task_lock(&job->task);
 		error = chain_end_chunk(reading->chain) ?: chain_idle(reading->chain);
-		lane_unlock(&job->lane);
+		task_unlock(&job->task);
 	}
-	if (!gate_error(reading->gate))
+	if (!ordering_error(reading->ordering))
 		report_job(reading, job);
-	lane_await_turn(&job->lane, error);
-	lane_leave(&job->lane);
+	task_await_turn(&job->task, error);
+	task_leave(&job->task);
 }
 
 static void *work(void *argument)
@@ -150,8 +150,8 @@ static int read_recording(struct reading *reading, unsigned threads, struct jfr_
 			    faults - MAX_LOGGED_FAULTS);
 	tally->chunks += reading->tally.chunks;
 	tally->faults += faults;
-	if (gate_error(reading->gate) || !reading->begun)
-		return gate_error(reading->gate);
+	if (ordering_error(reading->ordering) || !reading->begun)
+		return ordering_error(reading->ordering);
 	return chain_end_input(reading->chain, faults ? reading->first_fault.text : NULL);
 }
 
@@ -203,7 +203,7 @@ int jfr_read(int fd, const char *name, unsigned threads, struct chain *chain,
 	off_t start = lseek(fd, 0, SEEK_CUR);
 	struct reason reason;
 	struct stat status;
-	int error = gate_get(chain, &reading.gate);
+	int error = ordering_get(chain, &reading.ordering);
 
 	if (error)
 		return error;

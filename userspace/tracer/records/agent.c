@@ -19,7 +19,7 @@ static const char *const entry_symbols[] = {
 
 struct search {
 	uint32_t thread;
-	uint64_t record, handle;
+	uint64_t node, handle;
 	int64_t start_ns;
 	char *name, *options, *symbol, *path, *error;
 	bool tries_program, has_result, is_found, is_off_listener;
@@ -97,7 +97,7 @@ static bool request_of(const struct search *search, struct startup_request *ret)
 	for (size_t entry = 0; search->symbol && entry < ARRAY_SIZE(entry_symbols); entry++) {
 		if (text_after(search->symbol, entry_symbols[entry])) {
 			*ret = (struct startup_request){
-				search->record,	 library_of(search, entry_symbols[entry]),
+				search->node,	 library_of(search, entry_symbols[entry]),
 				entry,		 search->symbol,
 				search->options, search->is_off_listener};
 			return true;
@@ -141,12 +141,12 @@ void agent_on_find_function(struct agent_calls *calls, struct incoming *incoming
 	const struct find_function_payload *find = &incoming->record->find_function;
 	struct search *search = search_of(calls, incoming);
 
-	if (search && search->record != find->agent)
+	if (search && search->node != find->agent)
 		search_end(calls, take_ptr(search), incoming->time_ns);
 	search = search ?: search_begin(calls, incoming);
 	if (!search)
 		return;
-	search->record = find->agent;
+	search->node = find->agent;
 	search->tries_program = find->tries_program;
 	search->is_off_listener = attach_is_off_listener(calls->jvm, find->is_named_listener);
 	search->has_result = search->is_found = false;

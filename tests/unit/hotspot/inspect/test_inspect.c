@@ -210,7 +210,7 @@ static void jdk_21_is_turned_oldest_first_and_names_its_jplis_agents(void **stat
 
 	const struct recovered_state *found = expect(INSPECTION_OK, "");
 
-	assert_int_equal(found->startups[0].record, first);
+	assert_int_equal(found->startups[0].node, first);
 	assert_string_equal(found->startups[0].library.name, "instrument");
 	assert_string_equal(found->startups[0].jar, "a.jar");
 	assert_int_equal(found->startups[1].entry, ENTRY_ON_ATTACH);
@@ -336,12 +336,12 @@ static void lists_and_texts_are_bounded(void **state)
 	memset(endless, 'x', sizeof(endless) - 1);
 	set_arguments(endless, 100);
 	add_library("a", endless, jvm.handle_a);
-	for (int i = 0; i < AGENT_RECORD_LIMIT; i++)
+	for (int i = 0; i < AGENT_NODE_LIMIT; i++)
 		add_library("a", NULL, jvm.handle_a);
 
 	const struct recovered_state *found = expect(INSPECTION_PARTIAL, "agent list is too long");
 
-	assert_int_equal(found->startup_count, AGENT_RECORD_LIMIT);
+	assert_int_equal(found->startup_count, AGENT_NODE_LIMIT);
 	assert_string_equal(found->startups[0].options + OPTION_TEXT_LIMIT, TEXT_CUT_MARK);
 	assert_string_equal(jvm.result->description.arguments + ARGUMENTS_TEXT_LIMIT,
 			    TEXT_CUT_MARK);

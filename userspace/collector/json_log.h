@@ -7,6 +7,6 @@
  * `path` is a file to append to, "-" for standard output, or NULL for none. Only news is
  * written: no snapshot, and nothing that was resumed. Logs its errors.
  */
-int feed_stage_new(const char *path, struct jvmsnoop_stage **ret);
+int json_log_stage_new(const char *path, struct jvmsnoop_stage **ret);
 /* Opens the file anew, after it has been rotated. If that fails, the old one stays. */
-void feed_reopen(struct jvmsnoop_stage *stage);
+void json_log_reopen(struct jvmsnoop_stage *stage);

@@ -8,9 +8,9 @@
 
 #include "util/buffer.h"
 
-struct outlet;
+struct line_queue;
 
-struct outlet_options {
+struct line_queue_options {
 	const char *name; /* for messages; borrowed */
 	size_t limit;
 	/* Appends the line that stands in the place of dropped ones. It runs on another thread. */
@@ -18,12 +18,12 @@ struct outlet_options {
 };
 
 /* It writes to a duplicate of `fd`. */
-int outlet_new(const struct outlet_options *options, int fd, struct outlet **ret);
+int line_queue_new(const struct line_queue_options *options, int fd, struct line_queue **ret);
 /* Gives the reader a moment to take what is queued. */
-void outlet_free(struct outlet *outlet);
+void line_queue_free(struct line_queue *queue);
 
-void outlet_put(struct outlet *outlet, const struct buffer *line);
+void line_queue_put(struct line_queue *queue, const struct buffer *line);
 /* Starts writing what has been put. */
-void outlet_push(struct outlet *outlet);
+void line_queue_push(struct line_queue *queue);
 /* Later lines go to a duplicate of this descriptor. */
-int outlet_switch(struct outlet *outlet, int fd);
+int line_queue_switch(struct line_queue *queue, int fd);

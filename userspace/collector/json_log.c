@@ -1,0 +1,134 @@
+#include "collector/json_log.h"
+
+#include <fcntl.h>
+
+#include "collector/line_queue.h"
+#include "event/forward.h"
+#include "event/gap.h"
+#include "output/json.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/staged_file.h"
+#include "util/text.h"
+
+#define QUEUE_LIMIT (2 << 20)
+
+struct json_log {
+	struct jvmsnoop_stage stage;
+	char *path; /* NULL unless it writes to a file */
+
+	struct line_queue *queue;
+	struct buffer line;
+};
+
+static struct json_log *json_log_of(struct jvmsnoop_stage *stage)
+{
+	return container_of(stage, struct json_log, stage);
+}
+
+static void describe_loss(struct buffer *out, int64_t count, int64_t since_ns)
+{
+	const struct gap gap = {GAP_OUTPUT_BLOCKED, MAX(clock_wall_ns() - since_ns, 0), count,
+				"these lines were not taken in time; the repository has them",
+				.scope = GAP_OF_ALL_JVMS};
+
+	json_append_event(out, &event_types[EVENT_gap],
+			  gap_to_event(&gap, since_ns, UNKNOWN, NULL).values);
+}
+
+static int json_log_take(struct forward_sink *sink, const struct jvmsnoop_value *values)
+{
+	struct json_log *log = json_log_of(sink->stage);
+
+	log->line.size = 0;
+	json_append_event(&log->line, sink->type, values);
+	line_queue_put(log->queue, &log->line);
+	return 0;
+}
+
+static int json_log_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+			 struct jvmsnoop_sink **ret)
+{
+	if (event_origin_of(type) != ORIGIN_NEWS)
+		return jvmsnoop_open(stage->next, type, ret);
+	return forward_sink_open(stage, type, json_log_take, sizeof(struct forward_sink), ret);
+}
+
+static int json_log_idle(struct jvmsnoop_stage *stage)
+{
+	line_queue_push(json_log_of(stage)->queue);
+	return 0;
+}
+
+static void json_log_free(struct jvmsnoop_stage *stage)
+{
+	struct json_log *log = json_log_of(stage);
+
+	line_queue_free(log->queue);
+	buffer_deinit(&log->line);
+	free(log->path);
+	free(log);
+}
+
+static int open_file(const char *path)
+{
+	struct reason reason;
+	_cleanup_close_ int directory_fd = staged_file_open_directory(path, 0, &reason);
+
+	if (directory_fd < 0)
+		return log_error(directory_fd, "cannot write %s: %s", path, reason.text);
+
+	int fd = openat(directory_fd, text_basename(path),
+			O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY |
+				O_CLOEXEC,
+			0600);
+
+	return fd < 0 ? log_error(-errno, "cannot write %s: %m", path) : fd;
+}
+
+static int open_line_queue(struct json_log *log, const char *path)
+{
+	bool is_file = !text_equals(path, "-");
+	_cleanup_close_ int fd = is_file ? open_file(path) : -1;
+
+	if (is_file && fd < 0)
+		return fd;
+
+	int error = text_replace(&log->path, is_file ? path : NULL);
+	const struct line_queue_options options = {log->path ?: "standard output", QUEUE_LIMIT,
+						   describe_loss};
+
+	error = error ?: line_queue_new(&options, is_file ? fd : STDOUT_FILENO, &log->queue);
+	if (error)
+		return log_error(error, "cannot write to %s: %s", options.name, strerror(-error));
+	log->stage.open = json_log_open;
+	log->stage.idle = json_log_idle;
+	return 0;
+}
+
+int json_log_stage_new(const char *path, struct jvmsnoop_stage **ret)
+{
+	struct json_log *log = malloc(sizeof(*log));
+
+	if (!log)
+		return log_error(-ENOMEM, "out of memory");
+	*log = (struct json_log){{.free = json_log_free, .flags = JVMSNOOP_STAGE_ORDERED}};
+
+	int error = path ? open_line_queue(log, path) : 0;
+
+	if (error)
+		json_log_free(&log->stage);
+	else
+		*ret = &log->stage;
+	return error;
+}
+
+void json_log_reopen(struct jvmsnoop_stage *stage)
+{
+	struct json_log *log = json_log_of(stage);
+	_cleanup_close_ int fd = log->path ? open_file(log->path) : -1;
+
+	if (fd >= 0 && line_queue_switch(log->queue, fd))
+		log_message("cannot open %s anew: %m", log->path);
+}
