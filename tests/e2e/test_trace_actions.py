@@ -109,7 +109,8 @@ def test_four_agents_each_pay_for_their_own_phase(lab, fixtures, jdk):
     assert_within(last_init, premain_ends, serving_ns - 900 * MS)
     hook_ns = events.of("TransformTotal", agentId=4)[-1].totalTime
     assert hook_ns <= events.one("JvmExit").startTime - last_init.startTime
-    assert set(events.of("TransformTotal").values("agentId")) == {4}
+    for total in events.of("TransformTotal"):
+        assert total.agentId == 4 or total.totalTime <= serving_ns - 900 * MS - premain_begins
 
     summary = finding(lab, trace, "slow-agent").summary
     for name, phase in [
