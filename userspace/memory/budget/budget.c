@@ -186,6 +186,7 @@ static struct probed_file *find_costliest(struct probed_jvm *jvm)
 static void disarm(const struct budget *budget, struct probed_jvm *jvm)
 {
 	struct probed_file *costliest = find_costliest(jvm), *file;
+	/* A sample alone misses the hits of threads that are off their CPU just then. */
 	double rate = (double)(jvm->balance.spent_ns - jvm->limit_set_spent_ns) /
 		      MAX(jvm->updated_ns - jvm->limit_set_ns, 1);
 
