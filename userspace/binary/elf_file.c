@@ -9,11 +9,6 @@
 /* libelf allocates per header, and a crafted file can claim millions. */
 #define HEADER_LIMIT 4096
 
-void address_list_deinit(struct address_list *list)
-{
-	array_deinit(list);
-}
-
 bool address_list_has(const struct address_list *list, uint64_t address)
 {
 	array_for_each(item, list)

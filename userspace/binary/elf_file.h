@@ -34,19 +34,11 @@ struct elf_code {
 	uint64_t end_offset, address_less_offset;
 };
 
-struct symbol_list {
-	struct elf_symbol *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(symbol_list, struct elf_symbol);
 
 /* A set of ELF addresses, in the order found. */
-struct address_list {
-	uint64_t *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(address_list, uint64_t);
 
-void symbol_list_deinit(struct symbol_list *list);
-void address_list_deinit(struct address_list *list);
 bool address_list_has(const struct address_list *list, uint64_t address);
 int address_list_add(struct address_list *list, uint64_t address);
 

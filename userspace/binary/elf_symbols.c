@@ -8,11 +8,6 @@
 #define KEY_LENGTH 12
 #define MATCH_LIMIT 4096
 
-void symbol_list_deinit(struct symbol_list *list)
-{
-	array_deinit(list);
-}
-
 static uint16_t key_of(const char *name)
 {
 	uint64_t words[2] = {0};
@@ -121,7 +116,7 @@ static int collect(const struct symbol_table *table, const char *name, size_t le
 
 static int find_one(const struct symbol_table *table, const char *name, struct elf_symbol *ret)
 {
-	_cleanup_(symbol_list_deinit) struct symbol_list list = {0};
+	_cleanup_array_ struct symbol_list list = {0};
 	int error = collect(table, name, strlen(name) + 1, &list);
 
 	if (error)

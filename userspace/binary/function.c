@@ -185,7 +185,7 @@ static int add_stubs(struct elf_file *file, const struct elf_section *stubs, uin
 
 int function_ways_to_import(struct elf_file *file, const char *name, struct address_list *list)
 {
-	_cleanup_(address_list_deinit) struct address_list slots = {0};
+	_cleanup_array_ struct address_list slots = {0};
 	int error = elf_file_slots_of(file, name, &slots);
 	struct elf_section stubs;
 

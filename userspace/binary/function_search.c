@@ -11,7 +11,7 @@
 int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
 			struct address_list *list)
 {
-	_cleanup_(symbol_list_deinit) struct symbol_list symbols = {0};
+	_cleanup_array_ struct symbol_list symbols = {0};
 	int error = elf_file_symbols(file, prefix, &symbols);
 
 	array_for_each(symbol, &symbols)
@@ -114,7 +114,7 @@ int functions_storing(struct elf_file *file, uint32_t immediate, struct address_
 
 static int add_users(struct elf_file *file, uint64_t string, struct address_list *list)
 {
-	_cleanup_(address_list_deinit) struct address_list places = {0};
+	_cleanup_array_ struct address_list places = {0};
 	int error =
 		address_list_add(&places, string) ?: elf_file_pointers_to(file, string, &places);
 

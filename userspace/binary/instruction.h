@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "util/array.h"
+
 #define INSTRUCTION_ARCHITECTURE "x86-64"
 #define INSTRUCTION_ELF_MACHINE EM_X86_64
 #define INSTRUCTION_BREAKPOINT 0xcc
@@ -43,10 +45,7 @@ struct instruction {
 	bool is_inert; /* it changes nothing but the flags */
 };
 
-struct instruction_list {
-	struct instruction *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(instruction_list, struct instruction);
 
 /* Appends the instructions in `bytes`. -EILSEQ, with those before it, at one that is unknown. */
 int instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,

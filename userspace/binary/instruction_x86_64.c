@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "binary/capstone_library.h"
-#include "util/array.h"
 
 static bool is_in_group(const cs_insn *decoded, uint8_t group)
 {

@@ -109,7 +109,7 @@ static int visit(struct ps *ps, pid_t pid)
 
 static int visit_all(struct ps *ps)
 {
-	_cleanup_(pid_list_deinit) struct pid_list others = {0};
+	_cleanup_array_ struct pid_list others = {0};
 	const struct targets *targets = &ps->targets;
 	int error = targets->pids.count && !targets->included.count ? 0 : process_list(&others);
 

@@ -22,11 +22,6 @@ enum stat_field {
 	STAT_START = 22,
 };
 
-void pid_list_deinit(struct pid_list *list)
-{
-	array_deinit(list);
-}
-
 bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
 	array_for_each(item, list)
@@ -124,7 +119,7 @@ static int read_status(int dir_fd, struct process *process)
 /* Once the first thread has exited, its directory shows no memory. Another thread's does. */
 static int switch_to_live_thread(struct process *process)
 {
-	_cleanup_(pid_list_deinit) struct pid_list threads = {0};
+	_cleanup_array_ struct pid_list threads = {0};
 
 	list_numbered(process->dir_fd, "task", &threads);
 	array_for_each(thread, &threads) {

@@ -19,12 +19,8 @@ struct process {
 
 #define PROCESS_NONE ((struct process){.dir_fd = -1})
 
-struct pid_list {
-	pid_t *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(pid_list, pid_t);
 
-void pid_list_deinit(struct pid_list *list);
 bool pid_list_has(const struct pid_list *list, pid_t pid);
 
 /* -ESRCH if there is none, or only its zombie. Given a thread's id, it opens the process. */

@@ -124,7 +124,7 @@ void targets_deinit(struct targets *targets)
 		target_cgroup_deinit(cgroup);
 	array_deinit(&targets->included);
 	array_deinit(&targets->excluded);
-	pid_list_deinit(&targets->pids);
+	array_deinit(&targets->pids);
 }
 
 bool targets_match(const struct targets *targets, const struct process *process)

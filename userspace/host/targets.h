@@ -9,10 +9,7 @@ struct target_cgroup {
 	int fd;	    /* its directory in the v2 hierarchy */
 };
 
-struct target_cgroups {
-	struct target_cgroup *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(target_cgroups, struct target_cgroup);
 
 struct targets {
 	struct pid_list pids;

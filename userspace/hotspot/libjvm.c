@@ -164,7 +164,7 @@ void libjvm_free(struct libjvm *libjvm)
 {
 	if (!libjvm)
 		return;
-	vmstructs_deinit(&libjvm->vmstructs);
+	array_deinit(&libjvm->vmstructs);
 	elf_file_free(libjvm->elf);
 	free(libjvm);
 }

@@ -69,7 +69,7 @@ static bool is_java_vm(struct elf_file *file, uint64_t address)
 /* JNI_GetCreatedJavaVMs is exported, and hands out the address of main_vm. */
 uint64_t locate_main_vm(struct locator *locator)
 {
-	_cleanup_(address_list_deinit) struct address_list named = {0};
+	_cleanup_array_ struct address_list named = {0};
 	struct elf_file *file = elf_of(locator);
 	struct elf_symbol symbol;
 
@@ -85,7 +85,7 @@ uint64_t locate_main_vm(struct locator *locator)
 static bool reaches(struct elf_file *file, uint64_t start, int depth, const char *import,
 		    uint64_t goal)
 {
-	_cleanup_(address_list_deinit) struct address_list seen = {0};
+	_cleanup_array_ struct address_list seen = {0};
 
 	address_list_add(&seen, start);
 	functions_reachable(file, depth, REACH_LIMIT, &seen);
@@ -100,7 +100,7 @@ static bool reaches(struct elf_file *file, uint64_t start, int depth, const char
 static int callees_reaching(struct locator *locator, enum hotspot_function caller, int depth,
 			    const char *import, uint64_t goal, struct address_list *list)
 {
-	_cleanup_(address_list_deinit) struct address_list callees = {0};
+	_cleanup_array_ struct address_list callees = {0};
 	int error = function_callees(elf_of(locator), locate_one(locator, caller), &callees);
 
 	if (callees.count > REACH_LIMIT)
@@ -139,7 +139,7 @@ static int search_shutdown(struct locator *locator, struct address_list *list)
 /* The callee that attaching and unloading share, and that gets to dlsym through one more. */
 static int search_find_function(struct locator *locator, struct address_list *list)
 {
-	_cleanup_(address_list_deinit) struct address_list attaching = {0}, unloading = {0};
+	_cleanup_array_ struct address_list attaching = {0}, unloading = {0};
 	int error = function_callees(elf_of(locator), locate_one(locator, HOTSPOT_ATTACH_AGENT),
 				     &attaching)
 			    ?: callees_reaching(locator, HOTSPOT_UNLOAD_AGENTS, 1, "dlsym", 0,
@@ -154,7 +154,7 @@ static int search_find_function(struct locator *locator, struct address_list *li
 /* Of the callees of attaching, the other one that has the lookup inlined. */
 static int search_find_builtin(struct locator *locator, struct address_list *list)
 {
-	_cleanup_(address_list_deinit) struct address_list users = {0};
+	_cleanup_array_ struct address_list users = {0};
 	uint64_t lookup = locate_one(locator, HOTSPOT_DLL_LOOKUP);
 	int error = callees_reaching(locator, HOTSPOT_ATTACH_AGENT, 1, NULL, lookup, &users);
 
@@ -203,7 +203,7 @@ static bool is_jvmti_table(struct elf_file *file, uint64_t table)
 /* An env's constructor names two tables: the plain one, and that of -XX:TraceJVMTI. */
 static const struct address_list *jvmti_tables(struct locator *locator)
 {
-	_cleanup_(address_list_deinit) struct address_list named = {0};
+	_cleanup_array_ struct address_list named = {0};
 
 	if (!locator->jvmti_tables.count)
 		function_data_named(elf_of(locator), locate_one(locator, HOTSPOT_ENV_CONSTRUCTOR),
@@ -396,7 +396,7 @@ const struct address_list *locate_all(struct locator *locator, enum hotspot_func
 	struct address_list *list = &locator->found[which];
 
 	if (!take_value(locator->searched[which], true) && find(locator, &rules[which], list))
-		address_list_deinit(list);
+		array_deinit(list);
 	return list;
 }
 
@@ -415,6 +415,6 @@ const char *hotspot_function_name(enum hotspot_function which)
 void locator_deinit(struct locator *locator)
 {
 	for (int i = 0; i < HOTSPOT_FUNCTION_COUNT; i++)
-		address_list_deinit(&locator->found[i]);
-	address_list_deinit(&locator->jvmti_tables);
+		array_deinit(&locator->found[i]);
+	array_deinit(&locator->jvmti_tables);
 }

@@ -18,7 +18,7 @@ enum {
 
 int vmstructs_read(struct elf_file *file, struct vmstructs *ret)
 {
-	_cleanup_(vmstructs_deinit) struct vmstructs table = {0};
+	_cleanup_array_ struct vmstructs table = {0};
 	struct elf_symbol symbol;
 	int error = elf_file_export(file, "gHotSpotVMStructs", &symbol);
 
@@ -39,11 +39,6 @@ int vmstructs_read(struct elf_file *file, struct vmstructs *ret)
 	}
 	*ret = take_value(table, (struct vmstructs){0});
 	return 0;
-}
-
-void vmstructs_deinit(struct vmstructs *table)
-{
-	array_deinit(table);
 }
 
 static uint64_t find_entry(const struct vmstructs *table, const char *type, const char *field)

@@ -8,13 +8,9 @@ struct vmstructs_entry {
 	uint64_t entry_address;
 };
 
-struct vmstructs {
-	struct vmstructs_entry *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(vmstructs, struct vmstructs_entry);
 
 int vmstructs_read(struct elf_file *file, struct vmstructs *ret);
-void vmstructs_deinit(struct vmstructs *table);
 
 /* The ELF address of a static field, or 0. */
 uint64_t vmstructs_address(const struct vmstructs *table, struct elf_file *file, const char *type,

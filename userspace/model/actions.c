@@ -111,12 +111,10 @@ static struct action_sum *sum_obtain(struct model *model, const struct agent_act
 		model->action_sums.count = 0;
 	}
 
-	struct action_sum *sum = array_append(&model->action_sums);
+	struct action_sum *sum = model_allocated(model, array_append(&model->action_sums));
 
 	if (sum)
 		*sum = (struct action_sum){.total = *action, .agent_id = agent_id};
-	else
-		model_fail(model, -ENOMEM);
 	return sum;
 }
 

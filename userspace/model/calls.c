@@ -23,7 +23,7 @@ static struct call_stack *stack_obtain(struct model *model, uint32_t thread)
 {
 	struct call_stack *stack = stack_find(model, thread);
 
-	if (stack || !(stack = model_allocate(model, sizeof(*stack))))
+	if (stack || !(stack = model_allocated(model, calloc(1, sizeof(*stack)))))
 		return stack;
 	stack->thread = thread;
 	HASH_ADD(hh, model->stacks, thread, sizeof(thread), stack);
@@ -164,7 +164,7 @@ void calls_observe_call(struct model *model, const struct observation *observati
 	/* Two open calls cannot share a frame, so the earlier one has ended. */
 	if (unwind_to(model, observation->thread, observation->frame))
 		end_innermost(model, observation->thread, &unseen_end);
-	call = model_allocate(model, sizeof(*call));
+	call = model_allocated(model, calloc(1, sizeof(*call)));
 	stack = call ? stack_obtain(model, observation->thread) : NULL;
 	if (!stack) {
 		free(call);

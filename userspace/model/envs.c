@@ -3,10 +3,7 @@
 
 struct env *envs_find(const struct model *model, uint64_t address)
 {
-	struct env *env;
-
-	HASH_FIND(hh, model->envs, &address, sizeof(address), env);
-	return env;
+	return table_find(model->envs, address);
 }
 
 struct env *envs_find_certain(const struct model *model, uint64_t address)
@@ -18,20 +15,11 @@ struct env *envs_find_certain(const struct model *model, uint64_t address)
 
 struct env *envs_add(struct model *model, uint64_t address)
 {
-	struct env *env;
+	const struct env env = {address, .created_ns = UNKNOWN, .losses = model->losses};
 
-	if (!model_within(model, BOUND_ENVS, HASH_COUNT(model->envs) < MODEL_MAX_ENVS) ||
-	    !(env = model_allocate(model, sizeof(*env))))
+	if (!model_within(model, BOUND_ENVS, HASH_COUNT(model->envs) < MODEL_MAX_ENVS))
 		return NULL;
-	env->address = address;
-	env->created_ns = UNKNOWN;
-	env->losses = model->losses;
-	HASH_ADD(hh, model->envs, address, sizeof(address), env);
-	if (table_added(env))
-		return env;
-	free(env);
-	model_fail(model, -ENOMEM);
-	return NULL;
+	return model_allocated(model, table_add_copy(model->envs, address, env));
 }
 
 void envs_assign(struct env *env, struct instance *instance)

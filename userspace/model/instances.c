@@ -10,7 +10,7 @@ struct instance *instances_add(struct model *model, const struct agent_spec *spe
 	if (!model_within(model, BOUND_INSTANCES,
 			  model->instances.count < MODEL_MAX_INSTANCES &&
 				  text_size <= MODEL_MAX_INSTANCE_TEXT) ||
-	    !(instance = model_allocate(model, sizeof(*instance))))
+	    !(instance = model_allocated(model, calloc(1, sizeof(*instance)))))
 		return NULL;
 	if (model_fail(model, agent_spec_copy(&instance->spec, spec)) ||
 	    model_fail(model, array_push(&model->instances, instance))) {

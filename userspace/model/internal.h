@@ -223,8 +223,8 @@ struct model {
 
 /* Notes `error`, unless it is 0 or not the first. Returns whether it is an error. */
 bool model_fail(struct model *model, int error);
-/* Zeroed memory, or NULL with the failure noted. */
-void *model_allocate(struct model *model, size_t size);
+/* Returns `memory`, and notes the failure if that is NULL. */
+void *model_allocated(struct model *model, void *memory);
 /* Returns `fits`. The first time that it is false for a bound, emits a gap. */
 bool model_within(struct model *model, enum bound bound, bool fits);
 /* From `start_ns` to the observation in hand; UNKNOWN if those times make no sense. */

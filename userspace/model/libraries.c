@@ -124,7 +124,7 @@ static struct library *add(struct model *model, const struct library_ref *ref)
 	struct library *library;
 
 	if (!model_within(model, BOUND_LIBRARIES, model->libraries.count < MODEL_MAX_LIBRARIES) ||
-	    !(library = model_allocate(model, sizeof(*library))))
+	    !(library = model_allocated(model, calloc(1, sizeof(*library)))))
 		return NULL;
 	if (model_fail(model, library_name(library, ref)) ||
 	    model_fail(model, array_push(&model->libraries, library))) {

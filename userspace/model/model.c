@@ -41,10 +41,8 @@ bool model_fail(struct model *model, int error)
 	return error != 0;
 }
 
-void *model_allocate(struct model *model, size_t size)
+void *model_allocated(struct model *model, void *memory)
 {
-	void *memory = calloc(1, size);
-
 	if (!memory)
 		model_fail(model, -ENOMEM);
 	return memory;

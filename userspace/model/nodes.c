@@ -3,26 +3,15 @@
 
 struct node *nodes_find(const struct model *model, uint64_t address)
 {
-	struct node *node;
-
-	HASH_FIND(hh, model->nodes, &address, sizeof(address), node);
-	return node;
+	return table_find(model->nodes, address);
 }
 
 static struct node *node_add(struct model *model, uint64_t address)
 {
-	struct node *node;
-
-	if (!model_within(model, BOUND_NODES, HASH_COUNT(model->nodes) < MODEL_MAX_NODES) ||
-	    !(node = model_allocate(model, sizeof(*node))))
+	if (!model_within(model, BOUND_NODES, HASH_COUNT(model->nodes) < MODEL_MAX_NODES))
 		return NULL;
-	node->address = address;
-	HASH_ADD(hh, model->nodes, address, sizeof(address), node);
-	if (table_added(node))
-		return node;
-	free(node);
-	model_fail(model, -ENOMEM);
-	return NULL;
+	return model_allocated(model,
+			       table_add_copy(model->nodes, address, (struct node){address}));
 }
 
 struct node *nodes_reset(struct model *model, uint64_t address, struct library *library)

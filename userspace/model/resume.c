@@ -211,7 +211,7 @@ static void forget_gone(struct model *model, struct env *env)
 static void match_envs(struct model *model, const struct recovered_state *state)
 {
 	_cleanup_free_ const struct recovered_startup **sorted =
-		model_allocate(model, (state->startup_count + 1) * sizeof(*sorted));
+		model_allocated(model, calloc(state->startup_count + 1, sizeof(*sorted)));
 
 	if (!sorted)
 		return;
@@ -259,7 +259,8 @@ static void match_native_startups(struct model *model, const struct recovered_st
 				  int64_t unwatched_since_ns)
 {
 	size_t count = model->libraries.count;
-	_cleanup_free_ int64_t *matched = model_allocate(model, (count + 1) * sizeof(*matched));
+	_cleanup_free_ int64_t *matched =
+		model_allocated(model, calloc(count + 1, sizeof(*matched)));
 
 	for (size_t i = 0; matched && i < state->startup_count; i++) {
 		const struct recovered_startup *startup = &state->startups[i];

@@ -27,7 +27,7 @@ static int maps_libjvm(struct discovery *discovery, const struct process *proces
 
 static int scan_processes(struct discovery *discovery)
 {
-	_cleanup_(pid_list_deinit) struct pid_list pids = {0};
+	_cleanup_array_ struct pid_list pids = {0};
 	int error = process_list(&pids), unreadable = 0;
 
 	if (error)

@@ -7,11 +7,8 @@
 
 struct watched_jvm *jvm_table_find(const struct jvm_table *table, const struct process_key *key)
 {
-	struct watched_jvm *watched;
-
 	/* NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it cannot read a key byte by byte. */
-	HASH_FIND(hh, table->running, key, sizeof(*key), watched);
-	return watched;
+	return table_find(table->running, *key);
 }
 
 bool jvm_table_has_seen(const struct jvm_table *table, pid_t pid)
@@ -39,29 +36,23 @@ static uint32_t next_ordinal(const struct jvm_table *table, const struct process
 
 struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_key *key)
 {
-	struct watched_jvm *watched = malloc(sizeof(*watched));
-	struct jvm *jvm = watched ? &watched->jvm : NULL;
+	const struct watched_jvm fresh = {
+		.jvm = {*key, {key->pid}, table->reporter, PROCESS_NONE, .is_named = table->by_pid},
+		.ordinal = next_ordinal(table, key),
+	};
+	struct watched_jvm *watched = table_add_copy(table->running, jvm.key, fresh);
 
-	if (watched) {
-		*watched = (struct watched_jvm){
-			.jvm = {*key,
-				{key->pid},
-				table->reporter,
-				PROCESS_NONE,
-				.is_named = table->by_pid},
-			.paths = {jvm},
-			.files = {jvm, &table->readers},
-			.calls = {jvm, &watched->paths, &watched->files},
-			.late = {jvm, &watched->paths, &watched->files},
-			.ordinal = next_ordinal(table, key),
-		};
-		HASH_ADD(hh, table->running, jvm.key, sizeof(*key), watched);
-	}
-	if (!watched || !table_added(watched)) {
-		free(watched);
+	if (!watched) {
 		reporter_check(table->reporter, -ENOMEM);
 		return NULL;
 	}
+
+	struct jvm *jvm = &watched->jvm;
+
+	watched->paths = (struct library_paths){jvm};
+	watched->files = (struct agent_files){jvm, &table->readers};
+	watched->calls = (struct agent_calls){jvm, &watched->paths, &watched->files};
+	watched->late = (struct late_start){jvm, &watched->paths, &watched->files};
 	DL_APPEND(table->all, watched);
 	process_jvm_id(key->pid, key->start_ticks, watched->ordinal, jvm->identity.id);
 	if (process_open(key->pid, &jvm->process) == 0 &&
@@ -79,7 +70,7 @@ static void drop(struct jvm_table *table, struct watched_jvm *watched)
 	agent_calls_forget_searches(&watched->calls);
 	library_paths_clear(&watched->paths);
 	agent_files_deinit(&watched->files);
-	address_list_deinit(&watched->late.observed_nodes);
+	array_deinit(&watched->late.observed_nodes);
 	process_deinit(&watched->jvm.process);
 	free(watched->jvm.libjvm_path);
 	free(watched);

@@ -132,8 +132,8 @@ static void recover(struct late_start *late, const struct inspection_target *tar
 		    int64_t time_ns)
 {
 	struct jvm *jvm = late->jvm;
-	ARRAY(struct recovered_startup) startups = {0};
-	ARRAY(struct recovered_env) envs = {0};
+	_cleanup_array_ ARRAY(struct recovered_startup) startups = {0};
+	_cleanup_array_ ARRAY(struct recovered_env) envs = {0};
 
 	for (size_t i = 0; i < read->startup_count; i++) {
 		const struct recovered_startup *startup = &read->startups[i];
@@ -152,8 +152,6 @@ static void recover(struct late_start *late, const struct inspection_target *tar
 
 	jvm_observe(jvm, &(struct observation){OBSERVED_RECOVERY, time_ns, .recovery = state});
 	agent_files_on_recovery(late->files, target, &state);
-	array_deinit(&startups);
-	array_deinit(&envs);
 }
 
 static void announce(struct late_start *late)
@@ -165,7 +163,7 @@ static enum outcome report_snapshot(struct late_start *late, struct record_queue
 				    const struct inspection_target *target,
 				    const struct snapshot *snapshot)
 {
-	_cleanup_(address_list_deinit) struct address_list observed_envs = {0};
+	_cleanup_array_ struct address_list observed_envs = {0};
 	const struct inspection *inspection = snapshot->inspection;
 	struct observation gc = {OBSERVED_GC_CONFIGURATION, snapshot->time_ns};
 	struct jvm *jvm = late->jvm;

@@ -11,14 +11,6 @@ struct known_library {
 	UT_hash_handle hh;
 };
 
-static struct known_library *find(const struct library_paths *paths, uint64_t handle)
-{
-	struct known_library *library;
-
-	HASH_FIND(hh, paths->libraries, &handle, sizeof(handle), library);
-	return library;
-}
-
 static void library_free(struct known_library *library)
 {
 	free(library->loader_name);
@@ -28,7 +20,7 @@ static void library_free(struct known_library *library)
 
 void library_paths_forget(struct library_paths *paths, uint64_t handle)
 {
-	struct known_library *library = find(paths, handle);
+	struct known_library *library = table_find(paths->libraries, handle);
 
 	if (!library)
 		return;
@@ -64,7 +56,7 @@ static const char *add(struct library_paths *paths, uint64_t handle, const char 
 
 void library_paths_remember(struct library_paths *paths, uint64_t handle, const char *path)
 {
-	if (path && !find(paths, handle))
+	if (path && !table_find(paths->libraries, handle))
 		add(paths, handle, NULL, path);
 }
 
@@ -89,7 +81,7 @@ char *mapped_path_resolve(const struct process *process, const struct walked_pat
 const char *library_paths_get(struct library_paths *paths, uint64_t handle, const char *loader_name,
 			      const struct walked_path *walked, uint64_t address)
 {
-	const struct known_library *known = find(paths, handle);
+	const struct known_library *known = table_find(paths->libraries, handle);
 
 	if (known && (!known->loader_name || text_equals(known->loader_name, loader_name)))
 		return known->path;

@@ -21,10 +21,7 @@ struct uprobe_request {
 	size_t count;
 };
 
-struct link_list {
-	int *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(link_list, int);
 
 /* Takes over `link`. One that is -errno is handed back as the error. */
 int link_list_add(struct link_list *links, int link);

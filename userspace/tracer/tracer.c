@@ -154,7 +154,7 @@ bool tracer_is_partial(const struct tracer *tracer)
 /* A start script often ends before the JVM that it has put in the background does anything. */
 static void warn_of_survivor(const struct tracer *tracer)
 {
-	_cleanup_(pid_list_deinit) struct pid_list pids = {0};
+	_cleanup_array_ struct pid_list pids = {0};
 	pid_t survivor = 0;
 
 	if (!tracer->options.follow_forks || process_list(&pids) != 0)

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "util/cleanup.h"
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
@@ -15,6 +17,16 @@
 		type *items;            \
 		size_t count, capacity; \
 	}
+
+/* An array whose type has a name, so that it can be passed around. */
+#define DEFINE_ARRAY(name, type)        \
+	struct name {                   \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+/* The scope guard of any array whose items own nothing. It relies on `items` being first. */
+#define _cleanup_array_ _cleanup_free_
 
 /* Appends a zeroed item and returns it, or NULL without memory. */
 #define array_append(array)                                                       \

@@ -3,10 +3,7 @@
 
 #include "util/array.h"
 
-struct path_list {
-	char **items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(path_list, char *);
 
 /* Appends a copy, unless the path is there already. */
 int path_list_add(struct path_list *list, const char *path);

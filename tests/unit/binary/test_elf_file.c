@@ -99,7 +99,7 @@ static void assert_only(struct address_list *list, uint64_t address)
 {
 	assert_int_equal(list->count, 1);
 	assert_true(address_list_has(list, address));
-	address_list_deinit(list);
+	array_deinit(list);
 }
 
 static void a_damaged_file_is_refused_with_the_reason(void **state)
@@ -153,7 +153,7 @@ static void addresses_and_strings_stay_within_the_file(void **state)
 
 static void a_symbol_must_be_defined_and_unique(void **state)
 {
-	_cleanup_(symbol_list_deinit) struct symbol_list list = {0};
+	_cleanup_array_ struct symbol_list list = {0};
 	struct elf_symbol symbol;
 
 	assert_int_equal(elf_file_symbol(*state, "first", &symbol), 0);

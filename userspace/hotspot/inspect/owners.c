@@ -10,10 +10,7 @@ struct jplis_environment {
 };
 
 /* Each native agent library with its first node, in order of device and inode. */
-struct native_libraries {
-	struct env_owner *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(native_libraries, struct env_owner);
 
 /* The JPLISAgent that the env belongs to, or 0. */
 static uint64_t read_jplis_agent(const struct walk *walk, const struct live_env *env)
@@ -71,11 +68,6 @@ static int compare_files_then_age(const void *a, const void *b)
 	const struct env_owner *left = a, *right = b;
 
 	return compare_files(a, b) ?: (left->agent > right->agent) - (left->agent < right->agent);
-}
-
-static void native_libraries_deinit(struct native_libraries *libraries)
-{
-	array_deinit(libraries);
 }
 
 static int list_native_libraries(const struct walk *walk, struct native_libraries *libraries)
@@ -186,8 +178,8 @@ static void pair_in_order(const struct walk *walk, const uint64_t *jplis_of_env,
 int find_env_owners(const struct walk *walk, struct env_owner *owners)
 {
 	_cleanup_free_ uint64_t *jplis_of_env = calloc(walk->envs.count + 1, sizeof(uint64_t));
-	_cleanup_(address_list_deinit) struct address_list jplis_agents = {0};
-	_cleanup_(native_libraries_deinit) struct native_libraries libraries = {0};
+	_cleanup_array_ struct address_list jplis_agents = {0};
+	_cleanup_array_ struct native_libraries libraries = {0};
 	const struct mapping *instrument = walk->envs.count ? instrument_library(walk) : NULL;
 
 	if (!jplis_of_env || list_native_libraries(walk, &libraries) != 0)

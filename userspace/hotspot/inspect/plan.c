@@ -16,8 +16,6 @@
 /* Statics of one class lie this close. */
 #define NEARBY 64
 
-#define _cleanup_addresses_ _cleanup_(address_list_deinit)
-
 struct search {
 	struct locator locator;
 	struct elf_file *file;
@@ -53,7 +51,7 @@ static void add_statics_of_all(const struct search *search, const struct address
 static void add_statics_of_callers(struct search *search, enum hotspot_function which,
 				   struct address_list *list)
 {
-	_cleanup_addresses_ struct address_list callers = {0};
+	_cleanup_array_ struct address_list callers = {0};
 	uint64_t function = locate_one(&search->locator, which);
 
 	if (function && functions_naming(search->file, function, &callers) == 0)
@@ -80,7 +78,7 @@ static bool has_neighbour(const struct address_list *list, uint64_t address)
  */
 static uint64_t search_env_head(struct search *search)
 {
-	_cleanup_addresses_ struct address_list posting = {0}, functions = {0}, heads = {0};
+	_cleanup_array_ struct address_list posting = {0}, functions = {0}, heads = {0};
 	uint64_t threads = vmstructs_address(&search->locator.libjvm->vmstructs, search->file,
 					     "Threads", "_number_of_threads");
 
@@ -88,7 +86,7 @@ static uint64_t search_env_head(struct search *search)
 	address_list_add(&functions, locate_one(&search->locator, HOTSPOT_ENV_CONSTRUCTOR));
 	functions_reachable(search->file, INITIALIZE_DEPTH, FUNCTION_LIMIT, &functions);
 	for (size_t i = 0; i < MIN(functions.count, FUNCTION_LIMIT); i++) {
-		_cleanup_addresses_ struct address_list named = {0};
+		_cleanup_array_ struct address_list named = {0};
 
 		add_statics(search, functions.items[i], &named);
 		if (named.count != 3 || !address_list_has(&named, threads))
@@ -104,7 +102,7 @@ static uint64_t search_env_head(struct search *search)
 /* Unloading names the agents' pair alone, and loading also the -Xrun pair that follows it. */
 static uint64_t search_paired_head(struct search *search)
 {
-	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
+	_cleanup_array_ struct address_list unloading = {0}, loading = {0}, heads = {0};
 
 	add_statics(search, locate_one(&search->locator, HOTSPOT_UNLOAD_AGENTS), &unloading);
 	add_statics_of_all(search, locate_all(&search->locator, HOTSPOT_LOAD_AGENTS), &loading);
@@ -119,7 +117,7 @@ static uint64_t search_paired_head(struct search *search)
 /* JvmtiAgentList's loops over the agents, to load and to unload each, share one static. */
 static uint64_t search_single_head(struct search *search)
 {
-	_cleanup_addresses_ struct address_list unloading = {0}, loading = {0}, heads = {0};
+	_cleanup_array_ struct address_list unloading = {0}, loading = {0}, heads = {0};
 
 	add_statics_of_callers(search, HOTSPOT_UNLOAD_AGENTS, &unloading);
 	add_statics_of_callers(search, HOTSPOT_ATTACH_AGENT, &loading);

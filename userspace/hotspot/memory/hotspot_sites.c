@@ -26,7 +26,7 @@ static int add_by_symbol(struct elf_file *file, struct address_list *functions)
 /* The one function nearest to a native method of Unsafe that calls `import`, or 0. */
 static uint64_t find_under_native(struct elf_file *file, const char *method, const char *import)
 {
-	_cleanup_(address_list_deinit) struct address_list entries = {0}, seen = {0};
+	_cleanup_array_ struct address_list entries = {0}, seen = {0};
 	uint64_t found = 0;
 	size_t next = 0;
 
@@ -61,7 +61,7 @@ static bool is_family(struct elf_file *file, const struct address_list *callers,
 /* Unsafe leads to one of each kind, and the rest share their call of record_malloc. */
 static int add_by_search(struct libjvm *libjvm, struct address_list *functions)
 {
-	_cleanup_(address_list_deinit) struct address_list callees = {0}, shared = {0};
+	_cleanup_array_ struct address_list callees = {0}, shared = {0};
 	struct elf_file *file = libjvm->elf;
 	bool is_bare = !release_has(libjvm->facts.major, RELEASE_UNSAFE_WRAPPERS);
 	uint64_t malloc =
@@ -77,7 +77,7 @@ static int add_by_search(struct libjvm *libjvm, struct address_list *functions)
 			    ?: function_callees(file, realloc, &shared);
 
 	array_for_each(callee, &callees) {
-		_cleanup_(address_list_deinit) struct address_list callers = {0};
+		_cleanup_array_ struct address_list callers = {0};
 
 		if (error || !address_list_has(&shared, *callee) ||
 		    functions_naming(file, *callee, &callers) != 0 ||
@@ -94,7 +94,7 @@ static int add_by_search(struct libjvm *libjvm, struct address_list *functions)
 static bool calls_any_allocator(struct elf_file *file, uint64_t function,
 				const struct address_list *functions)
 {
-	_cleanup_(address_list_deinit) struct address_list callees = {0};
+	_cleanup_array_ struct address_list callees = {0};
 
 	function_callees(file, function, &callees);
 	array_for_each(callee, &callees)
@@ -119,7 +119,7 @@ static enum malloc_call classify(struct elf_file *file, uint64_t function,
 int malloc_sites_add_hotspot(struct malloc_sites *sites, struct libjvm *libjvm,
 			     struct reason *reason)
 {
-	_cleanup_(address_list_deinit) struct address_list functions = {0};
+	_cleanup_array_ struct address_list functions = {0};
 	_cleanup_(locator_deinit) struct locator locator = {.libjvm = libjvm};
 	struct elf_file *file = libjvm->elf;
 	int error = add_by_symbol(file, &functions);

@@ -70,8 +70,8 @@ struct search {
 static void search_deinit(struct search *search)
 {
 	array_deinit(&search->ways);
-	address_list_deinit(&search->callers);
-	address_list_deinit(&search->wrappers);
+	array_deinit(&search->callers);
+	array_deinit(&search->wrappers);
 }
 
 static bool defines(struct elf_file *file, const char *name)
@@ -81,7 +81,7 @@ static bool defines(struct elf_file *file, const char *name)
 
 static int find_callers(struct search *search, const struct import *import)
 {
-	_cleanup_(address_list_deinit) struct address_list ways = {0};
+	_cleanup_array_ struct address_list ways = {0};
 
 	/* An operator new that is linked in calls malloc, where it is counted. */
 	if ((import->call == CALL_FREE && !search->sites->is_live) ||
@@ -209,7 +209,7 @@ static int add_computed_results(struct search *search)
 /* A wrapper's result is seen in its callers. zlib's, zcalloc, is called through a pointer. */
 static int add_wrapper_results(struct search *search)
 {
-	_cleanup_(address_list_deinit) struct address_list users = {0}, pointers = {0};
+	_cleanup_array_ struct address_list users = {0}, pointers = {0};
 	size_t unbounded = 0;
 	int error = 0;
 

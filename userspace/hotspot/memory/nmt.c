@@ -47,7 +47,7 @@ static void locate_snapshot(struct nmt_layout *layout, struct elf_file *file)
 
 int nmt_layout_init(struct nmt_layout *layout, struct elf_file *libjvm)
 {
-	_cleanup_(address_list_deinit) struct address_list tables = {0};
+	_cleanup_array_ struct address_list tables = {0};
 	int error = elf_file_pointers_to_string(libjvm, "Java Heap", &tables);
 
 	*layout = (struct nmt_layout){0};

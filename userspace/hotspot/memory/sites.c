@@ -75,7 +75,7 @@ static int add_own_returns(struct malloc_sites *sites, struct elf_file *file, ui
 
 static int add_returns(struct malloc_sites *sites, struct elf_file *file, uint64_t start)
 {
-	_cleanup_(address_list_deinit) struct address_list tails = {0};
+	_cleanup_array_ struct address_list tails = {0};
 	int error = address_list_add(&tails, start);
 
 	for (size_t i = 0; !error && i < MIN(tails.count, TAIL_LIMIT); i++)
@@ -105,11 +105,11 @@ static int add_after_calls(struct malloc_sites *sites, struct elf_file *file, ui
 
 static int add_callers_results(struct malloc_sites *sites, struct elf_file *file, uint64_t start)
 {
-	_cleanup_(address_list_deinit) struct address_list tails = {0};
+	_cleanup_array_ struct address_list tails = {0};
 	int error = address_list_add(&tails, start);
 
 	for (size_t i = 0; !error && i < MIN(tails.count, TAIL_LIMIT); i++) {
-		_cleanup_(address_list_deinit) struct address_list callers = {0};
+		_cleanup_array_ struct address_list callers = {0};
 		size_t unbounded = 0;
 
 		error = functions_near_uses(file, tails.items[i], &callers, &unbounded);

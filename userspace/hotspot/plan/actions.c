@@ -29,7 +29,7 @@ static uint32_t forwarded_offset(struct elf_file *file, uint64_t start)
 
 static uint32_t find_capabilities(struct locator *locator)
 {
-	_cleanup_(address_list_deinit) struct address_list callees = {0};
+	_cleanup_array_ struct address_list callees = {0};
 	struct elf_file *file = locator->libjvm->elf;
 	uint64_t start = locate_one(locator, HOTSPOT_ADD_CAPABILITIES);
 	uint32_t offset = forwarded_offset(file, start);

@@ -81,7 +81,7 @@ int planner_add_returns(struct planner *planner, uint64_t start, uint32_t kind)
 
 int planner_add_exits(struct planner *planner, uint64_t start, uint32_t kind)
 {
-	_cleanup_(address_list_deinit) struct address_list parts = {0};
+	_cleanup_array_ struct address_list parts = {0};
 	int error = address_list_add(&parts, start), found = 0;
 
 	for (size_t i = 0; !error && i < MIN(parts.count, TAIL_CALL_LIMIT); i++) {

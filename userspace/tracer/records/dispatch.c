@@ -237,7 +237,7 @@ static void account_for_last_losses(struct dispatcher *dispatcher)
 	uint64_t total = dispatcher->jvms->programs->losses->records;
 	int map = dispatcher->jvms->programs->jvms_fd;
 	struct lossy_jvm lossy;
-	ARRAY(struct lossy_jvm) found = {0};
+	_cleanup_array_ ARRAY(struct lossy_jvm) found = {0};
 	bool is_ending = false;
 
 	for (void *after = NULL; bpf_map_get_next_key(map, after, &lossy.key) == 0;
@@ -253,7 +253,6 @@ static void account_for_last_losses(struct dispatcher *dispatcher)
 		if (!is_ending)
 			dispatcher->reported.records = total;
 	}
-	array_deinit(&found);
 }
 
 static void report_full_map(struct dispatcher *dispatcher, uint64_t total, __u64 *reported,
