@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	_cleanup_close_ int fd = memfd_create("libjvm.so", MFD_CLOEXEC);
 	_cleanup_(libjvm_freep) struct libjvm *libjvm = NULL;
-	_cleanup_(inspection_plan_freep) struct inspection_plan *inspection = NULL;
+	_cleanup_free_ struct inspection_plan *inspection = NULL;
 	_cleanup_(probe_plan_deinit) struct probe_plan plan = {0};
 	struct reason reason;
 

@@ -25,7 +25,7 @@ static struct cursor section_cursor(struct elf_file *file, const char *name)
 {
 	struct elf_section section;
 
-	if (elf_file_section(file, name, &section) != 0 || !section.bytes)
+	if (elf_file_contents(file, name, &section) != 0)
 		return (struct cursor){.failed = true};
 	return cursor_over(section.bytes, section.size);
 }
@@ -89,8 +89,7 @@ static bool adopt_descriptor(struct elf_file *file, int fd, const struct proof *
 static bool adopt_path(struct elf_file *file, int root_fd, const char *path,
 		       const struct proof *proof)
 {
-	_cleanup_close_ int path_fd = root_resolve(root_fd, path);
-	_cleanup_close_ int fd = path_fd < 0 ? -1 : file_reopen_regular(path_fd);
+	_cleanup_close_ int fd = root_open_regular(root_fd, path);
 
 	if (!adopt_descriptor(file, fd, proof))
 		return false;

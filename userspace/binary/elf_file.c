@@ -8,6 +8,8 @@
 
 /* libelf allocates per header, and a crafted file can claim millions. */
 #define HEADER_LIMIT 4096
+/* Of one string. It bounds the work on a file that was made to match everywhere. */
+#define COPY_LIMIT 16
 
 bool address_list_has(const struct address_list *list, uint64_t address)
 {
@@ -220,14 +222,41 @@ int elf_file_section(struct elf_file *file, const char *name, struct elf_section
 	return 0;
 }
 
+int elf_file_contents(struct elf_file *file, const char *name, struct elf_section *ret)
+{
+	return elf_file_section(file, name, ret) ?: ret->bytes ? 0 : -ENOENT;
+}
+
 const char *elf_file_string(struct elf_file *file, uint64_t address)
 {
-	if (!file->rodata.bytes &&
-	    (elf_file_section(file, ".rodata", &file->rodata) != 0 || !file->rodata.bytes))
+	if (!file->rodata.bytes && elf_file_contents(file, ".rodata", &file->rodata) != 0)
 		return NULL;
 
 	struct cursor cursor = cursor_over(file->rodata.bytes, file->rodata.size);
 
 	cursor_seek(&cursor, address - file->rodata.address);
 	return cursor_string(&cursor);
+}
+
+int elf_file_find_string(struct elf_file *file, const char *text, bool as_tail,
+			 struct address_list *list)
+{
+	struct elf_section rodata;
+	int error = elf_file_contents(file, ".rodata", &rodata);
+	size_t size = strlen(text) + 1;
+
+	for (size_t at = 0, copies = 0; !error; copies++) {
+		const uint8_t *found = memmem(rodata.bytes + at, rodata.size - at, text, size);
+
+		if (!found)
+			break;
+		if (copies == COPY_LIMIT)
+			return -E2BIG;
+		at = found - rodata.bytes + size;
+		/* The linker may keep a whole string as the tail of a longer one. */
+		while (as_tail && found > rodata.bytes && found[-1])
+			found--;
+		error = address_list_add(list, rodata.address + (found - rodata.bytes));
+	}
+	return error;
 }

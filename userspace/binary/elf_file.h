@@ -57,8 +57,13 @@ uint64_t elf_file_extent(const struct elf_file *file);
 struct elf_code elf_file_code(const struct elf_file *file);
 /* -ENOENT if there is no such section. */
 int elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
+/* Likewise if it has no bytes. */
+int elf_file_contents(struct elf_file *file, const char *name, struct elf_section *ret);
 /* The string at an address in .rodata, or NULL. */
 const char *elf_file_string(struct elf_file *file, uint64_t address);
+/* Appends each copy of `text` in .rodata, or with `as_tail` each string that ends in one. */
+int elf_file_find_string(struct elf_file *file, const char *text, bool as_tail,
+			 struct address_list *list);
 
 /* Whether local symbols are at hand: from .symtab, or from elf_file_adopt_symbols(). */
 bool elf_file_has_symbols(struct elf_file *file);
@@ -73,6 +78,8 @@ int elf_file_symbols(struct elf_file *file, const char *prefix, struct symbol_li
 
 /* The ELF address that the pointer at `address` holds once loaded; 0 for NULL or an import. */
 uint64_t elf_file_pointer(struct elf_file *file, uint64_t address);
+/* The string in .rodata to which the pointer at `address` points, or NULL. */
+const char *elf_file_string_at(struct elf_file *file, uint64_t address);
 /* Appends the addresses of the pointers that hold `target`. */
 int elf_file_pointers_to(struct elf_file *file, uint64_t target, struct address_list *list);
 /* Likewise for each copy of `text` in .rodata, which may be the tail of a longer string. */

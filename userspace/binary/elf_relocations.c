@@ -5,7 +5,6 @@
 
 /* More pointers to one address than this are of no use for finding anything. */
 #define RESULT_LIMIT 4096
-#define COPY_LIMIT 16
 
 #define for_each_table(table, file)                                         \
 	for (const struct relocation_table *table = load_relocations(file); \
@@ -19,7 +18,7 @@ static const struct relocation_table *load_relocations(struct elf_file *file)
 		struct relocation_table *table = &file->relocations[i];
 		struct elf_section section;
 
-		if (elf_file_section(file, names[i], &section) != 0 || !section.bytes)
+		if (elf_file_contents(file, names[i], &section) != 0)
 			continue;
 		table->items = (Elf64_Rela *)section.bytes;
 		table->count = section.size / sizeof(Elf64_Rela);
@@ -90,6 +89,11 @@ uint64_t elf_file_pointer(struct elf_file *file, uint64_t address)
 	return elf_file_read(file, address, &stored, sizeof(stored)) == 0 ? stored : 0;
 }
 
+const char *elf_file_string_at(struct elf_file *file, uint64_t address)
+{
+	return elf_file_string(file, elf_file_pointer(file, address));
+}
+
 static int add_result(struct address_list *list, uint64_t address)
 {
 	return list->count < RESULT_LIMIT ? address_list_add(list, address) : -E2BIG;
@@ -108,21 +112,12 @@ int elf_file_pointers_to(struct elf_file *file, uint64_t target, struct address_
 
 int elf_file_pointers_to_string(struct elf_file *file, const char *text, struct address_list *list)
 {
-	struct elf_section rodata;
-	size_t size = strlen(text) + 1;
-	int error = elf_file_section(file, ".rodata", &rodata);
+	_cleanup_array_ struct address_list copies = {0};
+	int search_error = elf_file_find_string(file, text, false, &copies), error = 0;
 
-	for (size_t at = 0, copies = 0; !error && rodata.bytes; copies++) {
-		const uint8_t *found = memmem(rodata.bytes + at, rodata.size - at, text, size);
-
-		if (!found)
-			break;
-		if (copies == COPY_LIMIT)
-			return -E2BIG;
-		at = found - rodata.bytes + size;
-		error = elf_file_pointers_to(file, rodata.address + (found - rodata.bytes), list);
-	}
-	return error;
+	array_for_each(copy, &copies)
+		error = error ?: elf_file_pointers_to(file, *copy, list);
+	return error ?: search_error;
 }
 
 const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address)

@@ -30,7 +30,7 @@ static int find_entry(struct elf_file *file, uint64_t address, uint64_t *ret_sta
 {
 	struct elf_section table;
 
-	if (elf_file_section(file, ".eh_frame_hdr", &table) != 0 || !table.bytes)
+	if (elf_file_contents(file, ".eh_frame_hdr", &table) != 0)
 		return -ENOENT;
 
 	struct cursor cursor = cursor_over(table.bytes, table.size);
@@ -194,7 +194,7 @@ int function_ways_to_import(struct elf_file *file, const char *name, struct addr
 	array_for_each(slot, &slots) {
 		error = error ?: address_list_add(list, *slot);
 		for (size_t i = 0; !error && i < ARRAY_SIZE(stub_sections); i++)
-			if (elf_file_section(file, stub_sections[i], &stubs) == 0 && stubs.bytes)
+			if (elf_file_contents(file, stub_sections[i], &stubs) == 0)
 				error = add_stubs(file, &stubs, *slot, name, list);
 	}
 	return error;
@@ -218,6 +218,37 @@ void functions_reachable(struct elf_file *file, int depth, size_t limit, struct 
 	for (size_t next = 0; depth-- > 0;)
 		for (size_t end = MIN(list->count, limit); next < end; next++)
 			function_callees(file, list->items[next], list);
+}
+
+static int add_own_returns(struct elf_file *file, uint64_t start, struct address_list *parts,
+			   struct instruction_list *list)
+{
+	_cleanup_(function_deinit) struct function function = {0};
+	int error = function_decode(file, start, &function) == -ENOMEM ? -ENOMEM : 0;
+	struct function next;
+
+	array_for_each(step, &function.instructions) {
+		bool jumps = step->kind == INSTRUCTION_JUMP || step->kind == INSTRUCTION_BRANCH;
+
+		if (step->kind == INSTRUCTION_RETURN)
+			error = error ?: array_push(list, *step);
+		else if (jumps && step->target - start >= function.end - start &&
+			 !function_import_of(file, step) &&
+			 function_bounds(file, step->target, &next) == 0)
+			error = error ?: address_list_add(parts, next.start);
+	}
+	return error;
+}
+
+int function_returns(struct elf_file *file, uint64_t start, size_t limit,
+		     struct instruction_list *list)
+{
+	_cleanup_array_ struct address_list parts = {0};
+	int error = address_list_add(&parts, start);
+
+	for (size_t i = 0; !error && i < MIN(parts.count, limit); i++)
+		error = add_own_returns(file, parts.items[i], &parts, list);
+	return error;
 }
 
 int function_data_named(struct elf_file *file, uint64_t start, struct address_list *list)

@@ -32,6 +32,9 @@ int function_ways_to_import(struct elf_file *file, const char *name, struct addr
 int function_callees(struct elf_file *file, uint64_t start, struct address_list *list);
 /* Appends those that the listed functions reach within `depth` calls, following only `limit`. */
 void functions_reachable(struct elf_file *file, int depth, size_t limit, struct address_list *list);
+/* Appends its `ret` instructions, and those of what it jumps to, in at most `limit` functions. */
+int function_returns(struct elf_file *file, uint64_t start, size_t limit,
+		     struct instruction_list *list);
 /* Appends the data whose address the function takes, also by loading it from the GOT. */
 int function_data_named(struct elf_file *file, uint64_t start, struct address_list *list);
 /* Whether the function at `start` calls or jumps to the imported symbol `name`. */

@@ -5,7 +5,7 @@
 
 /* These bound the work on a file that was made to match everywhere. */
 #define CANDIDATE_LIMIT 512
-#define STRING_LIMIT 16
+#define POINTER_LIMIT 16
 #define USE_LIMIT 16384
 
 int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
@@ -20,70 +20,37 @@ int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
 	return error;
 }
 
-static int load_bytes(struct elf_file *file, const char *name, struct elf_section *ret)
-{
-	int error = elf_file_section(file, name, ret);
+/* What an instruction is to do: name an address, or store an immediate. */
+struct use {
+	uint64_t value;
+	bool is_stored;
+};
 
-	return error ?: ret->bytes ? 0 : -ENOENT;
+/* The next offset in .text whose bytes look like the use, or its size. */
+static size_t scan(const struct elf_section *text, struct use use, size_t from)
+{
+	uint32_t immediate = use.value;
+
+	if (!use.is_stored)
+		return instruction_scan_for(text->bytes, text->size, text->address, use.value,
+					    from);
+
+	const uint8_t *found =
+		memmem(text->bytes + from, text->size - from, &immediate, sizeof(immediate));
+
+	return found ? (size_t)(found - text->bytes) : text->size;
 }
 
-static bool names_address(const struct instruction *instruction, uint64_t address)
-{
-	return instruction->data == address || instruction->target == address;
-}
-
-static bool stores_immediate(const struct instruction *instruction, uint64_t immediate)
-{
-	return instruction->kind == INSTRUCTION_STORE_IMMEDIATE &&
-	       instruction->immediate == (int64_t)immediate;
-}
-
-/* Bytes that look right are only a hint: the function around them is decoded to be sure. */
-static int confirm(struct elf_file *file, uint64_t hint,
-		   bool (*matches)(const struct instruction *, uint64_t), uint64_t wanted,
-		   struct address_list *list)
-{
-	_cleanup_(function_deinit) struct function function = {0};
-
-	if (function_bounds(file, hint, &function) != 0 || address_list_has(list, function.start))
-		return 0;
-
-	int error = function_decode(file, function.start, &function);
-
-	array_for_each(instruction, &function.instructions)
-		if (matches(instruction, wanted))
-			return address_list_add(list, function.start);
-	return error == -ENOMEM ? error : 0;
-}
-
-int functions_naming(struct elf_file *file, uint64_t address, struct address_list *list)
-{
-	struct elf_section text;
-	int error = load_bytes(file, ".text", &text);
-
-	for (size_t at = 0, tried = 0; !error; at++) {
-		at = instruction_scan_for(text.bytes, text.size, text.address, address, at);
-		if (at == text.size)
-			break;
-		if (++tried > CANDIDATE_LIMIT)
-			return -E2BIG;
-		error = confirm(file, text.address + at, names_address, address, list);
-	}
-	return error;
-}
-
-int functions_near_uses(struct elf_file *file, uint64_t address, struct address_list *list,
-			size_t *unbounded)
+/* Appends the functions around the bytes that look like the use. */
+static int find_candidates(struct elf_file *file, struct use use, size_t limit,
+			   struct address_list *list, size_t *unbounded)
 {
 	struct elf_section text;
 	struct function bounds;
-	int error = load_bytes(file, ".text", &text);
+	int error = elf_file_contents(file, ".text", &text);
 
-	for (size_t at = 0, tried = 0; !error; at++) {
-		at = instruction_scan_for(text.bytes, text.size, text.address, address, at);
-		if (at == text.size)
-			break;
-		if (++tried > USE_LIMIT || list->count > USE_LIMIT)
+	for (size_t at = 0, tried = 0; !error && (at = scan(&text, use, at)) < text.size; at++) {
+		if (++tried > limit || list->count > limit)
 			return -E2BIG;
 		if (function_bounds(file, text.address + at, &bounds) == 0)
 			error = address_list_add(list, bounds.start);
@@ -93,23 +60,46 @@ int functions_near_uses(struct elf_file *file, uint64_t address, struct address_
 	return error;
 }
 
-int functions_storing(struct elf_file *file, uint32_t immediate, struct address_list *list)
+static bool is_use(const struct instruction *instruction, struct use use)
 {
-	struct elf_section text;
-	int error = load_bytes(file, ".text", &text);
+	if (use.is_stored)
+		return instruction->kind == INSTRUCTION_STORE_IMMEDIATE &&
+		       instruction->immediate == (int64_t)use.value;
+	return instruction->data == use.value || instruction->target == use.value;
+}
 
-	for (size_t at = 0, tried = 0; !error; at++) {
-		const uint8_t *found =
-			memmem(text.bytes + at, text.size - at, &immediate, sizeof(immediate));
+/* Bytes that look right are only a hint: each function around them is decoded to be sure. */
+static int find_users(struct elf_file *file, struct use use, struct address_list *list)
+{
+	_cleanup_array_ struct address_list candidates = {0};
+	int error = find_candidates(file, use, CANDIDATE_LIMIT, &candidates, &(size_t){0});
 
-		if (!found)
-			break;
-		if (++tried > CANDIDATE_LIMIT)
-			return -E2BIG;
-		at = found - text.bytes;
-		error = confirm(file, text.address + at, stores_immediate, immediate, list);
+	array_for_each(start, &candidates) {
+		_cleanup_(function_deinit) struct function function = {0};
+
+		if (error || function_decode(file, *start, &function) == -ENOMEM)
+			return error ?: -ENOMEM;
+		array_for_each(instruction, &function.instructions)
+			if (!error && is_use(instruction, use))
+				error = address_list_add(list, *start);
 	}
 	return error;
+}
+
+int functions_naming(struct elf_file *file, uint64_t address, struct address_list *list)
+{
+	return find_users(file, (struct use){address}, list);
+}
+
+int functions_storing(struct elf_file *file, uint32_t immediate, struct address_list *list)
+{
+	return find_users(file, (struct use){immediate, .is_stored = true}, list);
+}
+
+int functions_near_uses(struct elf_file *file, uint64_t address, struct address_list *list,
+			size_t *unbounded)
+{
+	return find_candidates(file, (struct use){address}, USE_LIMIT, list, unbounded);
 }
 
 static int add_users(struct elf_file *file, uint64_t string, struct address_list *list)
@@ -118,7 +108,7 @@ static int add_users(struct elf_file *file, uint64_t string, struct address_list
 	int error =
 		address_list_add(&places, string) ?: elf_file_pointers_to(file, string, &places);
 
-	if (places.count > STRING_LIMIT)
+	if (places.count > POINTER_LIMIT)
 		return -E2BIG;
 	array_for_each(place, &places)
 		error = error ?: functions_naming(file, *place, list);
@@ -128,22 +118,10 @@ static int add_users(struct elf_file *file, uint64_t string, struct address_list
 int functions_using_string(struct elf_file *file, const char *suffix, bool whole,
 			   struct address_list *list)
 {
-	struct elf_section rodata;
-	int error = load_bytes(file, ".rodata", &rodata);
-	size_t size = strlen(suffix) + 1;
+	_cleanup_array_ struct address_list strings = {0};
+	int error = elf_file_find_string(file, suffix, !whole, &strings);
 
-	for (size_t at = 0, tried = 0; !error;) {
-		const uint8_t *found = memmem(rodata.bytes + at, rodata.size - at, suffix, size);
-
-		if (!found)
-			break;
-		if (++tried > STRING_LIMIT)
-			return -E2BIG;
-		at = found - rodata.bytes + size;
-		/* The linker may keep a whole string as the tail of a longer one. */
-		while (!whole && found > rodata.bytes && found[-1])
-			found--;
-		error = add_users(file, rodata.address + (found - rodata.bytes), list);
-	}
+	array_for_each(string, &strings)
+		error = error ?: add_users(file, *string, list);
 	return error;
 }

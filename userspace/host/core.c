@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "host/core_maps.h"
+#include "host/ranges.h"
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/unknown.h"
@@ -30,7 +31,7 @@ static ssize_t read_dumped(const struct memory *memory, uint64_t address, void *
 	size_t done = 0;
 
 	while (done < size) {
-		const struct core_segment *segment = core_find_segment(core, address + done);
+		const struct core_segment *segment = ranges_find(&core->segments, address + done);
 		uint64_t within = segment ? address + done - segment->start : 0;
 
 		if (!segment || within >= segment->stored)
@@ -143,13 +144,6 @@ static int add_segment(struct core *core, const GElf_Phdr *header)
 	return segment.end > segment.start ? array_push(&core->segments, segment) : 0;
 }
 
-static int compare_segments(const void *a, const void *b)
-{
-	const struct core_segment *left = a, *right = b;
-
-	return (left->start > right->start) - (left->start < right->start);
-}
-
 static int read_segments(struct core *core, Elf *elf, const GElf_Ehdr *file, struct notes *notes,
 			 struct reason *reason)
 {
@@ -175,9 +169,7 @@ static int read_segments(struct core *core, Elf *elf, const GElf_Ehdr *file, str
 		else if (header.p_type == PT_LOAD && add_segment(core, &header))
 			return reason_set(reason, -ENOMEM, "out of memory");
 	}
-	if (core->segments.count)
-		qsort(core->segments.items, core->segments.count, sizeof(*core->segments.items),
-		      compare_segments);
+	ranges_sort(&core->segments);
 	return 0;
 }
 
@@ -221,8 +213,7 @@ int core_open(int fd, struct reason *reason, struct core **ret)
 	if (core->memory.fd < 0 || fstat(fd, &status) < 0)
 		return reason_set(reason, -errno, "it cannot be read: %m");
 	core->size = core->whole_size = status.st_size;
-	core->written_ns = MAX(MIN(status.st_mtime, INT64_MAX / NS_PER_S - 1), 0) * NS_PER_S +
-			   status.st_mtim.tv_nsec;
+	core->written_ns = clock_stamp_ns(status.st_mtim);
 
 	int error = parse(core, reason);
 

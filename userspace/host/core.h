@@ -35,6 +35,3 @@ struct core {
 int core_open(int fd, struct reason *reason, struct core **ret);
 void core_free(struct core *core);
 DEFINE_CLEANUP(struct core *, core_free)
-
-/* NULL if the core says nothing of this address. */
-const struct core_segment *core_find_segment(const struct core *core, uint64_t address);

@@ -5,60 +5,26 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "host/loader.h"
+#include "host/ranges.h"
 #include "util/hash.h"
 
 #define PAGE 4096
-#define HEADER_LIMIT 32
 #define DYNAMIC_LIMIT 256
 #define LIBRARY_LIMIT 4096
 #define NOTE_ENTRY_SIZE 24
 
-/* The program headers of a library, from its first page in the core. */
-struct image {
-	uint64_t start;
-	Elf64_Phdr headers[HEADER_LIMIT];
-	size_t count;
-};
-
-static void read_image(const struct core *core, uint64_t start, struct image *image)
-{
-	Elf64_Ehdr file;
-
-	image->start = start;
-	image->count = 0;
-	if (memory_read(&core->memory, start, &file, sizeof(file)) == 0 &&
-	    memcmp(file.e_ident, ELFMAG, SELFMAG) == 0 && file.e_phnum <= HEADER_LIMIT &&
-	    memory_read(&core->memory, start + file.e_phoff, image->headers,
-			file.e_phnum * sizeof(*image->headers)) == 0)
-		image->count = file.e_phnum;
-}
-
-static const Elf64_Phdr *first_header(const struct image *image, uint32_t type)
-{
-	for (size_t i = 0; i < image->count; i++)
-		if (image->headers[i].p_type == type)
-			return &image->headers[i];
-	return NULL;
-}
-
-static uint64_t bias_of(const struct image *image)
-{
-	const Elf64_Phdr *first = first_header(image, PT_LOAD);
-
-	return image->start - (first ? first->p_vaddr - first->p_offset : 0);
-}
-
 /* gcore has no segment for code that it leaves out, so the library's own headers must tell. */
 static bool is_executable(const struct core *core, const struct image *image, uint64_t address)
 {
-	const struct core_segment *segment = core_find_segment(core, address);
+	const struct core_segment *segment = ranges_find(&core->segments, address);
 
 	for (size_t i = 0; !segment && i < image->count; i++) {
 		const Elf64_Phdr *header = &image->headers[i];
 		uint64_t lead = header->p_vaddr % PAGE;
 
 		if (header->p_type == PT_LOAD && header->p_flags & PF_X &&
-		    address - bias_of(image) - header->p_vaddr + lead < header->p_memsz + lead)
+		    address - image->bias - header->p_vaddr + lead < header->p_memsz + lead)
 			return true;
 	}
 	return segment && segment->executable;
@@ -74,22 +40,13 @@ static void append_line(struct buffer *text, const struct mapping *mapping)
 		      length, mapping->path);
 }
 
-static int compare_mappings(const void *a, const void *b)
-{
-	const struct mapping *left = a, *right = b;
-
-	return (left->start > right->start) - (left->start < right->start);
-}
-
 static int adopt_lines(struct core *core, struct buffer *text)
 {
 	maps_deinit(&core->maps);
 
 	int error = maps_parse(text, &core->maps);
 
-	if (core->maps.count)
-		qsort(core->maps.items, core->maps.count, sizeof(*core->maps.items),
-		      compare_mappings);
+	ranges_sort(&core->maps);
 	return error;
 }
 
@@ -112,7 +69,7 @@ int core_maps_from_note(struct core *core, struct cursor note, uint64_t *ret_uni
 		if (!mapping.path || mapping.end <= mapping.start)
 			continue;
 		if (mapping.offset == 0)
-			read_image(core, mapping.start, &image);
+			image_read(&core->memory, mapping.start, &image);
 		mapping.executable = is_executable(core, &image, mapping.start);
 		append_line(&text, &mapping);
 	}
@@ -123,12 +80,12 @@ int core_maps_from_note(struct core *core, struct cursor note, uint64_t *ret_uni
 /* Only the program has DT_DEBUG, which leads to the first link_map. 0 if this is not it. */
 static uint64_t first_link(const struct core *core, const struct image *image)
 {
-	const Elf64_Phdr *dynamic = first_header(image, PT_DYNAMIC);
+	const Elf64_Phdr *dynamic = image_header(image, PT_DYNAMIC);
 	uint64_t link = 0;
 	Elf64_Dyn entry;
 
 	for (size_t i = 0; dynamic && i < DYNAMIC_LIMIT; i++) {
-		uint64_t address = bias_of(image) + dynamic->p_vaddr + i * sizeof(entry);
+		uint64_t address = image->bias + dynamic->p_vaddr + i * sizeof(entry);
 
 		if (memory_read(&core->memory, address, &entry, sizeof(entry)) != 0 ||
 		    entry.d_tag == DT_NULL)
@@ -144,7 +101,7 @@ static void append_image(struct buffer *text, const struct image *image, const c
 {
 	for (size_t i = 0; i < image->count; i++) {
 		const Elf64_Phdr *header = &image->headers[i];
-		uint64_t start = bias_of(image) + header->p_vaddr;
+		uint64_t start = image->bias + header->p_vaddr;
 		const struct mapping mapping = {
 			.start = start - start % PAGE,
 			.end = start + header->p_filesz,
@@ -167,14 +124,14 @@ int core_maps_from_loader(struct core *core)
 	struct image image;
 
 	for (size_t i = 0; !link.next && i < MIN(core->segments.count, LIBRARY_LIMIT); i++) {
-		read_image(core, core->segments.items[i].start, &image);
+		image_read(&core->memory, core->segments.items[i].start, &image);
 		link.next = first_link(core, &image);
 	}
 	for (int i = 0; link.next && i < LIBRARY_LIMIT; i++) {
 		if (memory_read(&core->memory, link.next, &link, sizeof(link)) != 0)
 			break;
 		name.size = 0;
-		read_image(core, link.bias, &image);
+		image_read(&core->memory, link.bias, &image);
 		if (memory_read_string(&core->memory, link.name, PATH_MAX, &name) == 0)
 			append_image(&text, &image, name.data);
 	}

@@ -7,10 +7,8 @@
 #include "util/root.h"
 #include "util/text.h"
 
-#define DELETED " (deleted)"
-
 struct link_text {
-	char path[PATH_MAX + sizeof(DELETED)];
+	char path[PATH_MAX + sizeof(PROC_DELETED)];
 	bool deleted;
 };
 
@@ -21,9 +19,7 @@ static int read_link(int directory_fd, const char *name, struct link_text *ret)
 	if (size < 0)
 		return -errno;
 	ret->path[size] = '\0';
-	ret->deleted = text_ends_with(ret->path, DELETED);
-	if (ret->deleted)
-		ret->path[size - strlen(DELETED)] = '\0';
+	ret->deleted = text_remove_suffix(ret->path, PROC_DELETED);
 	return 0;
 }
 
@@ -157,14 +153,12 @@ static int open_descriptor(int directory_fd, const char *number, const char *nam
 
 static int choose_descriptor(const struct process *process, const char *name, int *chosen)
 {
-	_cleanup_close_ int fd = openat(process->dir_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_cleanup_(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	_cleanup_(closedirp) DIR *directory = file_open_listing(process->dir_fd, "fd");
 	const struct dirent *entry;
 	int error = 0;
 
 	if (!directory)
 		return 0;
-	take_fd(fd);
 	for (int i = 0; !error && i < DESCRIPTOR_LIMIT && (entry = readdir(directory)); i++)
 		error = choose(open_descriptor(dirfd(directory), entry->d_name, name), chosen);
 	return error;

@@ -1,9 +1,6 @@
 #include "host/loader.h"
 
-#include <elf.h>
 #include <limits.h>
-
-#define SEGMENT_LIMIT 32
 
 /* The public start of glibc's link_map, which musl's handles share. */
 struct link_head {
@@ -48,34 +45,46 @@ int loader_read_name(const struct memory *memory, uint64_t handle, struct buffer
 		       ?: memory_read_string(memory, link.name, PATH_MAX, name);
 }
 
-/* The address of the unwind table of the library that `mapping` is part of, or 0. */
-static uint64_t find_unwind_table(const struct memory *memory, const struct maps *maps,
-				  const struct mapping *mapping)
+const Elf64_Phdr *image_header(const struct image *image, uint32_t type)
 {
-	Elf64_Phdr segments[SEGMENT_LIMIT];
-	Elf64_Ehdr header;
-	uint64_t lowest = UINT64_MAX, table = 0;
+	for (size_t i = 0; i < image->count; i++)
+		if (image->headers[i].p_type == type)
+			return &image->headers[i];
+	return NULL;
+}
 
-	while (mapping->offset && mapping > maps->items && mapping_same_file(mapping, mapping - 1))
-		mapping--;
-	if (mapping->offset || memory_read(memory, mapping->start, &header, sizeof(header)) != 0 ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > SEGMENT_LIMIT ||
-	    memory_read(memory, mapping->start + header.e_phoff, segments,
-			header.e_phnum * sizeof(*segments)) != 0)
-		return 0;
-	for (size_t i = 0; i < header.e_phnum; i++) {
-		if (segments[i].p_type == PT_LOAD)
-			lowest = MIN(lowest, segments[i].p_vaddr - segments[i].p_offset);
-		else if (segments[i].p_type == PT_GNU_EH_FRAME)
-			table = segments[i].p_vaddr;
-	}
-	return table ? mapping->start - lowest + table : 0;
+void image_read(const struct memory *memory, uint64_t start, struct image *image)
+{
+	Elf64_Ehdr file;
+
+	image->count = 0;
+	if (memory_read(memory, start, &file, sizeof(file)) == 0 &&
+	    memcmp(file.e_ident, ELFMAG, SELFMAG) == 0 && file.e_phnum <= IMAGE_HEADER_LIMIT &&
+	    memory_read(memory, start + file.e_phoff, image->headers,
+			file.e_phnum * sizeof(*image->headers)) == 0)
+		image->count = file.e_phnum;
+
+	const Elf64_Phdr *first = image_header(image, PT_LOAD);
+
+	image->bias = start - (first ? first->p_vaddr - first->p_offset : 0);
+}
+
+/* The address of the unwind table of the library that begins with this mapping, or 0. */
+static uint64_t find_unwind_table(const struct memory *memory, const struct mapping *first)
+{
+	struct image image;
+
+	image_read(memory, first->start, &image);
+
+	const Elf64_Phdr *table = first->offset ? NULL : image_header(&image, PT_GNU_EH_FRAME);
+
+	return table ? image.bias + table->p_vaddr : 0;
 }
 
 bool loader_refutes_function(const struct memory *memory, const struct maps *maps,
 			     const struct mapping *code, uint64_t address)
 {
-	uint64_t table = find_unwind_table(memory, maps, code);
+	uint64_t table = find_unwind_table(memory, maps_file_start(maps, code));
 	struct unwind_head head;
 
 	if (!table || memory_read(memory, table, &head, sizeof(head)) != 0 ||

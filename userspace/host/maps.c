@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "host/ranges.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 #include "util/text.h"
 
 /* ZGC makes hundreds of thousands of mappings. */
 #define MAPS_LIMIT (64 << 20)
-#define DELETED " (deleted)"
 
 /* Reads a number and steps over the separator after it. */
 static uint64_t next_number(char **at, int base)
@@ -37,9 +37,7 @@ static bool parse_line(char *at, struct mapping *ret)
 	ret->inode = next_number(&at, 10);
 	at += strspn(at, " ");
 	ret->path = at;
-	ret->deleted = text_ends_with(at, DELETED);
-	if (ret->deleted)
-		at[strlen(at) - strlen(DELETED)] = '\0';
+	ret->deleted = text_remove_suffix(at, PROC_DELETED);
 	return *at == '/';
 }
 
@@ -72,19 +70,16 @@ void maps_deinit(struct maps *maps)
 	buffer_deinit(&maps->text);
 }
 
-static int compare_address(const void *address, const void *item)
-{
-	const struct mapping *mapping = item;
-	uint64_t wanted = *(const uint64_t *)address;
-
-	return (wanted >= mapping->end) - (wanted < mapping->start);
-}
-
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-	if (maps->count == 0)
-		return NULL;
-	return bsearch(&address, maps->items, maps->count, sizeof(*maps->items), compare_address);
+	return ranges_find(maps, address);
+}
+
+const struct mapping *maps_file_start(const struct maps *maps, const struct mapping *mapping)
+{
+	while (mapping->offset && mapping > maps->items && mapping_same_file(mapping, mapping - 1))
+		mapping--;
+	return mapping;
 }
 
 int mapping_open(const struct process *process, const struct mapping *mapping)

@@ -4,10 +4,13 @@
 #include "host/process.h"
 #include "util/buffer.h"
 
+/* What /proc puts after the path of a file that has lost that name. */
+#define PROC_DELETED " (deleted)"
+
 struct mapping {
 	uint64_t start, end, offset;
 	uint64_t device, inode; /* each overlay mount has its own device */
-	const char *path;	/* without " (deleted)"; belongs to the maps */
+	const char *path;	/* without PROC_DELETED; belongs to the maps */
 	bool executable, deleted;
 };
 
@@ -22,6 +25,13 @@ int maps_read(const struct process *process, struct maps *ret);
 int maps_parse(struct buffer *text, struct maps *ret);
 void maps_deinit(struct maps *maps);
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
+/* The lowest in the run of mappings of one file that `mapping` is part of. */
+const struct mapping *maps_file_start(const struct maps *maps, const struct mapping *mapping);
 
 /* Opens the very file that is mapped, to read. Without root, only while its path still holds it. */
 int mapping_open(const struct process *process, const struct mapping *mapping);
+
+static inline bool mapping_same_file(const struct mapping *a, const struct mapping *b)
+{
+	return a && b && a->device == b->device && a->inode == b->inode;
+}

@@ -12,6 +12,7 @@
 #include "util/unknown.h"
 
 #define STATUS_LIMIT (1 << 20)
+#define THREAD_LIMIT 4096
 #define PF_FORKNOEXEC 0x40
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
@@ -20,6 +21,12 @@ enum stat_field {
 	STAT_FLAGS = 9,
 	STAT_THREADS = 20,
 	STAT_START = 22,
+};
+
+struct task_stat {
+	char name[16];
+	bool is_running, is_bare_fork;
+	uint64_t start_ticks;
 };
 
 bool pid_list_has(const struct pid_list *list, pid_t pid)
@@ -32,13 +39,11 @@ bool pid_list_has(const struct pid_list *list, pid_t pid)
 
 static int list_numbered(int parent_fd, const char *path, struct pid_list *list)
 {
-	_cleanup_close_ int fd = openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_cleanup_(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	_cleanup_(closedirp) DIR *directory = file_open_listing(parent_fd, path);
 	uint64_t number;
 
 	if (!directory)
 		return -errno;
-	take_fd(fd);
 	for (const struct dirent *entry; (entry = readdir(directory));)
 		if (parse_unsigned(entry->d_name, INT32_MAX, &number) == 0 &&
 		    array_push(list, number))
@@ -72,7 +77,7 @@ static const char *stat_field(const char *stat, enum stat_field number)
 	return before ? before + 1 : NULL;
 }
 
-static int read_stat(int dir_fd, bool *ret_running, uint64_t *ret_start_ticks)
+static int read_stat(int dir_fd, struct task_stat *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer stat = {0};
 	int error = file_read_at(dir_fd, "stat", STATUS_LIMIT, &stat);
@@ -80,13 +85,16 @@ static int read_stat(int dir_fd, bool *ret_running, uint64_t *ret_start_ticks)
 	if (error)
 		return error == -ENOENT ? -ESRCH : error;
 
-	const char *state = stat_field(stat.data, STAT_STATE);
-	const char *start = stat_field(stat.data, STAT_START);
+	const char *name = strchr(stat.data, '('), *start = stat_field(stat.data, STAT_START);
 
-	if (!start)
+	if (!name || !start)
 		return -EBADMSG;
-	*ret_running = *state != 'Z' && *state != 'X';
-	*ret_start_ticks = strtoull(start, NULL, 10);
+	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(strrchr(stat.data, ')') - name - 1),
+		 name + 1);
+	ret->is_running = !strchr("ZX", *stat_field(stat.data, STAT_STATE));
+	ret->is_bare_fork = strtoul(stat_field(stat.data, STAT_THREADS), NULL, 10) == 1 &&
+			    strtoul(stat_field(stat.data, STAT_FLAGS), NULL, 10) & PF_FORKNOEXEC;
+	ret->start_ticks = strtoull(start, NULL, 10);
 	return 0;
 }
 
@@ -125,10 +133,9 @@ static int switch_to_live_thread(struct process *process)
 	array_for_each(thread, &threads) {
 		_cleanup_close_ int fd = open_directory(*thread);
 		struct process owner;
-		uint64_t ticks;
-		bool running;
+		struct task_stat stat;
 
-		if (fd >= 0 && read_stat(fd, &running, &ticks) == 0 && running &&
+		if (fd >= 0 && read_stat(fd, &stat) == 0 && stat.is_running &&
 		    read_status(fd, &owner) == 0 && owner.pid == process->pid) {
 			close(process->dir_fd);
 			process->dir_fd = take_fd(fd);
@@ -149,12 +156,13 @@ int process_open(pid_t pid, struct process *ret)
 {
 	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
 	int error = open_task(pid, &process);
-	bool running = false;
+	struct task_stat stat = {0};
 
 	if (!error && process.pid != pid)
 		error = open_task(process.pid, &process);
-	error = error ?: read_stat(process.dir_fd, &running, &process.start_ticks);
-	if (!error && !running)
+	error = error ?: read_stat(process.dir_fd, &stat);
+	process.start_ticks = stat.start_ticks;
+	if (!error && !stat.is_running)
 		error = switch_to_live_thread(&process);
 	if (!error)
 		*ret = take_value(process, PROCESS_NONE);
@@ -175,42 +183,37 @@ bool process_is_alive(const struct process *process)
 
 bool process_is_bare_fork(const struct process *process)
 {
-	_cleanup_(buffer_deinit) struct buffer stat = {0};
+	struct task_stat stat;
 
-	if (file_read_at(process->dir_fd, "stat", STATUS_LIMIT, &stat) != 0)
-		return false;
+	return read_stat(process->dir_fd, &stat) == 0 && stat.is_bare_fork;
+}
 
-	const char *threads = stat_field(stat.data, STAT_THREADS);
+int64_t process_thread_start_ns(const struct process *process, const char *name)
+{
+	_cleanup_(closedirp) DIR *threads = file_open_listing(process->dir_fd, "task");
+	const struct dirent *entry;
 
-	return threads && strtoul(threads, NULL, 10) == 1 &&
-	       strtoul(stat_field(stat.data, STAT_FLAGS), NULL, 10) & PF_FORKNOEXEC;
+	for (int i = 0; threads && i < THREAD_LIMIT && (entry = readdir(threads)); i++) {
+		_cleanup_close_ int fd = openat(dirfd(threads), entry->d_name, O_PATH | O_CLOEXEC);
+		struct task_stat stat;
+
+		if (read_stat(fd, &stat) == 0 && strcmp(stat.name, name) == 0)
+			return process_start_wall_ns(stat.start_ticks);
+	}
+	return UNKNOWN;
 }
 
 int process_open_file(const struct process *process, const char *path)
 {
 	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
 
-	if (root_fd < 0)
-		return -errno;
-
-	_cleanup_close_ int path_fd = root_resolve(root_fd, path);
-
-	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
-}
-
-static int64_t tick_ns(void)
-{
-	return NS_PER_S / sysconf(_SC_CLK_TCK);
-}
-
-uint64_t process_ticks_from_boot_ns(uint64_t boot_ns)
-{
-	return boot_ns / tick_ns();
+	return root_fd < 0 ? -errno : root_open_regular(root_fd, path);
 }
 
 int64_t process_start_wall_ns(uint64_t start_ticks)
 {
-	int64_t wall_ns = clock_wall_offset_ns(CLOCK_BOOTTIME) + start_ticks * tick_ns();
+	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	int64_t wall_ns = clock_wall_offset_ns(CLOCK_BOOTTIME) + start_ticks * tick_ns;
 
 	return wall_ns - wall_ns % NS_PER_MS;
 }

@@ -1,5 +1,4 @@
-/* A process on this host, held by its /proc directory so that a reused pid is never mistaken for
- * it. */
+/* A process on this host, held by its /proc directory, so that a reused pid cannot pass for it. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,13 +28,14 @@ void process_deinit(struct process *process);
 bool process_is_alive(const struct process *process);
 /* It was forked, and since then has neither run another program nor started a thread. */
 bool process_is_bare_fork(const struct process *process);
+/* The wall time at which its first thread of this name started, or UNKNOWN. */
+int64_t process_thread_start_ns(const struct process *process, const char *name);
 /* Appends the pid of every process. */
 int process_list(struct pid_list *list);
 
 /* Opens a regular file to read, by the path that the process would use, never leaving its root. */
 int process_open_file(const struct process *process, const char *path);
 
-uint64_t process_ticks_from_boot_ns(uint64_t boot_ns);
 int64_t process_start_wall_ns(uint64_t start_ticks);
 /* `ordinal` counts the JVMs that the process ran before this one, with an exec between. */
 void process_jvm_id(pid_t pid, uint64_t start_ticks, uint32_t ordinal, char ret[JVM_ID_SIZE]);

@@ -1,6 +1,5 @@
 #include "hotspot/agent_file.h"
 
-#include <fcntl.h>
 #include <sha2.h>
 
 #include "binary/elf_file.h"
@@ -9,7 +8,6 @@
 #include "host/loader.h"
 #include "hotspot/agent_option.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/text.h"
 
 #define PIECE_SIZE (128 << 10)
@@ -17,7 +15,6 @@
 #define FRESH_NS NS_PER_S
 /* Files are stamped by a coarse clock, and threads by a coarser one. */
 #define STAMP_SLACK_NS (20 * NS_PER_MS)
-#define THREAD_LIMIT 4096
 
 #define PRESENT "present"
 #define DELETED "deleted"
@@ -34,51 +31,12 @@ struct request {
 	bool observed;
 };
 
-static int64_t stamp_ns(struct timespec time)
-{
-	return MAX(MIN(time.tv_sec, INT64_MAX / NS_PER_S - 1), 0) * NS_PER_S + time.tv_nsec;
-}
-
-/*
- * The VM thread starts just after the last Agent_OnLoad. The process's own start will not do: it
- * may have been a script that fetched the agent, and then became the JVM.
- */
-static int64_t vm_thread_start_ns(const struct process *process)
-{
-	_cleanup_close_ int fd =
-		openat(process->dir_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_cleanup_(closedirp) DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
-
-	if (!threads)
-		return UNKNOWN;
-	take_fd(fd);
-	for (int i = 0; i < THREAD_LIMIT && (entry = readdir(threads)); i++) {
-		_cleanup_(buffer_deinit) struct buffer stat = {0};
-		char name[NAME_MAX + sizeof("/stat")];
-
-		snprintf(name, sizeof(name), "%s/stat", entry->d_name);
-		if (file_read_at(dirfd(threads), name, PATH_MAX, &stat) != 0)
-			continue;
-
-		/* The start is the 20th field after the name. */
-		const char *field =
-			strstr(stat.data, " (VM Thread) ") ? strrchr(stat.data, ')') : NULL;
-
-		for (int skipped = 0; field && skipped < 20; skipped++)
-			field = strchr(field + 1, ' ');
-		if (field)
-			return process_start_wall_ns(strtoull(field, NULL, 10));
-	}
-	return UNKNOWN;
-}
-
 /* A file that was written in place keeps its inode, but is no longer what the JVM loaded. */
 static const char *state_if_rewritten(const struct process *process, const struct request *request,
 				      const struct stat *status)
 {
 	/* A modification time from the future was set, not earned. */
-	int64_t written_ns = MIN(stamp_ns(status->st_mtim), stamp_ns(status->st_ctim));
+	int64_t written_ns = MIN(clock_stamp_ns(status->st_mtim), clock_stamp_ns(status->st_ctim));
 	int64_t loaded_ns = request->time_ns;
 
 	if (loaded_ns != UNKNOWN)
@@ -87,7 +45,11 @@ static const char *state_if_rewritten(const struct process *process, const struc
 	if (request->entry == ENTRY_ON_ATTACH ||
 	    written_ns < process_start_wall_ns(process->start_ticks))
 		return NULL;
-	loaded_ns = vm_thread_start_ns(process);
+	/*
+	 * The VM thread starts just after the last Agent_OnLoad. The process's own start will not
+	 * do: it may have been a script that fetched the agent, and then became the JVM.
+	 */
+	loaded_ns = process_thread_start_ns(process, "VM Thread");
 	if (loaded_ns == UNKNOWN)
 		return STATE_UNKNOWN;
 	return written_ns > loaded_ns + STAMP_SLACK_NS ? REPLACED : NULL;
@@ -103,7 +65,7 @@ static int open_if_fresh(const struct process *process, const struct request *re
 	_cleanup_close_ int fd = process_open_file(process, path->inside);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || stamp_ns(status.st_ctim) > request->time_ns)
+	if (fd < 0 || fstat(fd, &status) < 0 || clock_stamp_ns(status.st_ctim) > request->time_ns)
 		return -ENOENT;
 	return take_fd(fd);
 }
@@ -301,7 +263,7 @@ static bool is_unchanged(int fd, const struct stat *before)
 	struct stat now;
 
 	return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
-	       stamp_ns(now.st_mtim) == stamp_ns(before->st_mtim);
+	       clock_stamp_ns(now.st_mtim) == clock_stamp_ns(before->st_mtim);
 }
 
 void agent_file_read(struct agent_file *file)

@@ -68,7 +68,7 @@ int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_reque
 
 void libjvm_analysis_deinit(struct libjvm_analysis *analysis)
 {
-	inspection_plan_free(analysis->inspection);
+	free(analysis->inspection);
 	probe_plan_deinit(&analysis->probes);
 	array_deinit(&analysis->malloc_sites);
 }

@@ -2,28 +2,12 @@
 
 #include <elf.h>
 
-#include "host/loader.h"
-#include "util/file.h"
 #include "util/root.h"
 
 #define PAGE 4096
 #define OPEN_LIMIT 64
 /* So many equal pointers identify a build, if the core lacks the first page. */
 #define CONVINCING_POINTERS 1024
-
-static int open_inside(int root_fd, const char *path)
-{
-	_cleanup_close_ int fd = root_resolve(root_fd, path);
-
-	return fd < 0 ? fd : file_reopen_regular(fd);
-}
-
-static const struct mapping *start_of(const struct maps *maps, const struct mapping *mapping)
-{
-	while (mapping->offset && mapping > maps->items && mapping_same_file(mapping, mapping - 1))
-		mapping--;
-	return mapping;
-}
 
 const struct mapping *core_libjvm_find(const struct core *core, int root_fd)
 {
@@ -36,18 +20,18 @@ const struct mapping *core_libjvm_find(const struct core *core, int root_fd)
 			named = mapping;
 	/* A small libjvm.so may be a shim that has loaded the real one under another name. */
 	if (named && libjvm_is_large_enough(named->end - named->start))
-		return start_of(&core->maps, named);
+		return maps_file_start(&core->maps, named);
 	array_for_each(mapping, &core->maps) {
 		if (!mapping->executable ||
 		    !libjvm_is_large_enough(mapping->end - mapping->start) || ++opens > OPEN_LIMIT)
 			continue;
 
-		_cleanup_close_ int fd = open_inside(root_fd, mapping->path);
+		_cleanup_close_ int fd = root_open_regular(root_fd, mapping->path);
 
 		if (fd >= 0 && libjvm_is_hotspot(fd))
-			return start_of(&core->maps, mapping);
+			return maps_file_start(&core->maps, mapping);
 	}
-	return named ? start_of(&core->maps, named) : NULL;
+	return named ? maps_file_start(&core->maps, named) : NULL;
 }
 
 /* Stripping changes nothing else in the first page, and a copy with symbols is welcome. */
@@ -78,7 +62,7 @@ static bool constants_differ(const struct core *core, struct elf_file *file, uin
 	struct elf_section section;
 	char dumped[PAGE];
 
-	if (elf_file_section(file, ".rodata", &section) != 0 || !section.bytes)
+	if (elf_file_contents(file, ".rodata", &section) != 0)
 		return false;
 	for (uint64_t at = 0; at < section.size; at += PAGE) {
 		size_t size = MIN(PAGE, section.size - at);
@@ -139,7 +123,7 @@ int core_libjvm_analyse(const struct core *core, const struct mapping *mapping, 
 			uint64_t *ret_load_bias)
 {
 	_cleanup_(elf_file_freep) struct elf_file *file = NULL;
-	_cleanup_close_ int fd = open_inside(root_fd, mapping->path);
+	_cleanup_close_ int fd = root_open_regular(root_fd, mapping->path);
 	const struct analysis_request request = {fd, mapping->path, ANALYSIS_NMT};
 
 	if (fd < 0)

@@ -1,55 +1,32 @@
 #include "hotspot/finder.h"
 
 #include "util/hash.h"
-#include "util/table.h"
 
 #define OTHERS_LIMIT 4096
 /* A process can map any number of large files; no real one has this many that are new to us. */
 #define OPENS_PER_PROCESS 64
 
 /* Inode numbers are reused, so the path and the size of the code are part of the key. */
-struct file_key {
-	uint64_t device, inode, size, path_hash;
-};
-
 struct other_file {
-	struct file_key key;
-	UT_hash_handle hh;
+	uint64_t device, inode, size, path_hash;
 };
 
 void finder_deinit(struct finder *finder)
 {
-	table_free_all(finder->others, free);
-}
-
-static void remember(struct finder *finder, const struct file_key *key)
-{
-	if (HASH_COUNT(finder->others) >= OTHERS_LIMIT)
-		finder_deinit(finder);
-
-	struct other_file *file = calloc(1, sizeof(*file));
-
-	if (!file)
-		return;
-	file->key = *key;
-	HASH_ADD(hh, finder->others, key, sizeof(file->key), file);
-	if (!table_added(file))
-		free(file);
+	array_deinit(&finder->others);
 }
 
 static bool is_hotspot(struct finder *finder, const struct process *process,
 		       const struct mapping *mapping, int *opens)
 {
-	struct file_key key;
-	struct other_file *known;
+	const struct other_file file = {
+		mapping->device, mapping->inode, mapping->end - mapping->start,
+		hash_bytes(HASH_SEED, mapping->path, strlen(mapping->path))};
 
-	memset(&key, 0, sizeof(key));
-	key.device = mapping->device;
-	key.inode = mapping->inode;
-	key.size = mapping->end - mapping->start;
-	key.path_hash = hash_bytes(HASH_SEED, mapping->path, strlen(mapping->path));
-	HASH_FIND(hh, finder->others, &key, sizeof(key), known);
-	if (known || ++*opens > OPENS_PER_PROCESS)
+	array_for_each(known, &finder->others)
+		if (memcmp(known, &file, sizeof(file)) == 0)
+			return false;
+	if (++*opens > OPENS_PER_PROCESS)
 		return false;
 
 	_cleanup_close_ int fd = mapping_open(process, mapping);
@@ -58,7 +35,10 @@ static bool is_hotspot(struct finder *finder, const struct process *process,
 		return false;
 	if (libjvm_is_hotspot(fd))
 		return true;
-	remember(finder, &key);
+	if (finder->others.count == OTHERS_LIMIT)
+		finder->others.count = 0;
+	/* Without memory, it is only opened again. */
+	(void)array_push(&finder->others, file);
 	return false;
 }
 

@@ -6,7 +6,7 @@
 
 /* Remembers the large files that proved not to be HotSpot. Zeroed, it is ready. */
 struct finder {
-	struct other_file *others;
+	ARRAY(struct other_file) others;
 };
 
 void finder_deinit(struct finder *finder);

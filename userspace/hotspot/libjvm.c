@@ -28,7 +28,7 @@ static const char *find_in_rodata(struct elf_file *file, const char *part)
 {
 	struct elf_section rodata;
 
-	if (elf_file_section(file, ".rodata", &rodata) != 0 || !rodata.bytes)
+	if (elf_file_contents(file, ".rodata", &rodata) != 0)
 		return NULL;
 
 	const uint8_t *found = memmem(rodata.bytes, rodata.size, part, strlen(part));
@@ -110,7 +110,7 @@ static int64_t type_size(struct elf_file *file, const char *type)
 	uint64_t entry = elf_file_pointer(file, symbol.address);
 
 	for (int i = 0; i < ENTRY_LIMIT; i++, entry += ENTRY_SIZE) {
-		const char *name = elf_file_string(file, elf_file_pointer(file, entry + TYPE_NAME));
+		const char *name = elf_file_string_at(file, entry + TYPE_NAME);
 
 		if (!name)
 			break;

@@ -2,10 +2,6 @@
 
 #include "binary/function.h"
 
-/* What JvmtiEnvBase keeps in its `_magic` field. */
-#define ENV_MAGIC_LIVE 0x71ee
-#define ENV_MAGIC_DISPOSED 0xdefc
-
 /* JNIInvokeInterface has three reserved slots, then five functions. */
 #define INVOKE_RESERVED_SLOTS 3
 #define INVOKE_SLOTS 8

@@ -54,6 +54,10 @@ struct agent_layout {
 	int time, duration;				/* nanoseconds */
 };
 
+/* What JvmtiEnvBase keeps in its `_magic` field, in every release. */
+#define ENV_MAGIC_LIVE 0x71ee
+#define ENV_MAGIC_DISPOSED 0xdefc
+
 /* JvmtiEnvBase. */
 struct env_layout {
 	int magic, version, next, storage, callbacks;

@@ -27,8 +27,8 @@ int vmstructs_read(struct elf_file *file, struct vmstructs *ret)
 	for (uint64_t at = elf_file_pointer(file, symbol.address); table.count < ENTRY_LIMIT;
 	     at += ENTRY_SIZE) {
 		struct vmstructs_entry entry = {
-			elf_file_string(file, elf_file_pointer(file, at + ENTRY_TYPE_NAME)),
-			elf_file_string(file, elf_file_pointer(file, at + ENTRY_FIELD_NAME)),
+			elf_file_string_at(file, at + ENTRY_TYPE_NAME),
+			elf_file_string_at(file, at + ENTRY_FIELD_NAME),
 			at,
 		};
 

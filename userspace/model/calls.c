@@ -1,44 +1,14 @@
 /* Each thread's stack of open calls into agents: startups, VMInit callbacks and unloads. */
 #include "model/internal.h"
 
-/* Exists only while its thread has an open call. */
-struct call_stack {
-	uint32_t thread;
-	size_t size;
-	struct call *innermost;
-	UT_hash_handle hh;
-};
-
 static const struct call_end unseen_end = {OUTCOME_UNKNOWN, UNKNOWN, UNKNOWN};
-
-static struct call_stack *stack_find(const struct model *model, uint32_t thread)
-{
-	struct call_stack *stack;
-
-	HASH_FIND(hh, model->stacks, &thread, sizeof(thread), stack);
-	return stack;
-}
-
-static struct call_stack *stack_obtain(struct model *model, uint32_t thread)
-{
-	struct call_stack *stack = stack_find(model, thread);
-
-	if (stack || !(stack = model_allocated(model, calloc(1, sizeof(*stack)))))
-		return stack;
-	stack->thread = thread;
-	HASH_ADD(hh, model->stacks, thread, sizeof(thread), stack);
-	if (table_added(stack))
-		return stack;
-	free(stack);
-	model_fail(model, -ENOMEM);
-	return NULL;
-}
 
 struct call *calls_innermost(const struct model *model, uint32_t thread)
 {
-	struct call_stack *stack = stack_find(model, thread);
+	struct call *call;
 
-	return stack ? stack->innermost : NULL;
+	DL_SEARCH_SCALAR(model->calls, call, thread, thread);
+	return call;
 }
 
 static void call_free(struct call *call)
@@ -89,15 +59,10 @@ static void unload_end(struct model *model, const struct call *call, const struc
 /* Ends the thread's innermost call, which must exist. */
 static void end_innermost(struct model *model, uint32_t thread, const struct call_end *end)
 {
-	struct call_stack *stack = stack_find(model, thread);
-	struct call *call = stack->innermost;
+	struct call *call = calls_innermost(model, thread);
 
-	stack->innermost = call->outer;
+	DL_DELETE(model->calls, call);
 	model->call_count--;
-	if (--stack->size == 0) {
-		HASH_DEL(model->stacks, stack);
-		free(stack);
-	}
 	switch (call->kind) {
 	case CALL_STARTUP:
 		startups_end(model, call, end);
@@ -129,8 +94,9 @@ static void end_thread(struct model *model, uint32_t thread, enum outcome outcom
 
 void calls_end_all(struct model *model, enum outcome outcome)
 {
-	while (model->stacks)
-		end_thread(model, model->stacks->thread, outcome);
+	/* The first item's `prev` is the last, and so the oldest. */
+	while (model->calls)
+		end_thread(model, model->calls->prev->thread, outcome);
 }
 
 /* Finds the call with this frame, and ends those inside it: their returns were missed. */
@@ -158,23 +124,20 @@ void calls_observe_return(struct model *model, const struct observation *observa
 
 void calls_observe_call(struct model *model, const struct observation *observation)
 {
-	struct call_stack *stack;
-	struct call *call;
-
 	/* Two open calls cannot share a frame, so the earlier one has ended. */
 	if (unwind_to(model, observation->thread, observation->frame))
 		end_innermost(model, observation->thread, &unseen_end);
-	call = model_allocated(model, calloc(1, sizeof(*call)));
-	stack = call ? stack_obtain(model, observation->thread) : NULL;
-	if (!stack) {
-		free(call);
+
+	struct call *call = model_allocated(model, calloc(1, sizeof(*call)));
+
+	if (!call)
 		return;
-	}
+	call->thread = observation->thread;
 	call->frame = observation->frame;
 	call->start_ns = observation->time_ns;
-	call->outer = stack->innermost;
-	stack->innermost = call;
-	stack->size++;
+	call->outer = calls_innermost(model, call->thread);
+	call->outer_count = call->outer ? call->outer->outer_count + 1 : 0;
+	DL_PREPEND(model->calls, call);
 	model->call_count++;
 
 	if (observation->kind == OBSERVED_STARTUP_CALL)
@@ -186,20 +149,15 @@ void calls_observe_call(struct model *model, const struct observation *observati
 
 	/* The outer calls go too, or they would be credited with this one's envs. */
 	if (!model_within(model, BOUND_CALLS,
-			  stack->size <= MODEL_MAX_THREAD_CALLS &&
+			  call->outer_count < MODEL_MAX_THREAD_CALLS &&
 				  model->call_count <= MODEL_MAX_CALLS))
 		end_thread(model, observation->thread, OUTCOME_UNKNOWN);
 }
 
 void calls_deinit(struct model *model)
 {
-	for (struct call_stack *stack = model->stacks; stack; stack = stack->hh.next) {
-		while (stack->innermost) {
-			struct call *call = stack->innermost;
+	struct call *call, *next;
 
-			stack->innermost = call->outer;
-			call_free(call);
-		}
-	}
-	table_free_all(model->stacks, free);
+	DL_FOREACH_SAFE(model->calls, call, next)
+		call_free(call);
 }

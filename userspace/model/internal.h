@@ -122,9 +122,11 @@ enum call_kind {
 /* A call from the JVM into an agent that has not returned yet. */
 struct call {
 	enum call_kind kind;
+	uint32_t thread;
 	uint64_t frame;
 	int64_t start_ns;
-	struct call *outer;
+	struct call *outer; /* the one on its thread that it is nested in */
+	size_t outer_count;
 	struct library *library;   /* of a startup or unload; may be NULL */
 	struct instance *instance; /* whose the envs created in it are; may be NULL */
 	bool initializes;	   /* its time is part of the instance's initialization */
@@ -138,6 +140,7 @@ struct call {
 	} startup;
 	uint64_t init_env;
 	int64_t unload_ordinal;
+	struct call *prev, *next;
 };
 
 struct call_end {
@@ -189,7 +192,7 @@ struct model {
 	bool announced, described, orderly, ended;
 	bool bound_reported[BOUND_COUNT];
 
-	struct call_stack *stacks;
+	struct call *calls; /* of all threads, newest first */
 	size_t call_count;
 	struct env *envs;
 	struct disposal {

@@ -12,18 +12,17 @@ static int64_t count_startups(const struct call *call)
 }
 
 /* One that is nested in another was asked for by that agent, through the MBean. */
-static int64_t attach_id_of(const struct model *model, const struct call *call, uint32_t thread,
+static int64_t attach_id_of(const struct model *model, const struct call *call,
 			    const struct startup_request *request)
 {
 	if (request->entry != ENTRY_ON_ATTACH || call->outer)
 		return 0;
-	return attaches_id_on(model, thread) ?: request->is_off_listener ? 0 : UNKNOWN;
+	return attaches_id_on(model, call->thread) ?: request->is_off_listener ? 0 : UNKNOWN;
 }
 
-static void describe(struct model *model, struct call *call, uint32_t thread,
-		     const struct startup_request *request)
+static void describe(struct model *model, struct call *call, const struct startup_request *request)
 {
-	call->startup.attach_id = attach_id_of(model, call, thread, request);
+	call->startup.attach_id = attach_id_of(model, call, request);
 	call->kind = CALL_STARTUP;
 	call->startup.entry = request->entry;
 	call->startup.depth = count_startups(call->outer);
@@ -42,7 +41,7 @@ void startups_begin(struct model *model, struct call *call, const struct observa
 	const struct startup_request *request = &observation->startup;
 	struct node *node = nodes_find(model, request->node);
 
-	describe(model, call, observation->thread, request);
+	describe(model, call, request);
 	call->library = libraries_obtain(model, &request->library, EVIDENCE_OBSERVED);
 	if (was_recovered(node, call->library)) {
 		if (call->spec.java)
@@ -135,6 +134,7 @@ void startups_observe_failure(struct model *model, const struct observation *obs
 	bool refused = observation->failure.cause == STARTUP_REFUSED;
 	bool loaded = observation->failure.cause == STARTUP_ENTRY_POINT_MISSING;
 	struct call attempt = {
+		.thread = observation->thread,
 		.start_ns = observation->time_ns,
 		.outer = calls_innermost(model, observation->thread),
 	};
@@ -155,7 +155,7 @@ void startups_observe_failure(struct model *model, const struct observation *obs
 	node = nodes_reset(model, request.node, attempt.library);
 	if (node)
 		node->state = state_after(request.entry, false);
-	describe(model, &attempt, observation->thread, &request);
+	describe(model, &attempt, &request);
 	emit_startup(model, &attempt, &end);
 	agent_spec_deinit(&attempt.spec);
 	free(attempt.startup.symbol);

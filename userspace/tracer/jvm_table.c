@@ -93,7 +93,8 @@ static void release(struct jvm_table *table, struct watched_jvm *watched)
 	if (jvm->end_ns)
 		jvm_observe(jvm, &exit);
 	else if (jvm->is_announced)
-		late_start_report(&watched->late, "it was still starting when watching ended");
+		late_start_report(&watched->late, "it was still starting when watching ended",
+				  false);
 	if (jvm->is_announced)
 		reporter_check(table->reporter,
 			       listener->release(listener, &jvm->identity, jvm->end_ns != 0));
@@ -128,7 +129,7 @@ void jvm_table_end(struct jvm_table *table, struct watched_jvm *watched, int64_t
 	}
 	jvm_announce(jvm, time_ns, UNKNOWN, UNKNOWN);
 	jvm_describe(jvm, time_ns, (struct jvm_description){0});
-	late_start_report(&watched->late, "it ended before its memory could be read");
+	late_start_report(&watched->late, "it ended before its memory could be read", false);
 	agent_calls_end_searches(&watched->calls, time_ns);
 	programs_disarm(table->programs, &jvm->probes);
 	HASH_DELETE(hh, table->running, watched);

@@ -22,7 +22,7 @@ static void inspect_after(struct late_start *late, int64_t delay_ns)
 	late->due_ns = clock_monotonic_ns() + late->retry_ns;
 }
 
-static void report_gap(struct late_start *late, const char *detail, bool is_recovered)
+void late_start_report(struct late_start *late, const char *detail, bool is_recovered)
 {
 	int64_t start_ns = process_start_wall_ns(late->jvm->key.start_ticks);
 	const struct gap gap = {GAP_LATE_START, MAX(late->found_ns - start_ns, 0), UNKNOWN, detail,
@@ -30,11 +30,6 @@ static void report_gap(struct late_start *late, const char *detail, bool is_reco
 
 	if (late->is_late && !take_value(late->is_reported, true))
 		jvm_observe(late->jvm, &(struct observation){OBSERVED_GAP, start_ns, .gap = gap});
-}
-
-void late_start_report(struct late_start *late, const char *detail)
-{
-	report_gap(late, detail, false);
 }
 
 /* At shutdown the JVM looks up every node of its agent list, the old ones too. */
@@ -189,7 +184,7 @@ static enum outcome report_snapshot(struct late_start *late, struct record_queue
 			gc_configuration_of(&jvm->analysis->probes.gc, &snapshot->gc_flags);
 		jvm_observe(jvm, &gc);
 	}
-	report_gap(late, "it was running already", inspection->status == INSPECTION_OK);
+	late_start_report(late, "it was running already", inspection->status == INSPECTION_OK);
 	if (is_first && inspection->status != INSPECTION_OK)
 		jvm_report_unsupported(jvm, "its earlier agents cannot all be read: %s",
 				       inspection->reason.text);
@@ -211,7 +206,7 @@ static void report_unreadable(struct late_start *late, int error)
 		return;
 	announce(late);
 	jvm_describe(late->jvm, late->found_ns, (struct jvm_description){0});
-	late_start_report(late, "it was running already");
+	late_start_report(late, "it was running already", false);
 	jvm_report_unsupported(late->jvm, "its memory cannot be read: %s", strerror(-error));
 }
 

@@ -34,4 +34,4 @@ void late_start_on_record(struct late_start *late, const struct record *record);
 /* Probes the JVM and reads its past, or sets `due_ns` to try again. False if there is no JVM. */
 bool late_start_inspect(struct late_start *late, struct inspector *inspector);
 /* Says that the JVM's start was not seen, unless it was. */
-void late_start_report(struct late_start *late, const char *detail);
+void late_start_report(struct late_start *late, const char *detail, bool is_recovered);

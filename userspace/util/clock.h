@@ -2,11 +2,18 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define NS_PER_US 1000LL
 #define NS_PER_MS 1000000LL
 #define NS_PER_S 1000000000LL
+
+/* A file's time may be set to anything, so it is clamped to what nanoseconds can hold. */
+static inline int64_t clock_stamp_ns(struct timespec stamp)
+{
+	return MAX(MIN(stamp.tv_sec, INT64_MAX / NS_PER_S - 1), 0) * NS_PER_S + stamp.tv_nsec;
+}
 
 static inline int64_t clock_read_ns(clockid_t clock)
 {

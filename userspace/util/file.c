@@ -77,6 +77,17 @@ int file_open_regular(int directory_fd, const char *path)
 	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
 }
 
+DIR *file_open_listing(int parent_fd, const char *name)
+{
+	_cleanup_close_ int fd =
+		openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (listing)
+		take_fd(fd);
+	return listing;
+}
+
 int file_reserve_standard_fds(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)

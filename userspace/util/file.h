@@ -1,6 +1,7 @@
 /* Whole reads and writes of files. */
 #pragma once
 
+#include <dirent.h>
 #include <stddef.h>
 
 #include "util/buffer.h"
@@ -18,5 +19,7 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer
 int file_reopen_regular(int path_fd);
 /* Opens a regular file to read; a FIFO or a device in its place is never opened. */
 int file_open_regular(int directory_fd, const char *path);
+/* Opens a directory, and no link to one, for readdir(). NULL with errno set. */
+DIR *file_open_listing(int parent_fd, const char *name);
 /* Keeps our own files off a closed descriptor 0, 1 or 2. After an exec it is closed again. */
 int file_reserve_standard_fds(void);

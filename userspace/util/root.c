@@ -6,6 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/cleanup.h"
+#include "util/file.h"
+
 /* The kernel gives up on ".." whenever anything on the host is renamed or mounted meanwhile. */
 #define ATTEMPTS 8
 
@@ -22,4 +25,11 @@ int root_resolve(int root_fd, const char *path)
 		if (fd >= 0 || errno != EAGAIN || attempt == ATTEMPTS)
 			return fd < 0 ? -errno : fd;
 	}
+}
+
+int root_open_regular(int root_fd, const char *path)
+{
+	_cleanup_close_ int path_fd = root_resolve(root_fd, path);
+
+	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
 }

@@ -90,3 +90,11 @@ bool text_ends_with(const char *text, const char *suffix)
 
 	return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
 }
+
+bool text_remove_suffix(char *text, const char *suffix)
+{
+	if (!text_ends_with(text, suffix))
+		return false;
+	text[strlen(text) - strlen(suffix)] = '\0';
+	return true;
+}

@@ -20,6 +20,8 @@ int text_replace(char **slot, const char *text);
 /* The part of a path after its last slash. */
 const char *text_basename(const char *path);
 bool text_ends_with(const char *text, const char *suffix);
+/* Returns whether it was there. */
+bool text_remove_suffix(char *text, const char *suffix);
 
 /* Two NULLs are equal. */
 static inline bool text_equals(const char *a, const char *b)

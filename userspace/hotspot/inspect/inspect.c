@@ -177,16 +177,31 @@ static void find_attached(struct walk *walk, size_t from_arguments)
 			walk->agents.items[i].entry = ENTRY_ON_ATTACH;
 }
 
-static void check_list(struct owned_inspection *owned, const char *noun, uint64_t head,
-		       const char *flaw)
+static const char *flaw_of(int error)
+{
+	switch (error) {
+	case -ELOOP:
+		return "is cyclic";
+	case -E2BIG:
+		return "is too long";
+	case -EFAULT:
+		return "points to no memory";
+	case -ENOENT:
+		return "names a library that is not mapped";
+	default:
+		return "is not laid out as in this JDK release";
+	}
+}
+
+static void check_list(struct owned_inspection *owned, const char *noun, uint64_t head, int error)
 {
 	if (!head)
 		report(owned, INSPECTION_PARTIAL,
 		       "libjvm has no symbol for its %s list, and neither its code nor its memory "
 		       "shows one; install its debug symbols",
 		       noun);
-	else if (flaw)
-		report(owned, INSPECTION_PARTIAL, "the %s list %s", noun, flaw);
+	else if (error)
+		report(owned, INSPECTION_PARTIAL, "the %s list %s", noun, flaw_of(error));
 }
 
 static void check_agents(struct owned_inspection *owned, const struct walk *walk,
@@ -311,8 +326,8 @@ static void read_lists(const struct inspection_plan *plan, const struct inspecti
 		reverse_agents(&walk);
 	if (arguments && layout->dynamic == NO_FIELD)
 		find_attached(&walk, arguments->count);
-	check_list(owned, "agent", heads.agents, walk.agent_flaw);
-	check_list(owned, "env", heads.envs, walk.env_flaw);
+	check_list(owned, "agent", heads.agents, walk.agent_error);
+	check_list(owned, "env", heads.envs, walk.env_error);
 	check_agents(owned, &walk, arguments ? arguments->count : 0);
 	owned->out_of_memory |= walk.agent_error == -ENOMEM || walk.env_error == -ENOMEM;
 	owned->shown.maps_outdated = walk.agent_error == -ENOENT;

@@ -9,9 +9,8 @@
 /* What inspection needs of a libjvm's file. It is small, and outlives the file. */
 struct inspection_plan;
 
+/* Release it with free(). */
 int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret);
-void inspection_plan_free(struct inspection_plan *plan);
-DEFINE_CLEANUP(struct inspection_plan *, inspection_plan_free)
 
 struct inspection_target {
 	const struct memory *memory;

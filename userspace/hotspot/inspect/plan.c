@@ -172,8 +172,3 @@ int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret)
 	*ret = plan;
 	return 0;
 }
-
-void inspection_plan_free(struct inspection_plan *plan)
-{
-	free(plan);
-}

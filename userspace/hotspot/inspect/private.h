@@ -48,7 +48,6 @@ struct walk {
 	ARRAY(struct live_env) envs; /* the live ones */
 	size_t agent_nodes, env_nodes, text_size;
 	int agent_error, env_error;
-	const char *agent_flaw, *env_flaw; /* completes "the list ..." */
 	uint64_t fingerprint;
 };
 

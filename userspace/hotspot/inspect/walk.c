@@ -6,26 +6,25 @@
 #include "util/hash.h"
 #include "util/text.h"
 
-#define ENV_MAGIC_LIVE 0x71ee
-#define ENV_MAGIC_DISPOSED 0xdefc
 /* JVMTI_VERSION_INTERFACE_JVMTI, in the top four bits of every version. */
 #define ENV_INTERFACE 3
 #define ENV_SIZE_LIMIT 1024
 
-/* Brent's way to see a cycle: a mark that moves up to the walker after 1, 2, 4... steps. */
-struct cycle_guard {
-	uint64_t mark;
-	size_t steps;
-};
-
-static bool closes_cycle(struct cycle_guard *guard, uint64_t node)
+/* Has `read` take each node, and move on to the next. -ELOOP if they form a cycle. */
+static int follow(struct walk *walk, uint64_t node, int (*read)(struct walk *, uint64_t *))
 {
-	if (node == guard->mark)
-		return true;
-	guard->steps++;
-	if (powerof2(guard->steps))
-		guard->mark = node;
-	return false;
+	uint64_t saved = 0;
+	int error = 0;
+
+	/* Brent's way to see a cycle: compare with a node that is saved after 1, 2, 4... steps. */
+	for (size_t steps = 1; !error && node; steps++) {
+		if (node == saved)
+			return -ELOOP;
+		if (powerof2(steps))
+			saved = node;
+		error = read(walk, &node);
+	}
+	return error;
 }
 
 static uint64_t field(struct cursor *node, int offset, size_t size)
@@ -39,24 +38,6 @@ static uint64_t field(struct cursor *node, int offset, size_t size)
 static int read_node(const struct walk *walk, uint64_t address, void *bytes, size_t size)
 {
 	return address % 8 ? -EFAULT : memory_read(walk->target->memory, address, bytes, size);
-}
-
-static const char *flaw_of(int error)
-{
-	switch (error) {
-	case 0:
-		return NULL;
-	case -ELOOP:
-		return "is cyclic";
-	case -E2BIG:
-		return "is too long";
-	case -EFAULT:
-		return "points to no memory";
-	case -ENOENT:
-		return "names a library that is not mapped";
-	default:
-		return "is not laid out as in this JDK release";
-	}
 }
 
 static int read_text(struct walk *walk, uint64_t address, char **ret)
@@ -130,7 +111,9 @@ static int read_agent(struct walk *walk, uint64_t *address)
 	const struct agent_layout *layout = &walk->plan->facts.release->agent;
 	uint8_t bytes[AGENT_SIZE_LIMIT] = {0};
 	struct cursor node = cursor_over(bytes, MIN((size_t)layout->size, sizeof(bytes)));
-	int error = read_node(walk, *address, bytes, node.size);
+	int error = walk->agent_nodes >= AGENT_NODE_LIMIT
+			    ? -E2BIG
+			    : read_node(walk, *address, bytes, node.size);
 
 	if (error)
 		return error;
@@ -169,23 +152,13 @@ static void drop_agents_from(struct walk *walk, size_t count)
 
 int walk_agents(struct walk *walk, uint64_t node)
 {
-	struct cycle_guard guard = {0};
 	size_t before = walk->agents.count;
-	int error = 0;
+	int error = follow(walk, node, read_agent);
 
-	while (!error && node) {
-		if (closes_cycle(&guard, node))
-			error = -ELOOP;
-		else if (walk->agent_nodes >= AGENT_NODE_LIMIT)
-			error = -E2BIG;
-		else
-			error = read_agent(walk, &node);
-	}
 	/* Some of a cycle's nodes were taken more than once. */
 	if (error == -ELOOP)
 		drop_agents_from(walk, before);
 	walk->agent_error = walk->agent_error ?: error;
-	walk->agent_flaw = flaw_of(walk->agent_error);
 	return error;
 }
 
@@ -195,7 +168,8 @@ static int read_env(struct walk *walk, uint64_t *address)
 	int slots = MIN(layout->callback_slots, CALLBACK_SLOT_LIMIT);
 	uint8_t bytes[ENV_SIZE_LIMIT] = {0};
 	struct cursor node = cursor_over(bytes, MIN(layout->callbacks + slots * 8, ENV_SIZE_LIMIT));
-	int error = read_node(walk, *address, bytes, node.size);
+	int error =
+		walk->env_nodes == ENV_LIMIT ? -E2BIG : read_node(walk, *address, bytes, node.size);
 
 	if (error)
 		return error;
@@ -224,22 +198,10 @@ static int read_env(struct walk *walk, uint64_t *address)
 
 int walk_envs(struct walk *walk, uint64_t node)
 {
-	struct cycle_guard guard = {0};
-	int error = 0;
-
-	while (!error && node) {
-		if (closes_cycle(&guard, node))
-			error = -ELOOP;
-		else if (walk->env_nodes == ENV_LIMIT)
-			error = -E2BIG;
-		else
-			error = read_env(walk, &node);
-	}
-	if (error == -ELOOP)
+	walk->env_error = follow(walk, node, read_env);
+	if (walk->env_error == -ELOOP)
 		walk->envs.count = 0;
-	walk->env_error = error;
-	walk->env_flaw = flaw_of(error);
-	return error;
+	return walk->env_error;
 }
 
 void walk_deinit(struct walk *walk)

@@ -29,16 +29,10 @@ static const struct import {
 	{"free_sized", CALL_FREE},
 	{"free_aligned_sized", CALL_FREE},
 /* The forms of operator new and operator delete, for one object and for an array. */
-#define NEW(parameters)                         \
-	{"_Znwm" parameters, CALL_MALLOC},      \
-	{                                       \
-		"_Znam" parameters, CALL_MALLOC \
-	}
-#define DELETE(parameters)                     \
-	{"_ZdlPv" parameters, CALL_FREE},      \
-	{                                      \
-		"_ZdaPv" parameters, CALL_FREE \
-	}
+/* clang-format off */
+#define NEW(parameters) {"_Znwm" parameters, CALL_MALLOC}, {"_Znam" parameters, CALL_MALLOC}
+#define DELETE(parameters) {"_ZdlPv" parameters, CALL_FREE}, {"_ZdaPv" parameters, CALL_FREE}
+	/* clang-format on */
 	NEW(""),
 	NEW("RKSt9nothrow_t"),
 	NEW("St11align_val_t"),

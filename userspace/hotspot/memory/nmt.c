@@ -6,19 +6,15 @@
 /* A count and a size; from JDK 17 their peaks too. */
 #define COUNTER_SIZE_LIMIT (4 * sizeof(uint64_t))
 
-static const char *string_at(struct elf_file *file, uint64_t pointer)
-{
-	return elf_file_string(file, elf_file_pointer(file, pointer));
-}
-
 /* From JDK 21 each name follows that of its enum constant. The last is always "Unknown". */
 static bool read_names(struct nmt_layout *layout, struct elf_file *file, uint64_t first)
 {
-	bool has_constants = text_equals(string_at(file, first - POINTER_SIZE), "mtJavaHeap");
+	bool has_constants =
+		text_equals(elf_file_string_at(file, first - POINTER_SIZE), "mtJavaHeap");
 	size_t stride = POINTER_SIZE * (has_constants ? 2 : 1);
 
 	for (size_t tag = 0; tag < MALLOC_TAGS; tag++) {
-		const char *name = string_at(file, first + tag * stride);
+		const char *name = elf_file_string_at(file, first + tag * stride);
 
 		if (!name)
 			break;

@@ -51,35 +51,13 @@ static const struct instruction *choose_entry(const struct function *function)
 	return first;
 }
 
-static int add_own_returns(struct malloc_sites *sites, struct elf_file *file, uint64_t start,
-			   struct address_list *tails)
-{
-	_cleanup_(function_deinit) struct function function = {0};
-	int error = function_decode(file, start, &function);
-	struct function tail;
-
-	if (error)
-		return error == -ENOMEM ? error : 0;
-	array_for_each(instruction, &function.instructions) {
-		if (instruction->kind == INSTRUCTION_RETURN)
-			error = malloc_sites_add(sites, file, instruction, AT_RESULT);
-		else if (instruction->target && instruction->kind != INSTRUCTION_CALL &&
-			 !function_import_of(file, instruction) &&
-			 function_bounds(file, instruction->target, &tail) == 0)
-			error = address_list_add(tails, tail.start);
-		if (error)
-			break;
-	}
-	return error;
-}
-
 static int add_returns(struct malloc_sites *sites, struct elf_file *file, uint64_t start)
 {
-	_cleanup_array_ struct address_list tails = {0};
-	int error = address_list_add(&tails, start);
+	_cleanup_array_ struct instruction_list returns = {0};
+	int error = function_returns(file, start, TAIL_LIMIT, &returns);
 
-	for (size_t i = 0; !error && i < MIN(tails.count, TAIL_LIMIT); i++)
-		error = add_own_returns(sites, file, tails.items[i], &tails);
+	array_for_each(instruction, &returns)
+		error = error ?: malloc_sites_add(sites, file, instruction, AT_RESULT);
 	return error;
 }
 

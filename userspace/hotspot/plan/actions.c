@@ -42,10 +42,8 @@ static uint32_t find_capabilities(struct locator *locator)
 
 static bool plan_action(struct planner *planner, enum hotspot_function which, enum action_site site)
 {
-	uint64_t start = locate_one(&planner->locator, which);
-
-	return planner_add_exits(planner, start, SITE_ACTION_RETURN) &&
-	       planner_add_entry(planner, start, site);
+	return planner_add_exits(planner, which, SITE_ACTION_RETURN) &&
+	       planner_add_entry(planner, which, site);
 }
 
 int plan_actions(struct planner *planner, struct reason *reason)

@@ -7,35 +7,6 @@
 /* Agent_OnLoad, JVM_OnLoad, Agent_OnAttach and Agent_OnUnload. */
 #define ENTRY_POINT_COUNT 4
 
-static int add_calls_in(struct planner *planner, enum hotspot_function which, uint64_t callee,
-			uint32_t call_kind, uint32_t return_kind)
-{
-	int found = 0;
-
-	array_for_each(function, locate_all(&planner->locator, which))
-		found += planner_add_calls(planner, *function, callee, call_kind, return_kind);
-	return found;
-}
-
-static int add_returns_in(struct planner *planner, enum hotspot_function which, uint32_t kind)
-{
-	int found = 0;
-
-	array_for_each(function, locate_all(&planner->locator, which))
-		found += planner_add_returns(planner, *function, kind);
-	return found;
-}
-
-static bool add_entry_of(struct planner *planner, enum hotspot_function which, uint32_t kind)
-{
-	return planner_add_entry(planner, locate_one(&planner->locator, which), kind);
-}
-
-static int missing(struct reason *reason, enum hotspot_function which)
-{
-	return reason_set(reason, -ENOENT, "%s was not found in it", hotspot_function_name(which));
-}
-
 static int plan_entry_points(struct planner *planner, struct reason *reason)
 {
 	static const enum hotspot_function callers[] = {HOTSPOT_LOAD_AGENTS, HOTSPOT_ATTACH_AGENT,
@@ -44,21 +15,22 @@ static int plan_entry_points(struct planner *planner, struct reason *reason)
 	int calls = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
-		if (!add_calls_in(planner, callers[i], 0, SITE_ENTRY_CALL, SITE_AGENT_RETURN))
-			return missing(reason, callers[i]);
+		if (!planner_add_calls(planner, callers[i], 0, SITE_ENTRY_CALL, SITE_AGENT_RETURN))
+			return planner_not_found(reason, callers[i]);
 	array_for_each(site, &planner->plan->sites)
 		calls += site->program == PROGRAM_AGENTS && site->kinds & SITE_ENTRY_CALL;
 	if (calls < ENTRY_POINT_COUNT)
 		planner_note_blind_spot(planner, "the calls of some entry points");
-	if (!add_entry_of(planner, HOTSPOT_FIND_FUNCTION, SITE_FIND_FUNCTION))
-		return missing(reason, HOTSPOT_FIND_FUNCTION);
-	if (!lookup ||
-	    !add_calls_in(planner, HOTSPOT_FIND_FUNCTION, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
-		return missing(reason, HOTSPOT_DLL_LOOKUP);
+	if (!planner_add_entry(planner, HOTSPOT_FIND_FUNCTION, SITE_FIND_FUNCTION))
+		return planner_not_found(reason, HOTSPOT_FIND_FUNCTION);
+	if (!lookup || !planner_add_calls(planner, HOTSPOT_FIND_FUNCTION, lookup, SITE_LOOKUP,
+					  SITE_LOOKUP_RETURN))
+		return planner_not_found(reason, HOTSPOT_DLL_LOOKUP);
 	/* Compilers copy find_agent_function into this one. Where not, the sites above serve. */
-	if (add_calls_in(planner, HOTSPOT_FIND_BUILTIN, lookup, SITE_LOOKUP, SITE_LOOKUP_RETURN))
-		add_entry_of(planner, HOTSPOT_FIND_BUILTIN, SITE_FIND_BUILTIN);
-	if (!add_calls_in(planner, HOTSPOT_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
+	if (planner_add_calls(planner, HOTSPOT_FIND_BUILTIN, lookup, SITE_LOOKUP,
+			      SITE_LOOKUP_RETURN))
+		planner_add_entry(planner, HOTSPOT_FIND_BUILTIN, SITE_FIND_BUILTIN);
+	if (!planner_add_calls(planner, HOTSPOT_POST_VM_INIT, 0, SITE_INIT_CALL, SITE_AGENT_RETURN))
 		planner_note_blind_spot(planner, "VMInit callbacks and premain");
 	return 0;
 }
@@ -68,14 +40,14 @@ static void plan_libraries(struct planner *planner)
 	struct locator *locator = &planner->locator;
 	uint64_t unload = locate_one(locator, HOTSPOT_DLL_UNLOAD);
 
-	if (!add_returns_in(planner, HOTSPOT_ATTACH_AGENT, SITE_ATTACH_END))
+	if (!planner_add_all_returns(planner, HOTSPOT_ATTACH_AGENT, SITE_ATTACH_END))
 		planner_note_blind_spot(planner, "when a failed attach ends");
-	if (!add_returns_in(planner, HOTSPOT_DLL_LOAD, SITE_LOAD_RETURN) ||
-	    !add_entry_of(planner, HOTSPOT_DLL_LOAD, SITE_LOAD))
+	if (!planner_add_all_returns(planner, HOTSPOT_DLL_LOAD, SITE_LOAD_RETURN) ||
+	    !planner_add_entry(planner, HOTSPOT_DLL_LOAD, SITE_LOAD))
 		planner_note_blind_spot(planner, "why a library was not loaded");
 
-	bool closes = unload && add_calls_in(planner, HOTSPOT_ATTACH_AGENT, unload, SITE_CLOSE,
-					     SITE_CLOSE_RETURN);
+	bool closes = unload && planner_add_calls(planner, HOTSPOT_ATTACH_AGENT, unload, SITE_CLOSE,
+						  SITE_CLOSE_RETURN);
 
 	if (!closes && release_has(locator->libjvm->facts.major, RELEASE_CLOSES_LIBRARIES))
 		planner_note_blind_spot(planner, "libraries being closed");
@@ -89,16 +61,16 @@ static int plan_envs(struct planner *planner, struct reason *reason)
 	/* JNI's GetEnv is too hot to probe; its bounds let us skip its frame. */
 	if (function_bounds(locator->libjvm->elf, locate_one(locator, HOTSPOT_JNI_GET_ENV),
 			    &get_env) != 0)
-		return missing(reason, HOTSPOT_JNI_GET_ENV);
+		return planner_not_found(reason, HOTSPOT_JNI_GET_ENV);
 	planner->plan->layout.get_env_start = get_env.start;
 	planner->plan->layout.get_env_end = get_env.end;
 	/* Without its caller, the JVM's own env could be taken for an agent's. */
-	if (!add_entry_of(planner, HOTSPOT_GET_JVMTI, SITE_GET_JVMTI))
-		return missing(reason, HOTSPOT_GET_JVMTI);
-	if (!add_entry_of(planner, HOTSPOT_ENV_CONSTRUCTOR, SITE_ENV_CREATE))
-		return missing(reason, HOTSPOT_ENV_CONSTRUCTOR);
-	if (!add_entry_of(planner, HOTSPOT_ENV_DISPOSE, SITE_ENV_DISPOSE))
-		return missing(reason, HOTSPOT_ENV_DISPOSE);
+	if (!planner_add_entry(planner, HOTSPOT_GET_JVMTI, SITE_GET_JVMTI))
+		return planner_not_found(reason, HOTSPOT_GET_JVMTI);
+	if (!planner_add_entry(planner, HOTSPOT_ENV_CONSTRUCTOR, SITE_ENV_CREATE))
+		return planner_not_found(reason, HOTSPOT_ENV_CONSTRUCTOR);
+	if (!planner_add_entry(planner, HOTSPOT_ENV_DISPOSE, SITE_ENV_DISPOSE))
+		return planner_not_found(reason, HOTSPOT_ENV_DISPOSE);
 	return 0;
 }
 

@@ -3,17 +3,13 @@
 
 static bool plan_operations(struct planner *planner)
 {
-	struct locator *locator = &planner->locator;
-	uint64_t read = locate_one(locator, HOTSPOT_READ_OPERATION);
-
 	/* Without the function that has the result, one ends as the listener asks for the next. */
-	return (planner_add_entry(planner, locate_one(locator, HOTSPOT_COMPLETE_OPERATION),
-				  SITE_OPERATION_RESULT) ||
-		planner_add_entry(planner, locate_one(locator, HOTSPOT_NEXT_OPERATION),
-				  SITE_NEXT_OPERATION)) &&
-	       planner_add_returns(planner, read, SITE_OPERATION) &&
-	       planner_add_import_calls(planner, read, "getsockopt", SITE_PEER_CHECK) &&
-	       planner_add_entry(planner, locate_one(locator, HOTSPOT_LISTENER), SITE_LISTENER);
+	return (planner_add_entry(planner, HOTSPOT_COMPLETE_OPERATION, SITE_OPERATION_RESULT) ||
+		planner_add_entry(planner, HOTSPOT_NEXT_OPERATION, SITE_NEXT_OPERATION)) &&
+	       planner_add_returns(planner, HOTSPOT_READ_OPERATION, SITE_OPERATION) &&
+	       planner_add_import_calls(planner, HOTSPOT_READ_OPERATION, "getsockopt",
+					SITE_PEER_CHECK) &&
+	       planner_add_entry(planner, HOTSPOT_LISTENER, SITE_LISTENER);
 }
 
 static bool plan_refusals(struct planner *planner)
@@ -26,8 +22,7 @@ static bool plan_refusals(struct planner *planner)
 	if (!planner->plan->layout.dynamic_loading)
 		return !release_has(major, RELEASE_DYNAMIC_LOADING_FLAG);
 	return !release_has(major, RELEASE_LOAD_REQUEST) ||
-	       planner_add_entry(planner, locate_one(locator, HOTSPOT_LOAD_REQUEST),
-				 SITE_LOAD_REQUEST);
+	       planner_add_entry(planner, HOTSPOT_LOAD_REQUEST, SITE_LOAD_REQUEST);
 }
 
 int plan_attach(struct planner *planner, struct reason *reason)

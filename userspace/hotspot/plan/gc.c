@@ -12,7 +12,7 @@ static void plan_thread_id(struct planner *planner)
 	array_for_each(instruction, &constructor.instructions) {
 		if (instruction->kind == INSTRUCTION_LOAD && instruction->displacement > 0) {
 			planner->plan->layout.thread_gc_id = instruction->displacement;
-			planner_add_returns(planner, start, SITE_GC_ID_TAKEN);
+			planner_add_returns(planner, HOTSPOT_GC_ID_MARK, SITE_GC_ID_TAKEN);
 			return;
 		}
 	}
@@ -26,12 +26,11 @@ static bool plan_collections(struct planner *planner)
 	if (release_has(locator->libjvm->facts.major, RELEASE_THREAD_GC_ID)) {
 		layout->next_gc_id = locate_data(locator, "_ZN4GCId8_next_idE").address;
 		if (!layout->next_gc_id ||
-		    !planner_add_entry(planner, locate_one(locator, HOTSPOT_GC_START),
-				       SITE_GC_START))
+		    !planner_add_entry(planner, HOTSPOT_GC_START, SITE_GC_START))
 			return false;
 		plan_thread_id(planner);
 	}
-	return planner_add_entry(planner, locate_one(locator, HOTSPOT_GC_END), SITE_GC_END);
+	return planner_add_entry(planner, HOTSPOT_GC_END, SITE_GC_END);
 }
 
 int plan_gc(struct planner *planner, struct reason *reason)
@@ -45,7 +44,6 @@ int plan_gc(struct planner *planner, struct reason *reason)
 		planner_note_missing_symbol(planner, "collections");
 	/* Not its entry, where the JVM's arguments are still to be reported. */
 	if (gc_has_flags(&plan->gc))
-		planner_add_returns(planner, locate_one(&planner->locator, HOTSPOT_POST_VM_INIT),
-				    SITE_GC_CONFIGURED);
+		planner_add_returns(planner, HOTSPOT_POST_VM_INIT, SITE_GC_CONFIGURED);
 	return 0;
 }

@@ -53,65 +53,55 @@ static void decode(struct planner *planner, uint64_t start, struct function *fun
 		planner->error = -ENOMEM;
 }
 
-int planner_add_entry(struct planner *planner, uint64_t start, uint32_t kind)
+int planner_add_entry(struct planner *planner, enum hotspot_function which, uint32_t kind)
 {
 	_cleanup_(function_deinit) struct function function = {0};
 
-	decode(planner, start, &function);
+	decode(planner, locate_one(&planner->locator, which), &function);
 	if (function.instructions.count == 0)
 		return 0;
 	add(planner, &function.instructions.items[0], kind);
 	return 1;
 }
 
-int planner_add_returns(struct planner *planner, uint64_t start, uint32_t kind)
+static int add_returns(struct planner *planner, uint64_t start, size_t limit, uint32_t kind)
 {
-	_cleanup_(function_deinit) struct function function = {0};
-	int found = 0;
+	_cleanup_array_ struct instruction_list returns = {0};
+	int error =
+		start ? function_returns(planner->locator.libjvm->elf, start, limit, &returns) : 0;
 
-	decode(planner, start, &function);
-	array_for_each(instruction, &function.instructions) {
-		if (instruction->kind == INSTRUCTION_RETURN) {
-			add(planner, instruction, kind);
-			found++;
-		}
-	}
-	return found;
-}
-
-int planner_add_exits(struct planner *planner, uint64_t start, uint32_t kind)
-{
-	_cleanup_array_ struct address_list parts = {0};
-	int error = address_list_add(&parts, start), found = 0;
-
-	for (size_t i = 0; !error && i < MIN(parts.count, TAIL_CALL_LIMIT); i++) {
-		_cleanup_(function_deinit) struct function function = {0};
-		struct function next;
-
-		decode(planner, parts.items[i], &function);
-		array_for_each(step, &function.instructions) {
-			if (step->kind == INSTRUCTION_RETURN) {
-				add(planner, step, kind);
-				found++;
-			} else if ((step->kind == INSTRUCTION_JUMP ||
-				    step->kind == INSTRUCTION_BRANCH) &&
-				   function_bounds(planner->locator.libjvm->elf, step->target,
-						   &next) == 0) {
-				error = error ?: address_list_add(&parts, next.start);
-			}
-		}
-	}
 	planner->error = planner->error ?: error;
+	array_for_each(instruction, &returns)
+		add(planner, instruction, kind);
+	return returns.count;
+}
+
+int planner_add_returns(struct planner *planner, enum hotspot_function which, uint32_t kind)
+{
+	return add_returns(planner, locate_one(&planner->locator, which), 1, kind);
+}
+
+int planner_add_all_returns(struct planner *planner, enum hotspot_function which, uint32_t kind)
+{
+	int found = 0;
+
+	array_for_each(start, locate_all(&planner->locator, which))
+		found += add_returns(planner, *start, 1, kind);
 	return found;
 }
 
-int planner_add_import_calls(struct planner *planner, uint64_t start, const char *import,
-			     uint32_t kind)
+int planner_add_exits(struct planner *planner, enum hotspot_function which, uint32_t kind)
+{
+	return add_returns(planner, locate_one(&planner->locator, which), TAIL_CALL_LIMIT, kind);
+}
+
+int planner_add_import_calls(struct planner *planner, enum hotspot_function which,
+			     const char *import, uint32_t kind)
 {
 	_cleanup_(function_deinit) struct function function = {0};
 	int found = 0;
 
-	decode(planner, start, &function);
+	decode(planner, locate_one(&planner->locator, which), &function);
 	array_for_each(call, &function.instructions) {
 		if (function_transfers_out(&function, call) &&
 		    text_equals(function_import_of(planner->locator.libjvm->elf, call), import)) {
@@ -122,21 +112,24 @@ int planner_add_import_calls(struct planner *planner, uint64_t start, const char
 	return found;
 }
 
-int planner_add_calls(struct planner *planner, uint64_t start, uint64_t callee, uint32_t call_kind,
-		      uint32_t return_kind)
+int planner_add_calls(struct planner *planner, enum hotspot_function which, uint64_t callee,
+		      uint32_t call_kind, uint32_t return_kind)
 {
-	_cleanup_(function_deinit) struct function function = {0};
 	enum instruction_kind wanted = callee ? INSTRUCTION_CALL : INSTRUCTION_CALL_COMPUTED;
 	int found = 0;
 
-	decode(planner, start, &function);
-	for (size_t i = 1; i < function.instructions.count; i++) {
-		const struct instruction *call = &function.instructions.items[i - 1];
+	array_for_each(start, locate_all(&planner->locator, which)) {
+		_cleanup_(function_deinit) struct function function = {0};
 
-		if (call->kind == wanted && call->target == callee) {
-			add(planner, call, call_kind);
-			add(planner, call + 1, return_kind);
-			found++;
+		decode(planner, *start, &function);
+		for (size_t i = 1; i < function.instructions.count; i++) {
+			const struct instruction *call = &function.instructions.items[i - 1];
+
+			if (call->kind == wanted && call->target == callee) {
+				add(planner, call, call_kind);
+				add(planner, call + 1, return_kind);
+				found++;
+			}
 		}
 	}
 	return found;
