@@ -13,10 +13,7 @@
 
 bool address_list_has(const struct address_list *list, uint64_t address)
 {
-	array_for_each(item, list)
-		if (*item == address)
-			return true;
-	return false;
+	return array_find(item, list, *item == address);
 }
 
 int address_list_add(struct address_list *list, uint64_t address)
@@ -164,17 +161,6 @@ uint64_t elf_file_extent(const struct elf_file *file)
 		if (file->segments[i].p_type == PT_LOAD)
 			end = MAX(end, file->segments[i].p_vaddr + file->segments[i].p_memsz);
 	return end;
-}
-
-Elf_Scn *elf_file_next_of_type(struct elf_file *file, Elf_Scn *previous, uint32_t type)
-{
-	while ((previous = elf_nextscn(file->elf, previous))) {
-		const Elf64_Shdr *header = elf64_getshdr(previous);
-
-		if (header && header->sh_type == type)
-			break;
-	}
-	return previous;
 }
 
 Elf_Data *elf_section_data(Elf_Scn *section)

@@ -29,8 +29,6 @@ struct elf_file {
 	} relocations[2];
 };
 
-/* The first section of a type after `previous`, or NULL. */
-Elf_Scn *elf_file_next_of_type(struct elf_file *file, Elf_Scn *previous, uint32_t type);
 /* A section's bytes, or NULL if they are too many, compressed or not all there. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 

@@ -27,6 +27,14 @@ const char *symbol_table_name(const struct symbol_table *table, size_t index)
 	return table->names + table->symbols[index].st_name;
 }
 
+static Elf_Scn *section_of_type(struct elf_file *file, uint32_t type)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (elf64_getshdr(section) && elf64_getshdr(section)->sh_type == type)
+			return section;
+	return NULL;
+}
+
 /* A table that is missing or damaged is empty. */
 static const struct symbol_table *load_table(struct elf_file *file, struct symbol_table *table,
 					     uint32_t type)
@@ -35,7 +43,7 @@ static const struct symbol_table *load_table(struct elf_file *file, struct symbo
 		return table;
 	table->loaded = true;
 
-	Elf_Scn *section = elf_file_next_of_type(file, NULL, type);
+	Elf_Scn *section = section_of_type(file, type);
 	Elf_Data *symbols = elf_section_data(section);
 	Elf_Data *names =
 		symbols ? elf_section_data(elf_getscn(file->elf, elf64_getshdr(section)->sh_link))
@@ -79,14 +87,6 @@ void elf_file_adopt_symbols(struct elf_file *file, struct elf_file *debug)
 	file->debug = debug;
 }
 
-static bool has_address(const struct symbol_list *list, uint64_t address)
-{
-	array_for_each(symbol, list)
-		if (symbol->address == address)
-			return true;
-	return false;
-}
-
 /* Compares `length` bytes, so the NUL is among them for an exact name. */
 static int collect(const struct symbol_table *table, const char *name, size_t length,
 		   struct symbol_list *list)
@@ -108,7 +108,8 @@ static int collect(const struct symbol_table *table, const char *name, size_t le
 			continue;
 		if (++matches > MATCH_LIMIT)
 			return -E2BIG;
-		if (!has_address(list, found.address) && array_push(list, found))
+		if (!array_find(known, list, known->address == found.address) &&
+		    array_push(list, found))
 			return -ENOMEM;
 	}
 	return 0;

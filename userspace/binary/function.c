@@ -116,12 +116,23 @@ bool function_transfers_out(const struct function *function, const struct instru
 	}
 }
 
-static bool find_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret)
+static bool is_stub(struct elf_file *file, uint64_t address)
+{
+	struct elf_section section;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
+		if (elf_file_section(file, stub_sections[i], &section) == 0 &&
+		    address - section.address < section.size)
+			return true;
+	return false;
+}
+
+bool function_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret)
 {
 	_cleanup_(function_deinit) struct function stub = {0};
 	uint8_t bytes[STUB_SIZE];
 
-	if (elf_file_read(file, address, bytes, sizeof(bytes)) != 0)
+	if (!is_stub(file, address) || elf_file_read(file, address, bytes, sizeof(bytes)) != 0)
 		return false;
 	/* The bytes may end inside the next stub, so a failure to decode them all is usual. */
 	instruction_decode(bytes, sizeof(bytes), address, &stub.instructions);
@@ -137,23 +148,8 @@ static const char *stub_import(struct elf_file *file, uint64_t address)
 {
 	struct instruction jump;
 
-	return find_stub_jump(file, address, &jump) ? elf_file_slot_symbol(file, jump.data) : NULL;
-}
-
-static bool is_stub(struct elf_file *file, uint64_t address)
-{
-	struct elf_section section;
-
-	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
-		if (elf_file_section(file, stub_sections[i], &section) == 0 &&
-		    address - section.address < section.size)
-			return true;
-	return false;
-}
-
-bool function_stub_jump(struct elf_file *file, uint64_t address, struct instruction *ret)
-{
-	return is_stub(file, address) && find_stub_jump(file, address, ret);
+	return function_stub_jump(file, address, &jump) ? elf_file_slot_symbol(file, jump.data)
+							: NULL;
 }
 
 const char *function_import_of(struct elf_file *file, const struct instruction *instruction)
@@ -161,9 +157,7 @@ const char *function_import_of(struct elf_file *file, const struct instruction *
 	if (instruction->kind == INSTRUCTION_CALL_SLOT ||
 	    instruction->kind == INSTRUCTION_JUMP_SLOT)
 		return elf_file_slot_symbol(file, instruction->data);
-	if (instruction->target && is_stub(file, instruction->target))
-		return stub_import(file, instruction->target);
-	return NULL;
+	return instruction->target ? stub_import(file, instruction->target) : NULL;
 }
 
 /* Stubs are 8 or 16 bytes long, so one starts at either boundary before its use of the slot. */

@@ -40,8 +40,8 @@ int function_data_named(struct elf_file *file, uint64_t start, struct address_li
 /* Whether the function at `start` calls or jumps to the imported symbol `name`. */
 bool function_calls_import(struct elf_file *file, uint64_t start, const char *name);
 
-/* Appends the functions whose symbols start so, or only their clones: .cold, .part.0 and such. */
-int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
+/* Appends the functions whose symbols start so, or only their clones. NULL ends `prefixes`. */
+int functions_by_symbol(struct elf_file *file, const char *const *prefixes, bool clones,
 			struct address_list *list);
 
 /* These scan all the code, which takes some milliseconds each. They append function starts. */

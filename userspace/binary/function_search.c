@@ -8,12 +8,14 @@
 #define POINTER_LIMIT 16
 #define USE_LIMIT 16384
 
-int functions_by_symbol(struct elf_file *file, const char *prefix, bool clones,
+int functions_by_symbol(struct elf_file *file, const char *const *prefixes, bool clones,
 			struct address_list *list)
 {
 	_cleanup_array_ struct symbol_list symbols = {0};
-	int error = elf_file_symbols(file, prefix, &symbols);
+	int error = 0;
 
+	for (; !error && *prefixes; prefixes++)
+		error = elf_file_symbols(file, *prefixes, &symbols);
 	array_for_each(symbol, &symbols)
 		if (!error && symbol->is_function && !!strchr(symbol->name, '.') == clones)
 			error = address_list_add(list, symbol->address);

@@ -90,9 +90,7 @@ static int check_header(const struct core *core, Elf *elf, GElf_Ehdr *ret, struc
 
 static int64_t number_at(struct cursor note, size_t offset, size_t size)
 {
-	cursor_seek(&note, offset);
-
-	int64_t number = cursor_little_endian(&note, size);
+	int64_t number = cursor_little_endian_at(&note, offset, size);
 
 	return note.failed ? UNKNOWN : number;
 }

@@ -31,10 +31,7 @@ struct task_stat {
 
 bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
-	array_for_each(item, list)
-		if (*item == pid)
-			return true;
-	return false;
+	return array_find(item, list, *item == pid);
 }
 
 static int list_numbered(int parent_fd, const char *path, struct pid_list *list)

@@ -10,7 +10,7 @@
 #include "hotspot/memory/sites.h"
 #include "hotspot/plan/plan.h"
 
-/* The parts that are dear, and so made only on request. */
+/* The parts that are costly, and so made only on request. */
 enum analysis_part {
 	ANALYSIS_PROBES = 1 << 0,
 	ANALYSIS_NMT = 1 << 1,

@@ -11,12 +11,6 @@ struct flag_table {
 	uint64_t address, count, entry_size, name, value;
 };
 
-static uint64_t pointer_at(struct cursor *table, size_t offset)
-{
-	cursor_seek(table, offset);
-	return cursor_little_endian(table, sizeof(uint64_t));
-}
-
 static int search_table(const struct flag_table *layout, struct cursor table,
 			const struct memory *memory, const char *name, uint64_t *ret)
 {
@@ -24,8 +18,8 @@ static int search_table(const struct flag_table *layout, struct cursor table,
 	char found[NAME_LIMIT];
 
 	for (size_t at = 0; size <= sizeof(found) && at < table.size; at += layout->entry_size) {
-		uint64_t text = pointer_at(&table, at + layout->name);
-		uint64_t value = pointer_at(&table, at + layout->value);
+		uint64_t text = cursor_little_endian_at(&table, at + layout->name, 8);
+		uint64_t value = cursor_little_endian_at(&table, at + layout->value, 8);
 		/* The table ends in an entry without a name. */
 		ssize_t done = text ? memory->read(memory, text, found, size) : 0;
 

@@ -23,7 +23,7 @@ enum jvmti_position {
 /* Without symbols, a function is found by whichever one of the fields after `many` is set. */
 struct function_rule {
 	const char *name;
-	const char *prefixes[3];
+	const char *prefixes[4]; /* ends in NULL */
 	bool many;
 	const char *uses_string, *uses_tail; /* a whole string, or the end of one */
 	uint32_t stores;
@@ -346,16 +346,6 @@ static const struct function_rule rules[HOTSPOT_FUNCTION_COUNT] = {
 				     .many = true},
 };
 
-static int add_by_symbol(struct elf_file *file, const struct function_rule *rule, bool clones,
-			 struct address_list *list)
-{
-	int error = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(rule->prefixes) && rule->prefixes[i]; i++)
-		error = error ?: functions_by_symbol(file, rule->prefixes[i], clones, list);
-	return error;
-}
-
 bool locator_has_symbols(const struct locator *locator)
 {
 	return !locator->ignore_symbols && elf_file_has_symbols(elf_of(locator)) &&
@@ -377,14 +367,14 @@ static int find(struct locator *locator, const struct function_rule *rule,
 {
 	struct elf_file *file = elf_of(locator);
 	bool by_symbol = rule->prefixes[0] && locator_has_symbols(locator);
-	int error =
-		by_symbol ? add_by_symbol(file, rule, false, list) : search(locator, rule, list);
+	int error = by_symbol ? functions_by_symbol(file, rule->prefixes, false, list)
+			      : search(locator, rule, list);
 
 	if (error)
 		return error;
 	if (list->count != 1 && !(rule->many && list->count > 1))
 		return -ENOTUNIQ;
-	return by_symbol ? add_by_symbol(file, rule, true, list) : 0;
+	return by_symbol ? functions_by_symbol(file, rule->prefixes, true, list) : 0;
 }
 
 const struct address_list *locate_all(struct locator *locator, enum hotspot_function which)

@@ -175,7 +175,7 @@ int malloc_program_calibrate(const struct malloc_program *program, struct worker
 	_cleanup_(elf_file_freep) struct elf_file *file = NULL;
 	const struct malloc_sum *sum = &program->jvm_counts[0].sums[FILE_SUM(0)];
 	int64_t wanted = sum->calls + 2 * CALIBRATION_ROUNDS * CALIBRATION_HITS;
-	struct malloc_sites sites = {0};
+	_cleanup_array_ struct malloc_sites sites = {0};
 	struct link_list links = {0};
 	struct reason reason;
 	int error = fd < 0 ? -errno : elf_file_open(fd, &reason, &file);
@@ -190,7 +190,6 @@ int malloc_program_calibrate(const struct malloc_program *program, struct worker
 		*ret = (struct trap_prices){median_hit_ns(emulated_subject),
 					    median_hit_ns(stepped_subject)};
 	links_close(&links, closers);
-	array_deinit(&sites);
 	/* The time of probes that did not fire would make every hit look free. */
 	return error ?: __atomic_load_n(&sum->calls, __ATOMIC_RELAXED) < wanted ? -ENODATA : 0;
 }

@@ -73,9 +73,10 @@ static void run_job(struct job *job)
 	eventfd_write(done_fd, 1);
 }
 
+/* Takes over the file, which is NULL if there was no memory to open it. */
 static void submit(struct agent_files *files, struct file_job details)
 {
-	struct file_job *job = malloc(sizeof(*job));
+	struct file_job *job = details.file ? malloc(sizeof(*job)) : NULL;
 
 	if (!job) {
 		agent_file_free(details.file);
@@ -128,11 +129,9 @@ void agent_files_on_call(struct agent_files *files, const struct observation *ca
 	struct file_job details = {
 		.thread = call->thread, .frame = call->frame, .handle = startup->library.handle};
 
-	if (open_called_file(&files->jvm->process, analysis ? analysis->facts.major : 0, call,
-			     repeat, &details.file) == 0)
-		submit(files, details);
-	else
-		reporter_check(files->jvm->reporter, -ENOMEM);
+	open_called_file(&files->jvm->process, analysis ? analysis->facts.major : 0, call, repeat,
+			 &details.file);
+	submit(files, details);
 }
 
 void agent_files_on_return(struct agent_files *files, uint32_t thread, uint64_t frame)
@@ -158,10 +157,8 @@ void agent_files_on_recovery(struct agent_files *files, const struct inspection_
 		if (startup->jar ? count_earlier(files, startup->node) != 0
 				 : !is_new_library(files, &startup->library))
 			continue;
-		if (agent_file_open_recovered(&target, state, i, &details.file) == 0)
-			submit(files, details);
-		else
-			reporter_check(files->jvm->reporter, -ENOMEM);
+		agent_file_open_recovered(&target, state, i, &details.file);
+		submit(files, details);
 	}
 }
 

@@ -36,20 +36,17 @@ void library_paths_clear(struct library_paths *paths)
 static const char *add(struct library_paths *paths, uint64_t handle, const char *loader_name,
 		       const char *path)
 {
-	struct known_library *library = calloc(1, sizeof(*library));
-
 	library_paths_forget(paths, handle);
 	if (HASH_COUNT(paths->libraries) >= LIBRARY_LIMIT)
 		library_paths_clear(paths);
+
+	struct known_library *library =
+		table_add_copy(paths->libraries, handle, (struct known_library){handle});
+
 	if (library && !text_replace(&library->loader_name, loader_name) &&
-	    !text_replace(&library->path, path)) {
-		library->handle = handle;
-		HASH_ADD(hh, paths->libraries, handle, sizeof(handle), library);
-		if (table_added(library))
-			return library->path;
-	}
-	if (library)
-		library_free(library);
+	    !text_replace(&library->path, path))
+		return library->path;
+	library_paths_forget(paths, handle);
 	reporter_check(paths->jvm->reporter, -ENOMEM);
 	return NULL;
 }

@@ -8,10 +8,12 @@
 #include "tracer/kernel.h"
 #include "util/file.h"
 
+#define MAP_FD(programs, name) bpf_map__fd((programs)->skeleton->maps.name)
+
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list arguments)
 {
-	if (level == LIBBPF_DEBUG || !getenv("JVMSNOOP_DEBUG"))
+	if (level == LIBBPF_DEBUG || !log_is_debugging())
 		return 0;
 	return vfprintf(stderr, format, arguments);
 }
@@ -72,15 +74,12 @@ static int configure(struct programs *programs, const struct program_options *op
 
 static int fill_targets(struct programs *programs, const struct targets *targets)
 {
-	int cgroups = bpf_map__fd(programs->skeleton->maps.cgroups), error = 0;
+	int cgroups = MAP_FD(programs, cgroups), error = 0;
 	uint32_t included = 0, excluded = CGROUP_LIMIT;
 	const uint8_t yes = 1;
 
 	array_for_each(pid, &targets->pids)
-		error = error
-				?: bpf_map_update_elem(
-					   bpf_map__fd(programs->skeleton->maps.targets), pid, &yes,
-					   BPF_ANY);
+		error = error ?: bpf_map_update_elem(MAP_FD(programs, targets), pid, &yes, BPF_ANY);
 	array_for_each(cgroup, &targets->included)
 		error = error
 				?: bpf_map_update_elem(cgroups, &(uint32_t){included++},
@@ -122,8 +121,8 @@ static int load(struct programs *programs, const struct program_options *options
 
 	if (error)
 		return error;
-	programs->jvms_fd = bpf_map__fd(programs->skeleton->maps.jvms);
-	programs->ring_fd = bpf_map__fd(programs->skeleton->maps.ring);
+	programs->jvms_fd = MAP_FD(programs, jvms);
+	programs->ring_fd = MAP_FD(programs, ring);
 	programs->losses = &programs->skeleton->bss->losses;
 	return fill_targets(programs, options->targets) ?: attach_tracepoints(programs);
 }
@@ -218,8 +217,8 @@ int programs_arm(struct programs *programs, const struct probe_plan *plan, int f
 	/* The layout switches the set on: with half its probes, it could show calls that never end.
 	 */
 	error = error
-			?: bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.layouts),
-					       &set->id, &plan->layout, BPF_ANY);
+			?: bpf_map_update_elem(MAP_FD(programs, layouts), &set->id, &plan->layout,
+					       BPF_ANY);
 	if (error)
 		programs_disarm(programs, set);
 	return error;
@@ -229,7 +228,7 @@ void programs_disarm(struct programs *programs, struct probe_set *set)
 {
 	if (!set->id)
 		return;
-	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.layouts), &set->id);
+	bpf_map_delete_elem(MAP_FD(programs, layouts), &set->id);
 	links_close(&set->links, &programs->closers);
 	programs->owners[take_value(set->id, 0)] = NULL;
 }
@@ -239,16 +238,14 @@ bool programs_is_target(const struct programs *programs, pid_t pid)
 	uint8_t found;
 
 	/* In this order, as an exit adds to the second before it removes from the first. */
-	return bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.targets), &pid, &found) ==
-		       0 ||
-	       bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.departed), &pid, &found) ==
-		       0;
+	return bpf_map_lookup_elem(MAP_FD(programs, targets), &pid, &found) == 0 ||
+	       bpf_map_lookup_elem(MAP_FD(programs, departed), &pid, &found) == 0;
 }
 
 bool programs_recent_command(const struct programs *programs, const struct process_key *process,
 			     struct recent_command *ret)
 {
-	int map = bpf_map__fd(programs->skeleton->maps.recent_commands);
+	int map = MAP_FD(programs, recent_commands);
 	uint32_t slot = process->pid % COMMAND_SLOTS;
 	struct recent_command again;
 

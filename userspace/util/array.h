@@ -46,6 +46,19 @@
 	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; \
 	     item++)
 
+/* The first item for which `condition` holds, in which it is called `item`; or NULL. */
+#define array_find(item, array, condition)                  \
+	({                                                  \
+		__typeof__(*(array)->items) *found_ = NULL; \
+		array_for_each(item, array) {               \
+			if (condition) {                    \
+				found_ = item;              \
+				break;                      \
+			}                                   \
+		}                                           \
+		found_;                                     \
+	})
+
 #define array_deinit(array)                             \
 	do {                                            \
 		free((array)->items);                   \

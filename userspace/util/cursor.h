@@ -54,6 +54,12 @@ static inline uint64_t cursor_little_endian(struct cursor *cursor, size_t size)
 	return number;
 }
 
+static inline uint64_t cursor_little_endian_at(struct cursor *cursor, size_t offset, size_t size)
+{
+	cursor_seek(cursor, offset);
+	return cursor_little_endian(cursor, size);
+}
+
 static inline uint64_t cursor_big_endian(struct cursor *cursor, size_t size)
 {
 	return __builtin_bswap64(cursor_little_endian(cursor, size)) >> (64 - 8 * size);

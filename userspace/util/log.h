@@ -1,11 +1,14 @@
 /* One-line messages on standard error. Control bytes in them are escaped. */
 #pragma once
 
+#include <stdlib.h>
+
 #define _printf_(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 void log_message(const char *format, ...) _printf_(1);
-/* Printed only when JVMSNOOP_DEBUG is set. */
-void log_debug(const char *format, ...) _printf_(1);
+
+#define log_is_debugging() (getenv("JVMSNOOP_DEBUG") != NULL)
+#define log_debug(...) (log_is_debugging() ? log_message(__VA_ARGS__) : (void)0)
 
 /* Logs and yields `error`, for `return log_error(-errno, ...)`. The format may use %m. */
 #define log_error(error, ...)             \

@@ -3,11 +3,15 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
+bool path_list_has(const struct path_list *list, const char *path)
+{
+	return array_find(known, list, text_equals(*known, path));
+}
+
 int path_list_add(struct path_list *list, const char *path)
 {
-	array_for_each(known, list)
-		if (text_equals(*known, path))
-			return 0;
+	if (path_list_has(list, path))
+		return 0;
 
 	_cleanup_free_ char *copy = strdup(path);
 

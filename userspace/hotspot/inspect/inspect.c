@@ -1,6 +1,5 @@
 #include "hotspot/inspect/private.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "event/instrument.h"

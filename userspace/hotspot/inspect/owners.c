@@ -127,10 +127,7 @@ static struct env_owner native_owner(const struct walk *walk,
 
 static const struct mapping *instrument_library(const struct walk *walk)
 {
-	array_for_each(mapping, walk->target->maps)
-		if (library_is_instrument(NULL, mapping->path))
-			return mapping;
-	return NULL;
+	return array_find(mapping, walk->target->maps, library_is_instrument(NULL, mapping->path));
 }
 
 /* JFR's env has no callbacks most of the time, but libjvm keeps its address. */

@@ -22,13 +22,6 @@ struct search {
 	const struct inspection_plan *plan;
 };
 
-static uint64_t symbol_address(struct elf_file *file, const char *name)
-{
-	struct elf_symbol symbol;
-
-	return name && elf_file_symbol(file, name, &symbol) == 0 ? symbol.address : 0;
-}
-
 /* Appends the addresses in .bss that a function names. */
 static void add_statics(const struct search *search, uint64_t start, struct address_list *list)
 {
@@ -132,9 +125,9 @@ static struct list_heads find_heads(struct search *search)
 	const struct agent_layout *layout = &search->plan->facts.release->agent;
 	bool paired = layout->lists == AGENT_LISTS_PAIRED;
 	struct list_heads heads = {
-		.agents = symbol_address(search->file, layout->list_symbol),
-		.xrun = symbol_address(search->file, layout->xrun_symbol),
-		.envs = symbol_address(search->file, ENV_LIST_SYMBOL),
+		.agents = locate_data(&search->locator, layout->list_symbol).address,
+		.xrun = paired ? locate_data(&search->locator, layout->xrun_symbol).address : 0,
+		.envs = locate_data(&search->locator, ENV_LIST_SYMBOL).address,
 	};
 
 	/* With the symbols of data at hand, a missing one means a list that we do not know. */
@@ -161,10 +154,11 @@ int inspection_plan_new(struct libjvm *libjvm, struct inspection_plan **ret)
 	plan->bss = bss.address;
 	plan->bss_size = bss.size;
 	plan->extent = elf_file_extent(libjvm->elf);
-	plan->heads = find_heads(&search);
 	if (libjvm->facts.release->agent.time != NO_FIELD)
-		plan->clock_origin = symbol_address(libjvm->elf, CLOCK_ORIGIN_SYMBOL);
-	plan->jfr_env = symbol_address(libjvm->elf, JFR_ENV_SYMBOL);
+		plan->clock_origin = locate_data(&search.locator, CLOCK_ORIGIN_SYMBOL).address;
+	plan->jfr_env = locate_data(&search.locator, JFR_ENV_SYMBOL).address;
+	/* Last, as it may have the locator ignore symbols. */
+	plan->heads = find_heads(&search);
 	locator_deinit(&search.locator);
 	log_debug("JDK %s keeps agents at %#lx, -Xrun libraries at %#lx and envs at %#lx",
 		  plan->facts.short_version, plan->heads.agents, plan->heads.xrun,

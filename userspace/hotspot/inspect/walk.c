@@ -4,7 +4,6 @@
 #include "hotspot/inspect/private.h"
 #include "util/cursor.h"
 #include "util/hash.h"
-#include "util/text.h"
 
 /* JVMTI_VERSION_INTERFACE_JVMTI, in the top four bits of every version. */
 #define ENV_INTERFACE 3
@@ -29,10 +28,7 @@ static int follow(struct walk *walk, uint64_t node, int (*read)(struct walk *, u
 
 static uint64_t field(struct cursor *node, int offset, size_t size)
 {
-	if (offset == NO_FIELD)
-		return 0;
-	cursor_seek(node, offset);
-	return cursor_little_endian(node, size);
+	return offset == NO_FIELD ? 0 : cursor_little_endian_at(node, offset, size);
 }
 
 static int read_node(const struct walk *walk, uint64_t address, void *bytes, size_t size)

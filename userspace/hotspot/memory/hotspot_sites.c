@@ -12,16 +12,9 @@
 /* NMT's record_malloc has a handful of callers, and any other common callee far more. */
 #define FAMILY_LIMIT 12
 
-static int add_by_symbol(struct elf_file *file, struct address_list *functions)
-{
-	static const char *const prefixes[] = {"_ZN2os6mallocE", "_ZN2os7reallocE", "_ZN2os4freeE",
-					       "_ZN2os6strdupE", "_ZN2os16strdup_check_oomE"};
-	int error = 0;
-
-	for (size_t i = 0; !error && i < ARRAY_SIZE(prefixes); i++)
-		error = functions_by_symbol(file, prefixes[i], false, functions);
-	return error;
-}
+static const char *const allocator_symbols[] = {
+	"_ZN2os6mallocE", "_ZN2os7reallocE",	       "_ZN2os4freeE",
+	"_ZN2os6strdupE", "_ZN2os16strdup_check_oomE", NULL};
 
 /* The one function nearest to a native method of Unsafe that calls `import`, or 0. */
 static uint64_t find_under_native(struct elf_file *file, const char *method, const char *import)
@@ -122,7 +115,7 @@ int malloc_sites_add_hotspot(struct malloc_sites *sites, struct libjvm *libjvm,
 	_cleanup_array_ struct address_list functions = {0};
 	_cleanup_(locator_deinit) struct locator locator = {.libjvm = libjvm};
 	struct elf_file *file = libjvm->elf;
-	int error = add_by_symbol(file, &functions);
+	int error = functions_by_symbol(file, allocator_symbols, false, &functions);
 	uint32_t found = 0;
 
 	if (!error && !functions.count)

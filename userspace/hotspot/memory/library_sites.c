@@ -1,6 +1,5 @@
 /* A library's own calls of the C and C++ allocators. */
 #include "hotspot/memory/sites.h"
-#include "util/text.h"
 
 /* In no more code than this is every call through a pointer probed for a wrapper's result. */
 #define SMALL_CODE_SIZE (256 << 10)

@@ -14,7 +14,7 @@ int malloc_sites_add(struct malloc_sites *sites, struct elf_file *file,
 	if (error)
 		return error;
 	if (instruction->trap == TRAP_REFUSED) {
-		/* A result that is not seen is owned up to call by call. */
+		/* A result that is not seen is counted as untracked, call by call. */
 		sites->missed += role != AT_RESULT;
 		return 0;
 	}

@@ -14,7 +14,7 @@ struct malloc_sites {
 	struct malloc_site *items;
 	size_t count, capacity;
 	bool is_live;	/* set before planning: frees and results are wanted too */
-	bool wants_few; /* likewise: a dearer trap is better than many probes */
+	bool wants_few; /* likewise: a costlier trap is better than many probes */
 	bool has_named_api;
 	size_t missed; /* places that allocate or free, and cannot be probed */
 };

@@ -11,10 +11,7 @@
 static struct probe_site *find_site(const struct probe_plan *plan, enum probe_program program,
 				    uint64_t address)
 {
-	array_for_each(site, &plan->sites)
-		if (site->address == address && site->program == program)
-			return site;
-	return NULL;
+	return array_find(site, &plan->sites, site->address == address && site->program == program);
 }
 
 uint32_t probe_plan_kinds_at(const struct probe_plan *plan, enum probe_program program,

@@ -3,19 +3,26 @@
  * on its allocations. A hit is a trap, which BPF cannot avoid by returning early. So the only way
  * to stop paying is to remove the probe, and a JVM that allocates fast is probed now and then.
  *
+ * The words
+ *   file   the libjvm or a library of one JVM. It is armed while all of its probes are placed, and
+ *          only that time counts as coverage
+ *   link   the kernel's handle of some probes. Closing it removes their breakpoints, a little later
+ *   rate   the cost of hits per unit of time: 1 is a whole CPU. Above a quarter, it is hot, and so
+ *          are the probes that were being hit when their file was disarmed
+ *
  * The parts
  *   bpf/malloc        adds each hit's price to the JVM's counts, and wakes the watchdog at a limit
  *   watchdog.c        the tracer's side: starts the watchdog, sends it files and a heartbeat
  *   watchdog_child.c  the watchdog: the process that holds the probes, and calls budget_update()
- *   budget.c          decides which files are armed, which means that all their probes are placed
+ *   budget.c          decides which files are armed
  *   balance.c         the arithmetic
  *   probes.c          places and removes the probes of one file
  *
  * The arithmetic
- *   Each JVM has a balance, in nanoseconds. It earns 70% of the budget's share of its CPU time; the
- *   rest is a margin. It starts with the share of up to 2 s from before it was watched, and holds
- *   at most that of 10 s. It pays for each hit, at a price that the watchdog times on itself, and
- *   for each probe that is placed. A rate is the cost of hits per unit of time: 1 is a whole CPU.
+ *   Each JVM has a balance, in nanoseconds. It earns 70% of its budget, and the rest is a margin:
+ *   at 0.5%, that is 3.5 ms per second of CPU time. It starts with the earnings of up to 2 s from
+ *   before it was watched, and holds at most those of 10 s. It pays for each hit, at a price that
+ *   the watchdog times on itself, and for each probe that is placed.
  *
  * Arming
  *   A file is armed when the balance has 1 ms more than that costs. Files take turns. Its probes
@@ -23,8 +30,8 @@
  *   rate first, it stops and removes them: those hits are counted, but their time is not coverage.
  *
  * Disarming
- *   When the balance is down to its reserve, the file that spent most is disarmed, and the quiet
- *   ones stay. When it is empty, all are. A file's hot probes go first, and the rest after them.
+ *   When the balance is down to its reserve of 0.4 ms, the file that spent most is disarmed, and
+ *   the quiet ones stay. When it is empty, all are. A file's hot probes go first, then the rest.
  *   A breakpoint outlasts its link by milliseconds, in which it traps but BPF does not run. That
  *   time is charged at the last rate.
  *
@@ -38,7 +45,7 @@
  *   A removal that was not prepaid, as a file's first, or that is slower than expected leaves a
  *   debt. Nothing is armed until it is repaid, but a JVM that ends sooner has paid too much.
  *   A perf-event uprobe takes 0.1 s to remove, and they go one at a time. So with those, nothing is
- *   armed until the share of the JVM's whole life could pay for one removal.
+ *   armed until the earnings of the JVM's whole life could pay for one removal.
  */
 #pragma once
 

@@ -87,13 +87,6 @@ uint64_t probes_next_slot(const struct probes *probes)
 	return slots & -slots;
 }
 
-static bool is_unchanged(const struct watchdog_request *request)
-{
-	struct timespec now = file_modified(request->target.fd);
-
-	return now.tv_sec == request->modified.tv_sec && now.tv_nsec == request->modified.tv_nsec;
-}
-
 /* -ESTALE if the library was closed; -EXDEV if other code is there, as an overlay's lower copy. */
 static int check_breakpoint(const struct probes *probes, size_t index)
 {
@@ -124,7 +117,7 @@ bool probes_are_closing(const struct probes *probes, struct probe_context *conte
 
 static int place(struct probes *probes, const struct malloc_program *program, uint64_t slots)
 {
-	if (!is_unchanged(&probes->request))
+	if (file_modified_ns(probes->request.target.fd) != probes->request.modified_ns)
 		return -ETXTBSY;
 
 	int error = array_push(&probes->groups, ((struct probe_group){slots}));

@@ -36,15 +36,15 @@ struct watchdog_request {
 	enum watchdog_request_kind kind;
 	struct malloc_target target;
 	uint64_t first_site_address; /* in the process: shows whether the probes took */
-	struct timespec modified;    /* of the file, before it was read */
+	int64_t modified_ns;	     /* of the file, before it was read */
 };
 
-/* Zeroed on failure. Unlike the time of its last change, this survives the file's deletion. */
-static inline struct timespec file_modified(int fd)
+/* 0 on failure. Unlike the time of its last change, this survives the file's deletion. */
+static inline int64_t file_modified_ns(int fd)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 ? status.st_mtim : (struct timespec){0};
+	return fstat(fd, &status) == 0 ? clock_stamp_ns(status.st_mtim) : 0;
 }
 
 int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,

@@ -19,17 +19,9 @@ void counted_envs_deinit(struct counted_envs *envs)
 	}
 }
 
-static struct counted_env *find(const struct counted_envs *envs, uint64_t address)
-{
-	array_for_each(env, &envs->live)
-		if (env->address == address)
-			return env;
-	return NULL;
-}
-
 int counted_envs_add(struct counted_envs *envs, uint64_t address, const char *library)
 {
-	struct counted_env *env = find(envs, address);
+	struct counted_env *env = array_find(live, &envs->live, live->address == address);
 
 	if (!library || (!env && envs->live.count == ENV_LIMIT))
 		return 0;
@@ -67,7 +59,7 @@ void counted_envs_name_owners(struct counted_envs *envs, const struct libraries 
 		if (key <= KEY_RETIRED || key & KEY_HANDLE_BIT || (owner->agent_id && owner->path))
 			continue;
 
-		const struct counted_env *env = find(envs, key);
+		const struct counted_env *env = array_find(live, &envs->live, live->address == key);
 
 		owner->agent_id =
 			owner->agent_id ?: jvm->listener->agent_of_env(jvm->identity, key);
@@ -79,7 +71,7 @@ void counted_envs_retire(struct counted_envs *envs, const struct libraries *libr
 			 uint64_t address)
 {
 	struct jvm_counts *counts = libraries->jvm->counts;
-	struct counted_env *env = find(envs, address);
+	struct counted_env *env = array_find(live, &envs->live, live->address == address);
 
 	counted_envs_name_owners(envs, libraries);
 	for (size_t i = 0; counts && i < MALLOC_KEYS; i++)

@@ -24,14 +24,6 @@ void libraries_release(struct libraries *libraries)
 	catalogue_put(libraries->catalogue, libraries->libjvm);
 }
 
-static bool is_agent(const struct libraries *libraries, const char *path)
-{
-	array_for_each(agent, &libraries->agent_paths)
-		if (text_equals(*agent, path))
-			return true;
-	return false;
-}
-
 const char *libraries_name_of(const struct libraries *libraries, const char *path)
 {
 	const char *name = text_basename(path);
@@ -40,8 +32,7 @@ const char *libraries_name_of(const struct libraries *libraries, const char *pat
 		if (fnmatch(rule->glob, strchr(rule->glob, '/') ? path : name, 0) == 0)
 			return rule->name;
 	return jdk_library_package(path, libraries->files.items[0].path)
-		       ?: is_agent(libraries, path) ? name
-						    : NULL;
+		       ?: (path_list_has(&libraries->agent_paths, path) ? name : NULL);
 }
 
 void libraries_submit(struct libraries *libraries, size_t index)
@@ -116,7 +107,7 @@ int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *a
 	const struct analysis_request request = {access->libjvm->fd, access->libjvm_path,
 						 ANALYSIS_MALLOC, mode == MALLOC_LIVE,
 						 mode == MALLOC_GOVERNED};
-	struct timespec modified = file_modified(request.fd);
+	int64_t modified_ns = file_modified_ns(request.fd);
 	struct catalogue_entry *entry = catalogue_get(access->catalogue, &request, access->process);
 
 	if (!entry)
@@ -127,7 +118,7 @@ int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *a
 	uint64_t address = access->load_bias + entry->analysis.first_malloc_site;
 	struct counted_file file = {
 		.sites = &entry->analysis.malloc_sites,
-		.request = {.target.fd = entry->fd, address, modified},
+		.request = {.target.fd = entry->fd, address, modified_ns},
 		.since_ns = libraries->jvm->since_ns,
 	};
 
@@ -186,7 +177,7 @@ static void consider(struct libraries *libraries, const struct jvm_access *acces
 		return;
 
 	_cleanup_close_ int fd = mapping_open(access->process, mapping);
-	struct timespec modified = file_modified(fd);
+	int64_t modified_ns = file_modified_ns(fd);
 	struct planned_file *plan = fd < 0 ? NULL : planned_files_get(libraries->plans, fd, use);
 
 	/* These two mean that it was unmapped meanwhile. */
@@ -199,7 +190,7 @@ static void consider(struct libraries *libraries, const struct jvm_access *acces
 	struct counted_file file = {
 		.plan = plan,
 		.sites = &plan->sites,
-		.request = {.target.fd = plan->fd, first_site_in(mapping, plan), modified},
+		.request = {.target.fd = plan->fd, first_site_in(mapping, plan), modified_ns},
 		.device = mapping->device,
 		.inode = mapping->inode,
 		.since_ns = since_ns,

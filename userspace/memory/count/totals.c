@@ -170,10 +170,8 @@ static void keep_those_in_use(struct draft *draft, bool is_live)
 static struct past_row *find_past(const struct totals *totals, enum malloc_source source,
 				  const char *name)
 {
-	array_for_each(past, &totals->past)
-		if (past->source == source && text_equals(past->name, name))
-			return past;
-	return NULL;
+	return array_find(past, &totals->past,
+			  past->source == source && text_equals(past->name, name));
 }
 
 /* A tag that has been emptied stays, or its last figure would seem current. */
