@@ -13,7 +13,9 @@
 #include "host/maps.h"
 #include "host/memory.h"
 #include "util/cleanup.h"
+#include "util/clock.h"
 #include "util/text.h"
+#include "util/unknown.h"
 
 #define _cleanup_process_ _cleanup_(process_deinit)
 
@@ -78,6 +80,22 @@ static void a_process_is_read_through_any_thread_until_it_ends(void **state)
 	assert_int_equal(process_open(pid, &gone), -ESRCH);
 	assert_int_equal(memory_read(&memory, (uintptr_t)marker, copy, sizeof(copy)), -ESRCH);
 	waitpid(pid, NULL, 0);
+}
+
+static void a_thread_is_found_by_its_whole_name(void **state)
+{
+	_cleanup_process_ struct process process = PROCESS_NONE;
+	pid_t thread, pid = start_awkward_child(&thread);
+
+	assert_int_equal(process_open(pid, &process), 0);
+
+	int64_t start_ns = process_thread_start_ns(&process, "x) Z 1 2 (");
+	int64_t partial_ns = process_thread_start_ns(&process, "x");
+
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	assert_in_range(start_ns, clock_wall_ns() - 60 * NS_PER_S, clock_wall_ns());
+	assert_int_equal(partial_ns, UNKNOWN);
 }
 
 static void a_string_may_end_where_memory_does(void **state)
@@ -154,6 +172,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_process_is_read_through_any_thread_until_it_ends),
+		cmocka_unit_test(a_thread_is_found_by_its_whole_name),
 		cmocka_unit_test(a_string_may_end_where_memory_does),
 		folder_test(only_regular_files_are_opened_and_no_magic_link_is_followed),
 		cmocka_unit_test(maps_hold_files_alone),
