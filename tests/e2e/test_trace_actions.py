@@ -90,7 +90,7 @@ def test_four_agents_each_pay_for_their_own_phase(lab, fixtures, jdk):
     assert events.one("AgentInit", agentId=2).duration >= 200 * MS
     assert events.one("AgentInit", agentId=3).duration >= 300 * MS
     assert events.of("TransformTotal", agentId=4)[-1].totalTime >= 900 * MS
-    
+
     # No phase reaches into what the agents logged before or after it, however slow the machine.
     log = jvm.log()
     _, second_enters = log.where(what="enter").values("time")

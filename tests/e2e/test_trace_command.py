@@ -234,7 +234,9 @@ class TestTheCommandOutlivesTrace:
                 pass
             blocked = ["sh", "-c", 'exec "$@" 2>full', "sh"]
             for delay_ms in (0, 5, 20, 80, 320):
-                trace = lab.start(*cgroup.enter(), *blocked, *lab.trace_command("--", "echo", "ran"))
+                trace = lab.start(
+                    *cgroup.enter(), *blocked, *lab.trace_command("--", "echo", "ran")
+                )
                 wait_until(lambda: len(cgroup.pids()) > 1, "its first child", unless_ended=trace)
                 time.sleep(delay_ms / 1000)
                 trace.signal(signal.SIGKILL)
