@@ -48,18 +48,15 @@ static int run_stacks(const struct command *command, int argc, char **argv)
 	_cleanup_(repository_deinit) struct repository repository = REPOSITORY_NONE;
 	const struct store_limits limits = {1 << 20, 3600 * NS_PER_S};
 	struct store_source source = {count_write};
-	struct jvmsnoop_stage *file;
 	struct chain chain = {0};
 	struct emitter emitter;
 	struct store *store;
 	struct loop loop;
 
 	if (argc != 4 || loop_init(&loop) || repository_open_to_write(argv[2], &repository) ||
-	    output_path_stage_new(argv[3], -1, -1, &file) ||
-	    store_new(&repository, &limits, &loop, &source, &store))
+	    output_path_stage_add(&chain, argv[3], -1, -1) ||
+	    store_stage_add(&chain, &repository, &limits, &loop, &source, &store))
 		return EXIT_FAILED;
-	chain_append(&chain, file);
-	chain_append(&chain, store_stage(store));
 	emitter_init(&emitter, chain.first);
 
 	int error = send_events(&emitter, &loop, store, strtol(argv[1], NULL, 10))

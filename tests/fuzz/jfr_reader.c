@@ -95,13 +95,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	_cleanup_close_ int fd = descriptor_with(data, size, size % 2 && size <= PIPE_CAPACITY);
 	struct jvmsnoop_stage last = {.open = open_sink, .flags = JVMSNOOP_STAGE_ORDERED};
 	_cleanup_(chain_deinit) struct chain chain = {0};
-	struct jvmsnoop_stage *redact, *depth;
 	struct jfr_tally tally = {0};
 
-	if (redact_stage_new(REDACT_SECRETS, &redact) || stack_depth_stage_new(2, &depth))
+	if (redact_stage_add(&chain, REDACT_SECRETS) || stack_depth_stage_add(&chain, 2))
 		abort();
-	chain_append(&chain, redact);
-	chain_append(&chain, depth);
 	chain_append(&chain, &last);
 	spent = 0;
 

@@ -43,17 +43,11 @@ void input_options_deinit(struct input_options *options)
 
 int inputs_start_chain(const struct input_options *options, struct chain *chain)
 {
-	struct jvmsnoop_stage *stage;
+	int error = redact_stage_add(chain, options->redact);
 
-	if (redact_stage_new(options->redact, &stage))
-		return log_error(EXIT_FAILED, "out of memory");
-	chain_append(chain, stage);
-	array_for_each(argument, &options->extensions) {
-		if (extension_load(*argument, &stage))
-			return EXIT_FAILED;
-		chain_append(chain, stage);
-	}
-	return EXIT_DONE;
+	array_for_each(argument, &options->extensions)
+		error = error ?: extension_stage_add(chain, *argument);
+	return error ? EXIT_FAILED : EXIT_DONE;
 }
 
 /* As an export of all its JVMs would read. */

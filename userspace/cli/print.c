@@ -61,7 +61,8 @@ static int take_option(struct print_options *options, const struct command *self
 }
 
 /* The filter comes after the extensions, which so see every event and can have theirs chosen. */
-static int finish_chain(struct print_options *options, struct chain *chain)
+static int finish_chain(struct print_options *options, const struct command *self,
+			struct chain *chain)
 {
 	const struct stream_options output = {
 		.fd = STDOUT_FILENO,
@@ -70,24 +71,16 @@ static int finish_chain(struct print_options *options, struct chain *chain)
 		.is_essential = true,
 	};
 	const char *events = buffer_string(&options->events);
-	struct jvmsnoop_stage *stage;
 
 	if (!events)
-		return -ENOMEM;
-	if (*events) {
-		int error = filter_stage_new(events + 1, &stage);
+		return log_error(EXIT_FAILED, "out of memory");
 
-		if (error)
-			return error;
-		chain_append(chain, stage);
-	}
-	if (stack_depth_stage_new(options->stack_depth, &stage))
-		return -ENOMEM;
-	chain_append(chain, stage);
-	if (stream_stage_new(&output, &stage))
-		return -ENOMEM;
-	chain_append(chain, stage);
-	return 0;
+	int error = *events ? filter_stage_add(chain, events + 1) : 0;
+
+	if (error == -EINVAL)
+		return command_usage_error(self, "--events has an empty pattern");
+	error = error ?: stack_depth_stage_add(chain, options->stack_depth);
+	return error || stream_stage_add(chain, &output) ? EXIT_FAILED : EXIT_DONE;
 }
 
 static int run_print(const struct command *self, int argc, char **argv)
@@ -107,17 +100,8 @@ static int run_print(const struct command *self, int argc, char **argv)
 	}
 	if (optind == argc)
 		return command_usage_error(self, "no recording given (- is standard input)");
-	status = inputs_start_chain(&options.input, &chain);
-	if (status)
-		return status;
-
-	int error = finish_chain(&options, &chain);
-
-	if (error == -EINVAL)
-		return command_usage_error(self, "--events has an empty pattern");
-	if (error)
-		return log_error(EXIT_FAILED, "out of memory");
-	return inputs_read(&options.input, argv + optind, argc - optind, &chain);
+	status = inputs_start_chain(&options.input, &chain) ?: finish_chain(&options, self, &chain);
+	return status ?: inputs_read(&options.input, argv + optind, argc - optind, &chain);
 }
 
 static const struct command command = {

@@ -81,17 +81,10 @@ static int open_page(struct report *report)
 
 static int build_chain(struct report *report)
 {
-	struct jvmsnoop_stage *rules;
-	int status = inputs_start_chain(&report->input, &report->chain);
-
-	if (status)
-		return status;
-	if (summary_new(report->page != NULL, &report->summary))
-		return log_error(EXIT_FAILED, "out of memory");
-	chain_append(&report->chain, summary_stage(report->summary));
-	if (rules_stage_new(report->summary, &rules))
-		return log_error(EXIT_FAILED, "out of memory");
-	chain_append(&report->chain, rules);
+	if (inputs_start_chain(&report->input, &report->chain) ||
+	    summary_stage_add(&report->chain, report->page != NULL, &report->summary) ||
+	    rules_stage_add(&report->chain, report->summary))
+		return EXIT_FAILED;
 	return EXIT_DONE;
 }
 

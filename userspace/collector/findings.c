@@ -166,19 +166,15 @@ static bool is_journal(int fd)
 	return text_equals(getenv("JOURNAL_STREAM"), identity);
 }
 
-int findings_stage_new(int log_fd, struct jvmsnoop_stage **ret)
+int findings_stage_add(struct chain *chain, int log_fd)
 {
 	const struct line_queue_options options = {"the log", QUEUE_LIMIT, describe_loss};
-	_cleanup_free_ struct findings *findings = calloc(1, sizeof(*findings));
-	int error = findings ? line_queue_new(&options, log_fd, &findings->log) : -ENOMEM;
+	struct findings initial = {{.open = findings_open,
+				    .end_jvm = findings_end_jvm,
+				    .free = findings_free,
+				    .flags = JVMSNOOP_STAGE_ORDERED},
+				   is_journal(log_fd)};
+	struct findings *findings = chain_add(chain, initial);
 
-	if (error)
-		return error;
-	findings->stage = (struct jvmsnoop_stage){.open = findings_open,
-						  .end_jvm = findings_end_jvm,
-						  .free = findings_free,
-						  .flags = JVMSNOOP_STAGE_ORDERED};
-	findings->is_journal = is_journal(log_fd);
-	*ret = &take_ptr(findings)->stage;
-	return 0;
+	return findings ? line_queue_new(&options, log_fd, &findings->log) : -ENOMEM;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 
 /* A resumed finding is only noted: an earlier collector has logged it. */
-int findings_stage_new(int log_fd, struct jvmsnoop_stage **ret);
+int findings_stage_add(struct chain *chain, int log_fd);

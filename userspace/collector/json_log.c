@@ -16,8 +16,7 @@
 
 struct json_log {
 	struct jvmsnoop_stage stage;
-	char *path; /* NULL unless it writes to a file */
-
+	const char *path; /* NULL unless it writes to a file */
 	struct line_queue *queue;
 	struct buffer line;
 };
@@ -67,7 +66,6 @@ static void json_log_free(struct jvmsnoop_stage *stage)
 
 	line_queue_free(log->queue);
 	buffer_deinit(&log->line);
-	free(log->path);
 	free(log);
 }
 
@@ -87,41 +85,24 @@ static int open_file(const char *path)
 	return fd < 0 ? log_error(-errno, "cannot write %s: %m", path) : fd;
 }
 
-static int open_line_queue(struct json_log *log, const char *path)
+int json_log_stage_add(struct chain *chain, const char *path)
 {
-	bool is_file = !text_equals(path, "-");
-	_cleanup_close_ int fd = is_file ? open_file(path) : -1;
+	struct json_log initial = {{.free = json_log_free, .flags = JVMSNOOP_STAGE_ORDERED},
+				   text_equals(path, "-") ? NULL : path};
+	struct json_log *log = chain_add(chain, initial);
 
-	if (is_file && fd < 0)
-		return fd;
+	if (!log || !path)
+		return log ? 0 : -ENOMEM;
 
-	int error = text_replace(&log->path, is_file ? path : NULL);
 	const struct line_queue_options options = {log->path ?: "standard output", QUEUE_LIMIT,
 						   describe_loss};
+	_cleanup_close_ int fd = log->path ? open_file(path) : -1;
 
-	error = error ?: line_queue_new(&options, is_file ? fd : STDOUT_FILENO, &log->queue);
-	if (error)
-		return log_error(error, "cannot write to %s: %s", options.name, strerror(-error));
+	if (log->path && fd < 0)
+		return fd;
 	log->stage.open = json_log_open;
 	log->stage.idle = json_log_idle;
-	return 0;
-}
-
-int json_log_stage_new(const char *path, struct jvmsnoop_stage **ret)
-{
-	struct json_log *log = malloc(sizeof(*log));
-
-	if (!log)
-		return log_error(-ENOMEM, "out of memory");
-	*log = (struct json_log){{.free = json_log_free, .flags = JVMSNOOP_STAGE_ORDERED}};
-
-	int error = path ? open_line_queue(log, path) : 0;
-
-	if (error)
-		json_log_free(&log->stage);
-	else
-		*ret = &log->stage;
-	return error;
+	return line_queue_new(&options, log->path ? fd : STDOUT_FILENO, &log->queue);
 }
 
 void json_log_reopen(struct jvmsnoop_stage *stage)

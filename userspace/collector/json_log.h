@@ -1,12 +1,12 @@
 /* The stage of a collector's -o: JSON lines for a log shipper, which cannot hold collection up. */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 
 /*
- * `path` is a file to append to, "-" for standard output, or NULL for none. Only news is
- * written: no snapshot, and nothing that was resumed. Logs its errors.
+ * Borrows `path`: a file to append to, "-" for standard output, or NULL for none. Only news is
+ * written: no snapshot, and nothing that was resumed.
  */
-int json_log_stage_new(const char *path, struct jvmsnoop_stage **ret);
+int json_log_stage_add(struct chain *chain, const char *path);
 /* Opens the file anew, after it has been rotated. If that fails, the old one stays. */
 void json_log_reopen(struct jvmsnoop_stage *stage);

@@ -254,7 +254,7 @@ static bool still_runs(const struct stored_jvm *stored)
 /* Past the rules, which have nothing new to judge. */
 static int close_stored(struct run *run, struct stored_jvm *stored)
 {
-	struct jvmsnoop_stage *store = store_stage(run->store);
+	struct jvmsnoop_stage *store = chain_last(&run->chain);
 	_cleanup_(emitter_deinit) struct emitter emitter;
 
 	emitter_init(&emitter, run->json_log);

@@ -27,7 +27,7 @@ struct line_queue {
 	int64_t failed_count, failed_since_ns;
 
 	pthread_mutex_t lock;
-	struct buffer queue;
+	struct buffer waiting;
 	int64_t dropped_count, dropped_since_ns;
 	int next_fd;
 	bool is_writing;
@@ -119,8 +119,8 @@ static void run_writer(struct job *job)
 	struct line_queue *queue = container_of(job, struct line_queue, job);
 
 	pthread_mutex_lock(&queue->lock);
-	while (queue->queue.size > 0 || queue->dropped_count > 0) {
-		struct buffer lines = take_value(queue->queue, (struct buffer){0});
+	while (queue->waiting.size > 0 || queue->dropped_count > 0) {
+		struct buffer lines = take_value(queue->waiting, (struct buffer){0});
 		int64_t dropped_count = take_value(queue->dropped_count, 0);
 		int64_t since_ns = queue->dropped_since_ns;
 		int next_fd = take_fd(queue->next_fd);
@@ -140,9 +140,9 @@ void line_queue_put(struct line_queue *queue, const struct buffer *line)
 {
 	pthread_mutex_lock(&queue->lock);
 	if (!queue->dropped_count && !line->failed &&
-	    queue->queue.size + line->size <= queue->options.limit &&
-	    buffer_reserve(&queue->queue, line->size))
-		buffer_append(&queue->queue, line->data, line->size);
+	    queue->waiting.size + line->size <= queue->options.limit &&
+	    buffer_reserve(&queue->waiting, line->size))
+		buffer_append(&queue->waiting, line->data, line->size);
 	else if (queue->dropped_count++ == 0)
 		queue->dropped_since_ns = clock_wall_ns();
 	pthread_mutex_unlock(&queue->lock);
@@ -152,7 +152,7 @@ void line_queue_push(struct line_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 
-	bool starts = !queue->is_writing && (queue->queue.size > 0 || queue->dropped_count > 0);
+	bool starts = !queue->is_writing && (queue->waiting.size > 0 || queue->dropped_count > 0);
 
 	queue->is_writing |= starts;
 	pthread_mutex_unlock(&queue->lock);
@@ -173,12 +173,14 @@ int line_queue_switch(struct line_queue *queue, int fd)
 	return 0;
 }
 
+DEFINE_CLEANUP(struct line_queue *, line_queue_free)
+
 int line_queue_new(const struct line_queue_options *options, int fd, struct line_queue **ret)
 {
-	struct line_queue *queue = malloc(sizeof(*queue));
+	_cleanup_(line_queue_freep) struct line_queue *queue = malloc(sizeof(*queue));
 
 	if (!queue)
-		return -ENOMEM;
+		return log_error(-ENOMEM, "out of memory");
 	*queue = (struct line_queue){.options = *options,
 				     .writer = WORKERS(1),
 				     .job.run = run_writer,
@@ -187,13 +189,10 @@ int line_queue_new(const struct line_queue_options *options, int fd, struct line
 				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .next_fd = -1};
 
-	int error = queue->end_fd < 0 || queue->fd < 0 ? -errno : 0;
-
-	if (error)
-		line_queue_free(queue);
-	else
-		*ret = queue;
-	return error;
+	if (queue->end_fd < 0 || queue->fd < 0)
+		return log_error(-errno, "cannot write to %s: %m", options->name);
+	*ret = take_ptr(queue);
+	return 0;
 }
 
 void line_queue_free(struct line_queue *queue)
@@ -207,6 +206,6 @@ void line_queue_free(struct line_queue *queue)
 	closep(&queue->end_fd);
 	closep(&queue->fd);
 	closep(&queue->next_fd);
-	buffer_deinit(&queue->queue);
+	buffer_deinit(&queue->waiting);
 	free(queue);
 }

@@ -17,7 +17,7 @@ struct line_queue_options {
 	void (*describe_loss)(struct buffer *out, int64_t count, int64_t since_ns);
 };
 
-/* It writes to a duplicate of `fd`. */
+/* It writes to a duplicate of `fd`. Logs its errors. */
 int line_queue_new(const struct line_queue_options *options, int fd, struct line_queue **ret);
 /* Gives the reader a moment to take what is queued. */
 void line_queue_free(struct line_queue *queue);

@@ -5,38 +5,22 @@
 #include "rules/rules.h"
 #include "store/chunk_file.h"
 
-/* Appends the stage that a constructor has just made, unless that failed. */
-static int append(struct chain *chain, int error, struct jvmsnoop_stage **stage)
-{
-	if (error)
-		return log_error(error, "cannot set up the collector: %s", strerror(-error));
-	chain_append(chain, *stage);
-	return 0;
-}
-
 static int build_chain(struct run *run, const struct collector_settings *settings,
 		       struct loop *loop)
 {
-
 	struct chain *chain = &run->chain;
-	struct jvmsnoop_stage *stage = NULL;
-	int error = append(chain, redact_stage_new(settings->redact, &stage), &stage);
+	int error = redact_stage_add(chain, settings->redact);
 
+	error = error ?: summary_stage_add(chain, false, &run->summary);
+	error = error ?: rules_stage_add(chain, run->summary);
+	run->rules = chain_last(chain);
+	error = error ?: findings_stage_add(chain, STDERR_FILENO);
+	error = error ?: json_log_stage_add(chain, settings->output);
+	run->json_log = chain_last(chain);
 	if (error)
 		return error;
-	if (summary_new(false, &run->summary))
-		return log_error(-ENOMEM, "out of memory");
-	chain_append(chain, summary_stage(run->summary));
-	error = append(chain, rules_stage_new(run->summary, &run->rules), &run->rules);
-	error = error ?: append(chain, findings_stage_new(STDERR_FILENO, &stage), &stage);
-
-	error = error ?: json_log_stage_new(settings->output, &run->json_log);
-	if (error)
-		return error;
-	chain_append(chain, run->json_log);
-	error = store_new(&run->repository, &settings->limits, loop, &run->source, &run->store);
-	stage = error ? NULL : store_stage(run->store);
-	return append(chain, error, &stage);
+	return store_stage_add(chain, &run->repository, &settings->limits, loop, &run->source,
+			       &run->store);
 }
 
 int run_open(struct run *run, const struct collector_settings *settings, struct loop *loop)

@@ -1,5 +1,10 @@
 #include "event/chain.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/log.h"
+
 #define tell_each_stage(chain, function, ...)                                                     \
 	({                                                                                        \
 		int first_error = 0;                                                              \
@@ -10,14 +15,35 @@
 		first_error;                                                                      \
 	})
 
+struct jvmsnoop_stage *chain_last(const struct chain *chain)
+{
+	struct jvmsnoop_stage *last = chain->first;
+
+	while (last && last->next)
+		last = last->next;
+	return last;
+}
+
 void chain_append(struct chain *chain, struct jvmsnoop_stage *stage)
 {
-	struct jvmsnoop_stage **link = &chain->first;
-
-	while (*link)
-		link = &(*link)->next;
 	stage->next = NULL;
-	*link = stage;
+	*(chain->first ? &chain_last(chain)->next : &chain->first) = stage;
+}
+
+void *chain_add_copy(struct chain *chain, const void *stage, size_t size)
+{
+	void *copy = malloc(size);
+
+	if (copy)
+		chain_append(chain, memcpy(copy, stage, size));
+	else
+		log_message("out of memory");
+	return copy;
+}
+
+void stage_free(struct jvmsnoop_stage *stage)
+{
+	free(stage);
 }
 
 void chain_deinit(struct chain *chain)

@@ -9,6 +9,16 @@ struct chain {
 
 /* The chain owns the stage from here on. */
 void chain_append(struct chain *chain, struct jvmsnoop_stage *stage);
+/*
+ * Appends a copy of a struct whose first member is a stage, and returns it; or logs, and returns
+ * NULL. Each *_stage_add() starts so and logs its errors. After one, the chain can only be freed.
+ */
+#define chain_add(chain, value) \
+	((__typeof__(value) *)chain_add_copy(chain, &(value), sizeof(value)))
+void *chain_add_copy(struct chain *chain, const void *stage, size_t size);
+/* The `free` of such a stage, if it owns nothing else. */
+void stage_free(struct jvmsnoop_stage *stage);
+struct jvmsnoop_stage *chain_last(const struct chain *chain);
 /* Sinks opened by the source must be closed first. */
 void chain_deinit(struct chain *chain);
 

@@ -56,14 +56,13 @@ static void filter_free(struct jvmsnoop_stage *stage)
 	free(filter);
 }
 
-int filter_stage_new(const char *patterns, struct jvmsnoop_stage **ret)
+int filter_stage_add(struct chain *chain, const char *patterns)
 {
-	struct filter *filter = calloc(1, sizeof(*filter));
+	struct filter initial = {{.open = filter_open, .flush = filter_flush, .free = filter_free}};
+	struct filter *filter = chain_add(chain, initial);
 
 	if (!filter)
 		return -ENOMEM;
-	filter->stage = (struct jvmsnoop_stage){
-		.open = filter_open, .flush = filter_flush, .free = filter_free};
 	filter->text = strdup(patterns);
 
 	int error = filter->text ? 0 : -ENOMEM;
@@ -74,9 +73,5 @@ int filter_stage_new(const char *patterns, struct jvmsnoop_stage **ret)
 		glob += strspn(glob, " ");
 		error = *glob ? array_push(&filter->patterns, (struct pattern){glob}) : -EINVAL;
 	}
-	if (error)
-		filter_free(&filter->stage);
-	else
-		*ret = &filter->stage;
-	return error;
+	return error == -ENOMEM ? log_error(error, "out of memory") : error;
 }

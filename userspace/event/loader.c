@@ -6,7 +6,7 @@
 #include "util/log.h"
 #include "util/text.h"
 
-#define OPTIONS_MARK ".so="
+#define BEFORE_OPTIONS ".so="
 
 #ifdef JVMSNOOP_STATIC
 static int find_extension(const char *path, const struct jvmsnoop_extension **ret)
@@ -52,12 +52,12 @@ static int find_extension(const char *path, const struct jvmsnoop_extension **re
 }
 #endif
 
-int extension_load(const char *argument, struct jvmsnoop_stage **ret)
+int extension_stage_add(struct chain *chain, const char *argument)
 {
-	const char *mark = strstr(argument, OPTIONS_MARK);
-	const char *options = mark ? mark + strlen(OPTIONS_MARK) : "";
+	const char *ending = strstr(argument, BEFORE_OPTIONS);
+	const char *options = ending ? ending + strlen(BEFORE_OPTIONS) : "";
 	_cleanup_free_ char *path =
-		strndup(argument, mark ? (size_t)(options - 1 - argument) : strlen(argument));
+		strndup(argument, ending ? (size_t)(options - 1 - argument) : strlen(argument));
 	const struct jvmsnoop_extension *extension = NULL;
 	struct jvmsnoop_stage *stage = NULL;
 	int error = path ? find_extension(path, &extension) : log_error(-ENOMEM, "out of memory");
@@ -70,6 +70,6 @@ int extension_load(const char *argument, struct jvmsnoop_stage **ret)
 				 strerror(abs(error)));
 	if (!stage)
 		return log_error(-EINVAL, "extension %s made no stage", path);
-	*ret = stage;
+	chain_append(chain, stage);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* Loads a stage from a shared object. The object stays loaded until the process ends. */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 
 /* `argument` is FILE.so or FILE.so=OPTIONS, and must outlast the stage. Logs its own errors. */
-int extension_load(const char *argument, struct jvmsnoop_stage **ret);
+int extension_stage_add(struct chain *chain, const char *argument);

@@ -152,11 +152,6 @@ static int ordering_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_typ
 	return error;
 }
 
-static void ordering_free(struct jvmsnoop_stage *stage)
-{
-	free(container_of(stage, struct ordering, stage));
-}
-
 static bool is_ordered(const struct jvmsnoop_stage *stage)
 {
 	return stage->flags & JVMSNOOP_STAGE_ORDERED || stage->idle || stage->end_chunk;
@@ -174,7 +169,7 @@ int ordering_get(struct chain *chain, struct ordering **ret)
 		if (!ordering)
 			return -ENOMEM;
 		*ordering = (struct ordering){
-			.stage = {.open = ordering_open, .free = ordering_free, .next = *link},
+			.stage = {.open = ordering_open, .free = stage_free, .next = *link},
 			.stages_lock = PTHREAD_MUTEX_INITIALIZER,
 			.turn_lock = PTHREAD_MUTEX_INITIALIZER,
 			.turn_moved = PTHREAD_COND_INITIALIZER,

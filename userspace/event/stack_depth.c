@@ -75,18 +75,9 @@ static int depth_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *
 	return 0;
 }
 
-static void depth_free(struct jvmsnoop_stage *stage)
+int stack_depth_stage_add(struct chain *chain, uint32_t frames)
 {
-	free(container_of(stage, struct depth_stage, stage));
-}
+	struct depth_stage stage = {{.open = depth_open, .free = stage_free}, frames};
 
-int stack_depth_stage_new(uint32_t frames, struct jvmsnoop_stage **ret)
-{
-	struct depth_stage *stage = malloc(sizeof(*stage));
-
-	if (!stage)
-		return -ENOMEM;
-	*stage = (struct depth_stage){{.open = depth_open, .free = depth_free}, frames};
-	*ret = &stage->stage;
-	return 0;
+	return chain_add(chain, stage) ? 0 : -ENOMEM;
 }

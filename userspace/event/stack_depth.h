@@ -1,6 +1,6 @@
 /* A stage that keeps the top frames of each event's stack trace, and marks it as truncated. */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 
-int stack_depth_stage_new(uint32_t frames, struct jvmsnoop_stage **ret);
+int stack_depth_stage_add(struct chain *chain, uint32_t frames);

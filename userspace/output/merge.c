@@ -51,7 +51,6 @@ static int open_files(struct merge_output *output, const char *recording,
 int merge_output_open(struct merge_output *output, const char *recording,
 		      const struct output_options *options, struct chain *chain)
 {
-	struct jvmsnoop_stage *stage;
 	int error = open_files(output, recording, options);
 
 	if (error)
@@ -61,14 +60,7 @@ int merge_output_open(struct merge_output *output, const char *recording,
 						options->paths.items[0], output->file,
 						options->redact,	 &output->is_partial};
 
-	error = redact_stage_new(options->redact, &stage);
-	if (!error) {
-		chain_append(chain, stage);
-		error = jfr_merge_stage_new(&merge, &stage);
-	}
-	if (!error)
-		chain_append(chain, stage);
-	return error == -ENOMEM ? log_error(error, "out of memory") : error;
+	return redact_stage_add(chain, options->redact) ?: jfr_merge_stage_add(chain, &merge);
 }
 
 void merge_output_deinit(struct merge_output *output)

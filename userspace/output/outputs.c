@@ -31,29 +31,21 @@ bool output_options_use_stdout(const struct output_options *options)
 	return false;
 }
 
-/* Appends the stage that a constructor has just made, unless that failed. */
-static int append(struct chain *chain, int error, struct jvmsnoop_stage **stage)
+static int add_paths(const struct output_options *options, struct chain *chain)
 {
-	if (error)
-		return log_error(error, "cannot set up the outputs: %s", strerror(-error));
-	chain_append(chain, *stage);
-	return 0;
-}
+	const struct stream_options json = {STDOUT_FILENO, "standard output", json_append_event,
+					    .is_essential = options->paths.count == 1};
+	int error = 0;
 
-static int append_path(const struct output_options *options, const char *path, struct chain *chain)
-{
-	struct jvmsnoop_stage *stage;
-
-	if (text_equals(path, "-")) {
-		struct stream_options json = {STDOUT_FILENO, "standard output", json_append_event,
-					      .is_essential = options->paths.count == 1};
-
-		return append(chain, stream_stage_new(&json, &stage), &stage);
+	array_for_each(path, &options->paths) {
+		if (text_equals(*path, "-"))
+			error = error ?: stream_stage_add(chain, &json);
+		else
+			error = error
+					?: output_path_stage_add(chain, *path, options->owner,
+								 options->group);
 	}
-
-	int error = output_path_stage_new(path, options->owner, options->group, &stage);
-
-	return error ?: append(chain, 0, &stage);
+	return error;
 }
 
 /* Periodic totals would drown the other lines, and are shown as a table. */
@@ -74,30 +66,18 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 		.is_essential = options->paths.count == 0,
 		.is_thinned = true,
 	};
-	struct jvmsnoop_stage *stage, *text_stage;
-	struct summary *summary;
-	int error = append(chain, redact_stage_new(options->redact, &stage), &stage);
+	struct summary *summary = NULL;
+	int error = redact_stage_add(chain, options->redact) ?: stream_stage_add(chain, &text);
+	struct jvmsnoop_stage *text_stage = chain_last(chain);
 
-	error = error ?: append(chain, stream_stage_new(&text, &text_stage), &text_stage);
-	if (error)
-		return error;
-	if (summary_new(false, &summary))
-		return log_error(-ENOMEM, "out of memory");
-	chain_append(chain, summary_stage(summary));
+	error = error ?: summary_stage_add(chain, false, &summary);
 	/* After the text, which shows findings in the summary and not as lines. */
-	error = append(chain, rules_stage_new(summary, &stage), &stage);
-	array_for_each(path, &options->paths)
-		error = error ?: append_path(options, *path, chain);
+	error = error ?: rules_stage_add(chain, summary) ?: add_paths(options, chain);
 	/* Last, so that the files are safe before a terminal can hold us up. */
-	return error ?: append(chain, summary_text_stage_new(summary, text_stage, &stage), &stage);
+	return error ?: summary_text_stage_add(chain, summary, text_stage);
 }
 
 int outputs_open_files(const struct output_options *options, struct chain *chain)
 {
-	struct jvmsnoop_stage *stage;
-	int error = append(chain, redact_stage_new(options->redact, &stage), &stage);
-
-	array_for_each(path, &options->paths)
-		error = error ?: append_path(options, *path, chain);
-	return error;
+	return redact_stage_add(chain, options->redact) ?: add_paths(options, chain);
 }

@@ -297,13 +297,9 @@ static int prepare(struct path_stage *stage)
 	return error;
 }
 
-int output_path_stage_new(const char *path, uid_t owner, gid_t group, struct jvmsnoop_stage **ret)
+int output_path_stage_add(struct chain *chain, const char *path, uid_t owner, gid_t group)
 {
-	struct path_stage *stage = malloc(sizeof(*stage));
-
-	if (!stage)
-		return log_error(-ENOMEM, "out of memory");
-	*stage = (struct path_stage){
+	struct path_stage initial = {
 		.stage = {.open = path_open,
 			  .idle = path_idle,
 			  .end_jvm = path_end_jvm,
@@ -313,12 +309,7 @@ int output_path_stage_new(const char *path, uid_t owner, gid_t group, struct jvm
 		.pattern = path,
 		.options = {.directory_fd = -1, .owner = owner, .group = group},
 	};
+	struct path_stage *stage = chain_add(chain, initial);
 
-	int error = prepare(stage);
-
-	if (error)
-		path_free(&stage->stage);
-	else
-		*ret = &stage->stage;
-	return error;
+	return stage ? prepare(stage) : -ENOMEM;
 }

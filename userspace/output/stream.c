@@ -77,18 +77,14 @@ static void stream_free(struct jvmsnoop_stage *stage)
 	free(stream_of(stage));
 }
 
-int stream_stage_new(const struct stream_options *options, struct jvmsnoop_stage **ret)
+int stream_stage_add(struct chain *chain, const struct stream_options *options)
 {
-	struct stream *stream = calloc(1, sizeof(*stream));
+	struct stream stream = {{.open = stream_open,
+				 .idle = stream_drain,
+				 .flush = stream_flush,
+				 .free = stream_free,
+				 .flags = JVMSNOOP_STAGE_ORDERED},
+				*options};
 
-	if (!stream)
-		return -ENOMEM;
-	stream->stage = (struct jvmsnoop_stage){.open = stream_open,
-						.idle = stream_drain,
-						.flush = stream_flush,
-						.free = stream_free,
-						.flags = JVMSNOOP_STAGE_ORDERED};
-	stream->options = *options;
-	*ret = &stream->stage;
-	return 0;
+	return chain_add(chain, stream) ? 0 : -ENOMEM;
 }

@@ -1,7 +1,7 @@
 /* A stage that writes a line per event to a descriptor, and passes each event on. */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 #include "util/buffer.h"
 
 struct stream_options {
@@ -18,6 +18,6 @@ struct stream_options {
 	bool is_thinned; /* for a person who watches: see output/thinning.h */
 };
 
-int stream_stage_new(const struct stream_options *options, struct jvmsnoop_stage **ret);
+int stream_stage_add(struct chain *chain, const struct stream_options *options);
 /* Adds text between the lines of a stream's stage, or after its flush, and writes it out. */
 int stream_write(struct jvmsnoop_stage *stage, const struct buffer *text);

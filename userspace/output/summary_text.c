@@ -235,18 +235,13 @@ static void closing_free(struct jvmsnoop_stage *stage)
 	free(closing);
 }
 
-int summary_text_stage_new(const struct summary *summary, struct jvmsnoop_stage *stream,
-			   struct jvmsnoop_stage **ret)
+int summary_text_stage_add(struct chain *chain, const struct summary *summary,
+			   struct jvmsnoop_stage *stream)
 {
-	struct closing_stage *closing = malloc(sizeof(*closing));
+	struct closing_stage closing = {
+		{.end_jvm = closing_end_jvm, .flush = closing_flush, .free = closing_free},
+		stream,
+		summary};
 
-	if (!closing)
-		return -ENOMEM;
-	*closing = (struct closing_stage){
-		.stage = {.end_jvm = closing_end_jvm, .flush = closing_flush, .free = closing_free},
-		.stream = stream,
-		.summary = summary,
-	};
-	*ret = &closing->stage;
-	return 0;
+	return chain_add(chain, closing) ? 0 : -ENOMEM;
 }

@@ -10,5 +10,5 @@ void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool
 void summary_text_append_end(struct buffer *out, const struct summary *summary, bool has_had_jvm);
 
 /* A stage that writes every JVM's summary to the stage of output/stream.h when it is flushed. */
-int summary_text_stage_new(const struct summary *summary, struct jvmsnoop_stage *stream,
-			   struct jvmsnoop_stage **ret);
+int summary_text_stage_add(struct chain *chain, const struct summary *summary,
+			   struct jvmsnoop_stage *stream);

@@ -141,17 +141,11 @@ static void rules_free(struct jvmsnoop_stage *base)
 	free(stage);
 }
 
-int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret)
+int rules_stage_add(struct chain *chain, struct summary *summary)
 {
-	struct rules_stage *stage = malloc(sizeof(*stage));
+	struct rules_stage stage = {
+		{.end_jvm = rules_end_jvm, .flush = rules_flush, .free = rules_free}, summary};
 
-	if (!stage)
-		return -ENOMEM;
-	*stage = (struct rules_stage){
-		.stage = {.end_jvm = rules_end_jvm, .flush = rules_flush, .free = rules_free},
-		.summary = summary,
-	};
 	summary_skip_findings(summary, is_our_rule);
-	*ret = &stage->stage;
-	return 0;
+	return chain_add(chain, stage) ? 0 : -ENOMEM;
 }

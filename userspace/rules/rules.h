@@ -5,7 +5,7 @@
 #include "summary/summary.h"
 
 /* It goes after the summary's stage. Each finding joins its JVM's, and is emitted. */
-int rules_stage_new(struct summary *summary, struct jvmsnoop_stage **ret);
+int rules_stage_add(struct chain *chain, struct summary *summary);
 
 /* Adds each rule's finding to the JVM's totals, unless they have it. */
 int rules_judge(struct jvm_summary *jvm);

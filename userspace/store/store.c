@@ -319,36 +319,30 @@ static void store_free(struct jvmsnoop_stage *stage)
 	free(store);
 }
 
-int store_new(const struct repository *repository, const struct store_limits *limits,
-	      struct loop *loop, struct store_source *source, struct store **ret)
+int store_stage_add(struct chain *chain, const struct repository *repository,
+		    const struct store_limits *limits, struct loop *loop,
+		    struct store_source *source, struct store **ret)
 {
-	struct store *store = calloc(1, sizeof(*store));
+	struct store initial = {{.open = store_open,
+				 .end_jvm = store_end_jvm,
+				 .flush = store_flush,
+				 .free = store_free,
+				 .flags = JVMSNOOP_STAGE_ORDERED},
+				source};
+	struct store *store = chain_add(chain, initial);
 
 	if (!store)
 		return -ENOMEM;
-	store->stage = (struct jvmsnoop_stage){.open = store_open,
-					       .end_jvm = store_end_jvm,
-					       .flush = store_flush,
-					       .free = store_free,
-					       .flags = JVMSNOOP_STAGE_ORDERED};
-	store->source = source;
 
 	int error = disk_init(&store->disk, repository) ?: jvm_writer_context_init(&store->context);
 
 	error = error ?: loop_add_timer(loop, &store->on_due, on_due);
 	error = error ?: loop_add(loop, &store->on_written, store->disk.done_fd, on_written);
-	if (error) {
-		store_free(&store->stage);
-		return error;
-	}
+	if (error)
+		return log_error(error, "cannot set up the collector: %s", strerror(-error));
 	store_set_limits(store, limits);
 	*ret = store;
 	return 0;
-}
-
-struct jvmsnoop_stage *store_stage(struct store *store)
-{
-	return &store->stage;
 }
 
 void store_set_limits(struct store *store, const struct store_limits *limits)

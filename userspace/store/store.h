@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "event/chain.h"
 #include "store/catalog.h"
 #include "store/retention.h"
 #include "util/loop.h"
@@ -21,10 +22,10 @@ struct store_state {
 	int64_t events, dropped_events;
 };
 
-/* Borrows all but the limits. The chain owns the store through its stage. */
-int store_new(const struct repository *repository, const struct store_limits *limits,
-	      struct loop *loop, struct store_source *source, struct store **ret);
-struct jvmsnoop_stage *store_stage(struct store *store);
+/* Borrows all but the limits. The chain owns the store. */
+int store_stage_add(struct chain *chain, const struct repository *repository,
+		    const struct store_limits *limits, struct loop *loop,
+		    struct store_source *source, struct store **ret);
 void store_set_limits(struct store *store, const struct store_limits *limits);
 struct store_state store_state(const struct store *store);
 

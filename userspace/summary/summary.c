@@ -523,29 +523,27 @@ static void summary_free(struct jvmsnoop_stage *stage)
 	free(summary);
 }
 
-int summary_new(bool with_timeline, struct summary **ret)
+int summary_stage_add(struct chain *chain, bool with_timeline, struct summary **ret)
 {
-	_cleanup_free_ struct summary *summary = calloc(1, sizeof(*summary));
+	struct summary initial = {{.open = summary_open,
+				   .end_chunk = summary_end_chunk,
+				   .end_jvm = summary_end_jvm,
+				   .begin_input = summary_begin_input,
+				   .end_input = summary_end_input,
+				   .flush = summary_flush,
+				   .free = summary_free,
+				   .flags = JVMSNOOP_STAGE_ORDERED},
+				  .budget.marks_left = with_timeline ? MAX_MARKS : 0};
+	struct summary *summary = chain_add(chain, initial);
 
-	if (!summary || !(summary->outside = fold_new("", &summary->budget)))
+	if (!summary)
 		return -ENOMEM;
-	summary->stage = (struct jvmsnoop_stage){.open = summary_open,
-						 .end_chunk = summary_end_chunk,
-						 .end_jvm = summary_end_jvm,
-						 .begin_input = summary_begin_input,
-						 .end_input = summary_end_input,
-						 .flush = summary_flush,
-						 .free = summary_free,
-						 .flags = JVMSNOOP_STAGE_ORDERED};
-	summary->budget.marks_left = with_timeline ? MAX_MARKS : 0;
 	summary->held_end = &summary->held;
-	*ret = take_ptr(summary);
+	summary->outside = fold_new("", &summary->budget);
+	if (!summary->outside)
+		return log_error(-ENOMEM, "out of memory");
+	*ret = summary;
 	return 0;
-}
-
-struct jvmsnoop_stage *summary_stage(struct summary *summary)
-{
-	return &summary->stage;
 }
 
 void summary_skip_findings(struct summary *summary, bool (*will_run)(const char *rule))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 #include "summary/jvm.h"
 
 struct summary;
@@ -15,9 +15,8 @@ struct summary_counts {
 	int64_t gaps[GAP_UNKNOWN + 1], lost_records[GAP_UNKNOWN + 1];
 };
 
-/* The chain owns it through its stage. Marks are kept only `with_timeline`. */
-int summary_new(bool with_timeline, struct summary **ret);
-struct jvmsnoop_stage *summary_stage(struct summary *summary);
+/* The chain owns the summary. Marks are kept only `with_timeline`. */
+int summary_stage_add(struct chain *chain, bool with_timeline, struct summary **ret);
 /* Recorded findings of the rules that will run again are left out, so that none is there twice. */
 void summary_skip_findings(struct summary *summary, bool (*will_run)(const char *rule));
 

@@ -24,28 +24,23 @@ static void test_a_finding_is_stored_when_it_grows_and_logged_when_it_doubles(vo
 {
 	_cleanup_close_ int log_fd = open("log", O_WRONLY | O_CREAT, 0600);
 	_cleanup_(capture_deinit) struct capture capture;
-	struct jvmsnoop_stage *rules, *findings;
-
 	struct chain chain = {0};
 	struct summary *summary;
 	struct emitter emitter;
 	int64_t stored = 0;
 
 	capture_init(&capture);
-	assert_ok(summary_new(false, &summary));
-	assert_ok(rules_stage_new(summary, &rules));
-	assert_ok(findings_stage_new(log_fd, &findings));
-	chain_append(&chain, summary_stage(summary));
-	chain_append(&chain, rules);
-	chain_append(&chain, findings);
+	assert_ok(summary_stage_add(&chain, false, &summary));
+	assert_ok(rules_stage_add(&chain, summary));
+	assert_ok(findings_stage_add(&chain, log_fd));
 	chain_append(&chain, &capture.stage);
 	emitter_init(&emitter, chain.first);
 	for (int id = 1; id <= 5; id++) {
 		assert_ok(emit(&emitter, java_agent, .jvmId = value_string("a"),
 			       .name = value_string("a.jar"), .agentId = value_integer(id),
 			       .dynamic = value_boolean(true)));
-		assert_ok(rules_stage_emit(rules, summary_find(summary, "a")));
-		assert_ok(rules_stage_emit(rules, summary_find(summary, "a")));
+		assert_ok(rules_stage_emit(chain.first->next, summary_find(summary, "a")));
+		assert_ok(rules_stage_emit(chain.first->next, summary_find(summary, "a")));
 	}
 	assert_ok(chain_end_jvm(&chain, "a"));
 	emitter_deinit(&emitter);

@@ -213,14 +213,14 @@ static void a_jvms_own_memory_and_losses_are_read(void **state)
 	struct story *s = *state;
 	struct jvmsnoop_sink *sink;
 
-	assert_ok(jvmsnoop_open(summary_stage(s->summary), &usage, &sink));
+	assert_ok(jvmsnoop_open(s->chain.first, &usage, &sink));
 	for (int64_t i = 0; i < 10; i++)
 		assert_ok(jvmsnoop_accept(
 			sink, (struct jvmsnoop_value[]){value_time(s->now_ns + i / 2 * NS_PER_S),
 							S(i % 2 ? "Java Heap" : "Other"),
 							N(i * 8 * MIB)}));
 	jvmsnoop_close(sink);
-	assert_ok(jvmsnoop_open(summary_stage(s->summary), &loss, &sink));
+	assert_ok(jvmsnoop_open(s->chain.first, &loss, &sink));
 	assert_ok(jvmsnoop_accept(sink, (struct jvmsnoop_value[]){value_time(s->now_ns)}));
 	jvmsnoop_close(sink);
 	assert_verdict(s, "native-growth",

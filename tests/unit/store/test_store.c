@@ -46,8 +46,8 @@ static void start(void)
 	capture_init(&rig.exported);
 	assert_ok(loop_init(&rig.loop));
 	assert_ok(repository_open_to_write("repository", &rig.repository));
-	assert_ok(store_new(&rig.repository, &limits, &rig.loop, &rig.source, &rig.store));
-	chain_append(&rig.chain, store_stage(rig.store));
+	assert_ok(store_stage_add(&rig.chain, &rig.repository, &limits, &rig.loop, &rig.source,
+				  &rig.store));
 	emitter_init(&rig.emitter, rig.chain.first);
 	send(jvm_process, .processStartTime = value_time(clock_wall_ns()));
 }

@@ -9,14 +9,10 @@
 
 static void story_init(struct story *story)
 {
-	struct jvmsnoop_stage *rules;
-
 	*story = (struct story){.jvm_id = "one", .pid = 42, .now_ns = 1798171200 * NS_PER_S};
 	capture_init(&story->capture);
-	assert_ok(summary_new(true, &story->summary));
-	assert_ok(rules_stage_new(story->summary, &rules));
-	chain_append(&story->chain, summary_stage(story->summary));
-	chain_append(&story->chain, rules);
+	assert_ok(summary_stage_add(&story->chain, true, &story->summary));
+	assert_ok(rules_stage_add(&story->chain, story->summary));
 	chain_append(&story->chain, &story->capture.stage);
 	emitter_init(&story->emitter, story->chain.first);
 }

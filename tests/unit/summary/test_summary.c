@@ -231,8 +231,7 @@ static void types_that_it_does_not_fold_are_declined(void **state)
 	struct jvmsnoop_sink *sink;
 	struct summary *summary;
 
-	assert_ok(summary_new(false, &summary));
-	chain_append(&chain, summary_stage(summary));
+	assert_ok(summary_stage_add(&chain, false, &summary));
 	assert_ok(jvmsnoop_open(chain.first, &sample, &sink));
 	assert_null(sink);
 }

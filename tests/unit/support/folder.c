@@ -63,13 +63,11 @@ const char *folder_read_jfr(const char *path, uint64_t *ret_chunks)
 	_cleanup_close_ int fd = open(path, O_RDONLY), lines_fd = memfd_create("lines", 0);
 	struct stream_options options = {lines_fd, "memory", json_append_event, true};
 	_cleanup_(chain_deinit) struct chain chain = {0};
-	struct jvmsnoop_stage *stage;
 	struct jfr_tally tally = {0};
 	char link[32];
 
 	assert_true(fd >= 0);
-	assert_ok(stream_stage_new(&options, &stage));
-	chain_append(&chain, stage);
+	assert_ok(stream_stage_add(&chain, &options));
 	assert_ok(jfr_read(fd, path, 1, &chain, &tally));
 	assert_ok(chain_flush(&chain));
 	assert_int_equal(tally.faults, 0);

@@ -6,6 +6,7 @@
 #include "event/value.h"
 #include "util/array.h"
 #include "util/cleanup.h"
+#include "util/parse.h"
 #include "util/text.h"
 
 struct redact_stage {
@@ -52,15 +53,9 @@ static const struct jdk_field {
 int redact_mode_parse(const char *text, enum redact_mode *ret)
 {
 	static const char *const names[] = {
-		[REDACT_SECRETS] = "secrets", [REDACT_ALL] = "all", [REDACT_NONE] = "none"};
+		[REDACT_SECRETS] = "secrets", [REDACT_ALL] = "all", [REDACT_NONE] = "none", NULL};
 
-	for (size_t mode = 0; mode < ARRAY_SIZE(names); mode++) {
-		if (text_equals(text, names[mode])) {
-			*ret = mode;
-			return 0;
-		}
-	}
-	return -EINVAL;
+	return parse_keyword(text, names, ret);
 }
 
 static void append(struct buffer *buffer, enum redact_mode mode, const char *text, size_t size,
@@ -227,18 +222,9 @@ static int redact_open(struct jvmsnoop_stage *base, const struct jvmsnoop_type *
 	return error;
 }
 
-static void redact_free(struct jvmsnoop_stage *base)
+int redact_stage_add(struct chain *chain, enum redact_mode mode)
 {
-	free(container_of(base, struct redact_stage, stage));
-}
+	struct redact_stage stage = {{.open = redact_open, .free = stage_free}, mode};
 
-int redact_stage_new(enum redact_mode mode, struct jvmsnoop_stage **ret)
-{
-	struct redact_stage *stage = malloc(sizeof(*stage));
-
-	if (!stage)
-		return -ENOMEM;
-	*stage = (struct redact_stage){{.open = redact_open, .free = redact_free}, mode};
-	*ret = &stage->stage;
-	return 0;
+	return chain_add(chain, stage) ? 0 : -ENOMEM;
 }

@@ -1,7 +1,7 @@
 /* Takes secrets out of options and arguments. It is the first stage of every chain. */
 #pragma once
 
-#include "event/extension.h"
+#include "event/chain.h"
 #include "util/buffer.h"
 
 enum redact_mode {
@@ -14,4 +14,4 @@ enum redact_mode {
 int redact_mode_parse(const char *text, enum redact_mode *ret);
 /* Appends `text`, a list of options or arguments, as `mode` lets it be shown. */
 void redact_append(struct buffer *buffer, enum redact_mode mode, const char *text);
-int redact_stage_new(enum redact_mode mode, struct jvmsnoop_stage **ret);
+int redact_stage_add(struct chain *chain, enum redact_mode mode);

@@ -19,7 +19,8 @@ struct copier {
 	const struct recording *recording;
 	struct known_agents *known;
 	/* Redaction passes each event to `catcher`, whose one sink keeps the result. */
-	struct jvmsnoop_stage chooser, *redaction, catcher;
+	struct jvmsnoop_stage chooser, catcher;
+	struct chain redaction;
 	struct jvmsnoop_sink ignoring, catching;
 	const struct jvmsnoop_value *redacted;
 	/* About the chunk under way. */
@@ -54,7 +55,7 @@ static int catcher_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 static int open_redacting(struct copier *copier, const struct jvmsnoop_type *type,
 			  struct jvmsnoop_sink **ret)
 {
-	int error = jvmsnoop_open(copier->redaction, type, ret);
+	int error = jvmsnoop_open(copier->redaction.first, type, ret);
 
 	if (*ret == &copier->catching && !is_agent_event(event_id_by_name(type->name)))
 		*ret = NULL;
@@ -346,17 +347,17 @@ int recording_copy(const struct recording *recording, struct known_agents *known
 				.ignoring = {ignore_event, keep_open},
 				.catching = {catch_event, keep_open}};
 	struct reason fault;
-	int error = redact_stage_new(recording->options->redact, &copier.redaction);
+	int error = redact_stage_add(&copier.redaction, recording->options->redact);
 
 	if (error)
 		return error;
-	copier.redaction->next = &copier.catcher;
+	chain_append(&copier.redaction, &copier.catcher);
 	error = recording_each_chunk(recording, copy_chunk, &copier, &fault);
 	if (!error && fault.text[0]) {
 		log_message("%s: %s", recording->options->name, fault.text);
 		*recording->options->is_partial = true;
 	}
-	copier.redaction->free(copier.redaction);
+	chain_deinit(&copier.redaction);
 	arena_deinit(&copier.texts);
 	return error;
 }

@@ -286,17 +286,17 @@ static int declare_classes(struct merge *merge, enum event_id id)
 	return jfr_schema_declare(merge->schema, &type, &merge->details[id]);
 }
 
-int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop_stage **ret)
+int jfr_merge_stage_add(struct chain *chain, const struct jfr_merge_options *options)
 {
-	struct merge *merge = malloc(sizeof(*merge));
-
-	if (!merge)
-		return -ENOMEM;
-	*merge = (struct merge){{.open = merge_open,
+	struct merge initial = {{.open = merge_open,
 				 .flush = merge_flush,
 				 .free = merge_free,
 				 .flags = JVMSNOOP_STAGE_ORDERED},
 				*options};
+	struct merge *merge = chain_add(chain, initial);
+
+	if (!merge)
+		return -ENOMEM;
 
 	int error = recording_survey(&merge->recording, &merge->options);
 
@@ -306,9 +306,5 @@ int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop
 	for (int id = 0; !error && id < EVENT_COUNT; id++)
 		error = declare_classes(merge, id);
 	merge->host_gaps.last_time_ns = merge->recording.begin_ns;
-	if (error)
-		merge_free(&merge->stage);
-	else
-		*ret = &merge->stage;
-	return error;
+	return error == -ENOMEM ? log_error(error, "out of memory") : error;
 }

@@ -15,5 +15,5 @@ struct jfr_merge_options {
 	bool *is_partial;	    /* set if a part of the recording is left out */
 };
 
-/* Borrows all that `options` points to. This and the stage log any error but -ENOMEM. */
-int jfr_merge_stage_new(const struct jfr_merge_options *options, struct jvmsnoop_stage **ret);
+/* Borrows all that `options` points to. The stage logs any error but -ENOMEM. */
+int jfr_merge_stage_add(struct chain *chain, const struct jfr_merge_options *options);

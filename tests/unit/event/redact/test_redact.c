@@ -200,14 +200,12 @@ static const char *pass_through(struct capture *capture, enum redact_mode mode,
 						{"value", .kind = JVMSNOOP_STRING, .flags = flags}};
 	const struct jvmsnoop_type type = {type_name, .fields = fields, .field_count = 2};
 	_cleanup_(chain_deinit) struct chain chain = {0};
-	struct jvmsnoop_stage *stage;
 	struct jvmsnoop_sink *sink;
 
 	capture_deinit(capture);
-	assert_ok(redact_stage_new(mode, &stage));
-	chain_append(&chain, stage);
+	assert_ok(redact_stage_add(&chain, mode));
 	chain_append(&chain, &capture->stage);
-	assert_ok(jvmsnoop_open(stage, &type, &sink));
+	assert_ok(jvmsnoop_open(chain.first, &type, &sink));
 	assert_ok(jvmsnoop_accept(
 		sink, (struct jvmsnoop_value[]){value_string(key), value_string(value)}));
 	jvmsnoop_close(sink);
@@ -251,14 +249,12 @@ static void options_that_were_taken_for_a_name_are_hidden(void **state)
 						    .name = name,
 						    .path = name,
 						    .error = name};
-		struct jvmsnoop_stage *stage;
 		struct jvmsnoop_sink *sink;
 
 		capture_init(&capture);
-		assert_ok(redact_stage_new(REDACT_SECRETS, &stage));
-		chain_append(&chain, stage);
+		assert_ok(redact_stage_add(&chain, REDACT_SECRETS));
 		chain_append(&chain, &capture.stage);
-		assert_ok(jvmsnoop_open(stage, &event_types[EVENT_agent_startup], &sink));
+		assert_ok(jvmsnoop_open(chain.first, &event_types[EVENT_agent_startup], &sink));
 		assert_ok(jvmsnoop_accept(sink, event.values));
 		jvmsnoop_close(sink);
 		assert_string_equal(captured(&capture, agent_startup, 0)->name.string, cases[i][2]);

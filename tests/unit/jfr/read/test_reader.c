@@ -203,7 +203,7 @@ static void a_declined_type_is_not_decoded(void **state)
 	add_chunk(&file, 0, 2);
 	assert_fault(&file, 2, "the Other at byte 68 is malformed");
 
-	assert_int_equal(filter_stage_new("[A-F],Nothing", &chain.first), 0);
+	assert_int_equal(filter_stage_add(&chain, "[A-F],Nothing"), 0);
 	read_through(&outcome, &file, FROM_FILE, 1, &chain);
 	assert_numbered(&outcome, 2);
 	assert_string_equal(outcome.log, "jvmsnoop: no event type matches 'Nothing'\n");
