@@ -78,39 +78,34 @@ struct parser {
 	enum origin origins[ARRAY_SIZE(known_options)];
 };
 
-static int take_limit(struct store_limits *limits, int option, const char *value,
-		      struct reason *reason)
-{
-	if (option == OPTION_MAX_SIZE &&
-	    (parse_size(value, &limits->max_size) || limits->max_size < SMALLEST_MAX_SIZE))
-		return option_wrong_value(reason, "--max-size", value,
-					  "a size of at least 1M, such as 500M or 2G");
-	if (option == OPTION_MAX_AGE &&
-	    (parse_duration(value, &limits->max_age_ns) || limits->max_age_ns < NS_PER_S))
-		return option_wrong_value(reason, "--max-age", value,
-					  "a duration of at least 1s, such as 12h or 7d");
-	return 0;
-}
-
 static int take_option(struct collector_settings *options, int option, const char *value,
 		       struct reason *reason)
 {
-	if (option == OPTION_MAX_SIZE || option == OPTION_MAX_AGE)
-		return take_limit(&options->limits, option, value, reason);
-	if (option == OPTION_LISTEN && listen_address_parse(value, &options->listen))
-		return option_wrong_value(
-			reason, "--listen", value,
-			"a port, or an IP address and a port: 9743, 0.0.0.0:9743, [::]:9743");
-	if (option == OPTION_LISTEN)
-		return 0;
-	buffer_printf(&options->fingerprint, "%d=%s\n", option, value);
+	struct store_limits *limits = &options->limits;
+
+	if (option != OPTION_MAX_SIZE && option != OPTION_MAX_AGE && option != OPTION_LISTEN)
+		buffer_printf(&options->fingerprint, "%d=%s\n", option, value);
 	switch (option) {
+	case OPTION_MAX_SIZE:
+		if (parse_size(value, &limits->max_size) || limits->max_size < SMALLEST_MAX_SIZE)
+			return option_wrong_value(reason, "--max-size", value,
+						  "a size of at least 1M, such as 500M or 2G");
+		return 0;
+	case OPTION_MAX_AGE:
+		if (parse_duration(value, &limits->max_age_ns) || limits->max_age_ns < NS_PER_S)
+			return option_wrong_value(reason, "--max-age", value,
+						  "a duration of at least 1s, such as 12h or 7d");
+		return 0;
+	case OPTION_LISTEN:
+		if (listen_address_parse(value, &options->listen))
+			return option_wrong_value(
+				reason, "--listen", value,
+				"a port, or an IP address and a port: 9743, 0.0.0.0:9743, [::]:9743");
+		return 0;
 	case OPTION_TARGET_PID:
-		return targets_add_pids(&options->targets, value, reason);
 	case OPTION_TARGET_CGROUP:
 	case OPTION_TARGET_EXCLUDE_CGROUP:
-		return targets_add_cgroup(&options->targets, value, option != OPTION_TARGET_CGROUP,
-					  reason);
+		return target_options_take(&options->targets, option, value, reason);
 	case OPTION_REPOSITORY:
 		options->repository = value;
 		return *value ? 0
@@ -122,10 +117,7 @@ static int take_option(struct collector_settings *options, int option, const cha
 		options->config = value;
 		return 0;
 	case OPTION_REDACT:
-		if (redact_mode_parse(value, &options->redact))
-			return option_wrong_value(reason, "--redact", value,
-						  "secrets, all or none");
-		return 0;
+		return option_take_redact(value, reason, &options->redact);
 	case 'o':
 		if (options->output)
 			return reason_set(reason, -EINVAL, "collect takes one -o");
@@ -141,9 +133,7 @@ static int take_option(struct collector_settings *options, int option, const cha
 
 static bool is_among(const char *name, const char *const *names)
 {
-	while (*names && !text_equals(*names, name))
-		names++;
-	return *names;
+	return parse_keyword(name, names, &(unsigned){0}) == 0;
 }
 
 /* Whether at most `edits` letters must be added, dropped or changed to make one of the other. */
@@ -198,10 +188,7 @@ static const char *keep_text(struct path_list *texts, const char *text)
 {
 	if (!text || path_list_add(texts, text))
 		return NULL;
-	array_for_each(kept, texts)
-		if (text_equals(*kept, text))
-			return *kept;
-	return NULL;
+	return *array_find(kept, texts, text_equals(*kept, text));
 }
 
 static int take_value_of(struct collector_settings *options, const struct option *option,
@@ -244,41 +231,30 @@ static int take_setting(struct config_reader *reader, const char *name, const ch
 	return take_value_of(parser->options, option, value, reason);
 }
 
-static int take_flag(struct parser *parser, const struct command *command, int option)
+static int take_flag(void *context, int option, const char *value, struct reason *reason)
 {
-	struct reason reason;
-	int error = take_option(parser->options, option, optarg ?: "", &reason);
+	struct parser *parser = context;
 
 	for (size_t i = 0; known_options[i].name; i++)
 		if (known_options[i].val == option)
 			parser->origins[i] = FROM_FLAG;
-	if (error == -EINVAL)
-		return command_usage_error(command, "%s", reason.text);
-	return error ? log_error(EXIT_FAILED, "%s", reason.text) : EXIT_DONE;
+	return take_option(parser->options, option, value, reason);
 }
 
 int collect_options_parse(struct collector_settings *options, const struct command *command,
 			  int argc, char **argv)
 {
 	struct parser parser = {{take_setting}, options};
-	int option;
 
 	*options = (struct collector_settings){.tracing = TRACING_DEFAULTS,
 					       .limits = {DEFAULT_MAX_SIZE, DEFAULT_MAX_AGE_NS},
 					       .repository = REPOSITORY_DEFAULT_PATH};
 	options->tracing.malloc.interval_ns = TOTALS_INTERVAL_NS;
-	/* This makes getopt start afresh, for a reload. */
-	optind = 0;
-	while ((option = command_next_option(command, argc, argv, known_options, false)) !=
-	       OPTION_END) {
-		if (option == OPTION_HELP || option == OPTION_WRONG)
-			return option == OPTION_HELP ? COLLECT_HELP_SHOWN : EXIT_USAGE;
 
-		int status = take_flag(&parser, command, option);
+	int status = command_parse(command, argc, argv, known_options, take_flag, &parser);
 
-		if (status)
-			return status;
-	}
+	if (status)
+		return status;
 	if (optind < argc)
 		return command_usage_error(command, "unexpected '%s'", argv[optind]);
 
@@ -312,9 +288,7 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	struct command_line line = {{read_settings}, command, argc, argv};
 
-	if (collector_run(&line.source) == 0 || line.status == COLLECT_HELP_SHOWN)
-		return EXIT_DONE;
-	return line.status ?: EXIT_FAILED;
+	return collector_run(&line.source) == 0 ? EXIT_DONE : line.status ?: EXIT_FAILED;
 }
 
 static const struct command collect_command = {

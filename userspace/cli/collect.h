@@ -4,9 +4,6 @@
 #include "cli/command.h"
 #include "collector/settings.h"
 
-#define COLLECT_HELP_SHOWN (-1)
-
-/* Logs its errors, and returns an exit status or the above. Deinit the settings whatever that is.
- */
+/* Logs its errors, and returns an exit status. Deinit the settings whatever that is. */
 int collect_options_parse(struct collector_settings *options, const struct command *command,
 			  int argc, char **argv);

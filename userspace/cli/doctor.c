@@ -127,13 +127,13 @@ static void check_host(struct doctor *doctor)
 
 static int run_doctor(const struct command *command, int argc, char **argv)
 {
-	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-	int option = command_next_option(command, argc, argv, options, false);
+	static const struct option options[] = {{"help", no_argument, NULL, OPTION_HELP}, {0}};
+	int status = command_parse(command, argc, argv, options, NULL, NULL);
 	_cleanup_(doctor_subject_deinit) struct doctor_subject subject = {.process = PROCESS_NONE};
 	struct doctor doctor = {0};
 
-	if (option != OPTION_END)
-		return option == OPTION_HELP ? EXIT_DONE : EXIT_USAGE;
+	if (status)
+		return status;
 	if (argc - optind > 1)
 		return command_usage_error(command, "give one JDK or pid, not %d", argc - optind);
 	if (doctor_subject_find(&subject, optind < argc ? argv[optind] : NULL) != 0)

@@ -1,6 +1,7 @@
 #include "cli/export.h"
 
-#include "cli/tracing.h"
+#include <signal.h>
+
 #include "host/user.h"
 #include "output/merge.h"
 #include "s3/bucket.h"
@@ -86,9 +87,9 @@ static int take_id(const char *option, const char *value, struct reason *reason,
 	return **ret ? 0 : option_wrong_value(reason, option, value, "an id, or the start of one");
 }
 
-static int take_option(struct export_options *options, int option, const char *value,
-		       struct reason *reason)
+static int take_option(void *context, int option, const char *value, struct reason *reason)
 {
+	struct export_options *options = context;
 	struct selection *selection = &options->selection;
 	uint64_t pid;
 
@@ -130,10 +131,7 @@ static int take_option(struct export_options *options, int option, const char *v
 	case OPTION_UNTIL:
 		return take_time("--until", value, reason, &selection->until_ns);
 	case OPTION_REDACT:
-		if (redact_mode_parse(value, &options->outputs.redact))
-			return option_wrong_value(reason, "--redact", value,
-						  "secrets, all or none");
-		return 0;
+		return option_take_redact(value, reason, &options->outputs.redact);
 	default:
 		return output_options_add(&options->outputs, value, reason);
 	}
@@ -172,60 +170,40 @@ static int check_combination(const struct export_options *options, const struct 
 	return EXIT_DONE;
 }
 
-static struct output_options outputs_of_invoker(const struct export_options *options)
+static void give_files_to_invoker(struct output_options *outputs)
 {
 	_cleanup_(user_deinit) struct user invoking = {0};
-	struct output_options outputs = options->outputs;
 	bool under_sudo = user_find_invoking(&invoking) == 0;
 
-	outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
-	outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
-	return outputs;
-}
-
-int export_open_outputs(const struct export_options *options, struct chain *chain)
-{
-	struct output_options outputs = outputs_of_invoker(options);
-
-	return outputs_open_files(&outputs, chain) ? EXIT_FAILED : EXIT_DONE;
+	outputs->owner = under_sudo ? invoking.uid : (uid_t)-1;
+	outputs->group = under_sudo ? invoking.gid : (gid_t)-1;
 }
 
 static int export_core(const struct export_options *options)
 {
 	_cleanup_(chain_deinit) struct chain chain = {0};
-	int status = export_open_outputs(options, &chain);
 	bool is_partial = false;
 
-	if (status || core_source_read(options->core, options->sysroot, &chain, &is_partial) != 0)
-		return status ?: EXIT_FAILED;
-	return is_partial ? EXIT_PARTIAL : EXIT_DONE;
-}
-
-static int export_merged(const struct export_options *options, struct export_source *source)
-{
-	_cleanup_(merge_output_deinit) struct merge_output output = MERGE_OUTPUT_NONE;
-	_cleanup_(chain_deinit) struct chain chain = {0};
-	struct output_options outputs = outputs_of_invoker(options);
-
-	if (merge_output_open(&output, options->merge, &outputs, &chain))
+	if (outputs_open_files(&options->outputs, &chain) ||
+	    core_source_read(options->core, options->sysroot, &chain, &is_partial) != 0)
 		return EXIT_FAILED;
-	return export_source_send(source, &options->selection, &chain)
-		       ?: output.is_partial ? EXIT_PARTIAL
-					    : EXIT_DONE;
+	return is_partial ? EXIT_PARTIAL : EXIT_DONE;
 }
 
 static int export_repository(const struct export_options *options)
 {
 	_cleanup_(export_source_deinit) struct export_source source = {0};
+	_cleanup_(merge_output_deinit) struct merge_output merged = MERGE_OUTPUT_NONE;
 	_cleanup_(chain_deinit) struct chain chain = {0};
 	int status = export_source_open(&source, options);
 
 	if (status || options->list)
 		return status ?: export_list(&source, options);
-	if (options->merge)
-		return export_merged(options, &source);
-	return export_open_outputs(options, &chain)
-		       ?: export_source_send(&source, &options->selection, &chain);
+	if (options->merge ? merge_output_open(&merged, options->merge, &options->outputs, &chain)
+			   : outputs_open_files(&options->outputs, &chain))
+		return EXIT_FAILED;
+	status = export_source_send(&source, &options->selection, &chain);
+	return status == EXIT_DONE && merged.is_partial ? EXIT_PARTIAL : status;
 }
 
 static void export_options_deinit(struct export_options *options)
@@ -236,21 +214,16 @@ static void export_options_deinit(struct export_options *options)
 static int run_export(const struct command *self, int argc, char **argv)
 {
 	_cleanup_(export_options_deinit) struct export_options options = {.selection = SELECT_ALL};
-	struct reason reason;
-	int option;
+	int status = command_parse(self, argc, argv, known_options, take_option, &options);
 
-	while ((option = command_next_option(self, argc, argv, known_options, false)) !=
-	       OPTION_END) {
-		if (option == OPTION_HELP || option == OPTION_WRONG)
-			return option == OPTION_HELP ? EXIT_DONE : EXIT_USAGE;
-		if (take_option(&options, option, optarg, &reason))
-			return command_usage_error(self, "%s", reason.text);
-	}
+	if (status)
+		return status;
 	if (optind < argc)
 		return command_usage_error(self,
 					   "unexpected '%s': a repository goes after --repository",
 					   argv[optind]);
 	signal(SIGXFSZ, SIG_IGN);
+	give_files_to_invoker(&options.outputs);
 	return check_combination(&options, self)
 		       ?: (options.core ? export_core : export_repository)(&options);
 }

@@ -30,7 +30,5 @@ void export_source_deinit(struct export_source *source);
 int export_source_send(struct export_source *source, const struct selection *selection,
 		       struct chain *chain);
 
-/* Starts an empty chain with redaction, and ends it with the files of -o. */
-int export_open_outputs(const struct export_options *options, struct chain *chain);
 /* Prints the chosen JVMs on standard output. */
 int export_list(const struct export_source *source, const struct export_options *options);

@@ -10,29 +10,24 @@
 #include "util/parse.h"
 #include "util/text.h"
 
-int input_options_take(struct input_options *options, const struct command *command, int option,
-		       const char *value)
+int input_options_take(struct input_options *options, int option, const char *value,
+		       struct reason *reason)
 {
 	uint64_t threads;
 
 	switch (option) {
 	case OPTION_INPUT_EXTENSION:
 		if (array_push(&options->extensions, value))
-			return log_error(EXIT_FAILED, "out of memory");
-		return EXIT_DONE;
-	case OPTION_INPUT_REDACT:
-		if (redact_mode_parse(value, &options->redact))
-			return command_usage_error(
-				command, "--redact takes secrets, all or none, not '%s'", value);
-		return EXIT_DONE;
+			return reason_set(reason, -ENOMEM, "out of memory");
+		return 0;
 	case OPTION_INPUT_THREADS:
 		if (parse_unsigned(value, JFR_MAX_THREADS, &threads) || threads == 0)
-			return command_usage_error(command, "--threads takes 1 to %d, not '%s'",
-						   JFR_MAX_THREADS, value);
+			return reason_set(reason, -EINVAL, "--threads takes 1 to %d, not '%s'",
+					  JFR_MAX_THREADS, value);
 		options->threads = threads;
-		return EXIT_DONE;
+		return 0;
 	default:
-		return EXIT_USAGE;
+		return option_take_redact(value, reason, &options->redact);
 	}
 }
 

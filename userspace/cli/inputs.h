@@ -32,15 +32,12 @@ enum {
 	"      --threads N       read this many chunks at once (default: one per CPU, up to 4)\n"
 /* clang-format on */
 
-/*
- * The functions below log their errors and return an exit status.
- *
- * Takes what command_next_option() gave, if it is none of the command's own: one of INPUT_OPTIONS
- * with its `optarg`, or OPTION_WRONG.
- */
-int input_options_take(struct input_options *options, const struct command *command, int option,
-		       const char *value);
+/* Takes one of INPUT_OPTIONS. */
+int input_options_take(struct input_options *options, int option, const char *value,
+		       struct reason *reason);
 void input_options_deinit(struct input_options *options);
+
+/* These log their errors and return an exit status. */
 
 /* Starts an empty chain with redaction and the extensions. The command appends its own stages. */
 int inputs_start_chain(const struct input_options *options, struct chain *chain);

@@ -49,6 +49,8 @@ int main(int argc, char **argv)
 
 	int status = dispatch(argc, argv);
 
+	if (status == EXIT_HELP_SHOWN)
+		status = EXIT_DONE;
 	if (fflush(stdout) != 0 && status == EXIT_DONE)
 		return log_error(EXIT_FAILED, "cannot write to standard output: %m");
 	return status;

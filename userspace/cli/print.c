@@ -39,24 +39,26 @@ static void print_options_deinit(struct print_options *options)
 	buffer_deinit(&options->events);
 }
 
-static int take_option(struct print_options *options, const struct command *self, int option)
+static int take_option(void *context, int option, const char *value, struct reason *reason)
 {
+	struct print_options *options = context;
+
 	switch (option) {
 	case OPTION_JSON:
 		options->json = true;
-		return EXIT_DONE;
+		return 0;
 	case OPTION_EVENTS:
-		buffer_printf(&options->events, ",%s", optarg);
-		return EXIT_DONE;
+		buffer_printf(&options->events, ",%s", value);
+		return 0;
 	case OPTION_STACK_DEPTH:
-		if (text_equals(optarg, "all"))
+		if (text_equals(value, "all"))
 			options->stack_depth = UINT32_MAX;
-		else if (parse_unsigned(optarg, UINT32_MAX, &options->stack_depth))
-			return command_usage_error(
-				self, "--stack-depth takes a number or all, not '%s'", optarg);
-		return EXIT_DONE;
+		else if (parse_unsigned(value, UINT32_MAX, &options->stack_depth))
+			return option_wrong_value(reason, "--stack-depth", value,
+						  "a number or all");
+		return 0;
 	default:
-		return input_options_take(&options->input, self, option, optarg);
+		return input_options_take(&options->input, option, value, reason);
 	}
 }
 
@@ -88,16 +90,10 @@ static int run_print(const struct command *self, int argc, char **argv)
 	_cleanup_(print_options_deinit) struct print_options options = {
 		.stack_depth = DEFAULT_STACK_DEPTH};
 	_cleanup_(chain_deinit) struct chain chain = {0};
-	int option, status;
+	int status = command_parse(self, argc, argv, option_table, take_option, &options);
 
-	while ((option = command_next_option(self, argc, argv, option_table, false)) !=
-	       OPTION_END) {
-		if (option == OPTION_HELP)
-			return EXIT_DONE;
-		status = take_option(&options, self, option);
-		if (status)
-			return status;
-	}
+	if (status)
+		return status;
 	if (optind == argc)
 		return command_usage_error(self, "no recording given (- is standard input)");
 	status = inputs_start_chain(&options.input, &chain) ?: finish_chain(&options, self, &chain);

@@ -143,22 +143,21 @@ static int list(struct ps *ps)
 	return ps->incomplete || ps->missing ? EXIT_PARTIAL : EXIT_DONE;
 }
 
-static int take_option(struct ps *ps, const struct command *command, int option)
+static int take_option(void *context, int option, const char *value, struct reason *reason)
 {
+	struct ps *ps = context;
+
 	switch (option) {
 	case OPTION_JSON:
 		ps->json = true;
-		return EXIT_DONE;
+		return 0;
 	case OPTION_HASH:
 		ps->style.hashes = ps->reader.read_files = true;
-		return EXIT_DONE;
+		return 0;
 	case OPTION_REDACT:
-		if (redact_mode_parse(optarg, &ps->style.redact) == 0)
-			return EXIT_DONE;
-		return command_usage_error(command, "--redact takes secrets, all or none, not '%s'",
-					   optarg);
+		return option_take_redact(value, reason, &ps->style.redact);
 	default:
-		return target_options_take(&ps->targets, command, option, optarg);
+		return target_options_take(&ps->targets, option, value, reason);
 	}
 }
 
@@ -173,17 +172,10 @@ static int run(const struct command *command, int argc, char **argv)
 		{0},
 	};
 	_cleanup_(ps_deinit) struct ps ps = {.reader.libjvms.only_reads = true};
+	int status = command_parse(command, argc, argv, options, take_option, &ps);
 
-	for (int option;
-	     (option = command_next_option(command, argc, argv, options, false)) != OPTION_END;) {
-		if (option == OPTION_HELP)
-			return EXIT_DONE;
-
-		int status = take_option(&ps, command, option);
-
-		if (status != EXIT_DONE)
-			return status;
-	}
+	if (status)
+		return status;
 	if (optind < argc)
 		return command_usage_error(command, "unexpected '%s': name a process with -p",
 					   argv[optind]);

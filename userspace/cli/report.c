@@ -42,28 +42,27 @@ static void report_deinit(struct report *report)
 	input_options_deinit(&report->input);
 }
 
-static int take_option(struct report *report, const struct command *self, int option)
+static int take_option(void *context, int option, const char *value, struct reason *reason)
 {
+	struct report *report = context;
+
 	switch (option) {
 	case OPTION_JSON:
 		report->json = true;
-		return EXIT_DONE;
+		return 0;
 	case 'o':
-		if (!text_ends_with(optarg, ".html"))
-			return command_usage_error(
-				self, "-o takes a name that ends in .html, not '%s'", optarg);
-		if (report->page_path)
-			return command_usage_error(self, "-o can be given only once");
-		report->page_path = optarg;
-		return EXIT_DONE;
+		if (!text_ends_with(value, ".html"))
+			return option_wrong_value(reason, "-o", value, "a name that ends in .html");
+		if (take_value(report->page_path, value))
+			return reason_set(reason, -EINVAL, "-o can be given only once");
+		return 0;
 	case OPTION_FAIL_ON:
-		if (!text_equals(optarg, "info") && !text_equals(optarg, "warning"))
-			return command_usage_error(
-				self, "--fail-on takes info or warning, not '%s'", optarg);
-		report->fail_on = optarg;
-		return EXIT_DONE;
+		if (!text_equals(value, "info") && !text_equals(value, "warning"))
+			return option_wrong_value(reason, "--fail-on", value, "info or warning");
+		report->fail_on = value;
+		return 0;
 	default:
-		return input_options_take(&report->input, self, option, optarg);
+		return input_options_take(&report->input, option, value, reason);
 	}
 }
 
@@ -169,16 +168,10 @@ static bool any_fails(const struct report *report)
 static int run_report(const struct command *self, int argc, char **argv)
 {
 	_cleanup_(report_deinit) struct report report = {.directory_fd = -1};
-	int option, status;
+	int status = command_parse(self, argc, argv, option_table, take_option, &report);
 
-	while ((option = command_next_option(self, argc, argv, option_table, false)) !=
-	       OPTION_END) {
-		if (option == OPTION_HELP)
-			return EXIT_DONE;
-		status = take_option(&report, self, option);
-		if (status)
-			return status;
-	}
+	if (status)
+		return status;
 	if (optind == argc)
 		return command_usage_error(self, "no recording given (- is standard input)");
 	signal(SIGPIPE, SIG_IGN);

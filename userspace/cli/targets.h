@@ -23,9 +23,11 @@ enum {
 	"                        none of the processes in this cgroup or below it\n"
 /* clang-format on */
 
-/*
- * Takes what command_next_option() gave, if it is none of the command's own: one of TARGET_OPTIONS
- * with its `optarg`, or OPTION_WRONG. Logs its errors and returns an exit status.
- */
-int target_options_take(struct targets *targets, const struct command *command, int option,
-			const char *value);
+/* Takes one of TARGET_OPTIONS. */
+static inline int target_options_take(struct targets *targets, int option, const char *value,
+				      struct reason *reason)
+{
+	if (option == OPTION_TARGET_PID)
+		return targets_add_pids(targets, value, reason);
+	return targets_add_cgroup(targets, value, option != OPTION_TARGET_CGROUP, reason);
+}

@@ -175,7 +175,6 @@ static int start(struct trace_state *state)
 	if (choose_jdks(state) != 0)
 		return log_error(-ENOMEM, "out of memory");
 	live_source_init(&state->source, &state->chain);
-
 	state->source.show_memory = show_memory;
 
 	const struct live_targets targets = {&options->targets, options->command != NULL,
@@ -213,7 +212,6 @@ static int watch(struct trace_state *state)
 
 	/* Whatever went wrong, what was recorded until then is kept. */
 	int finish_error = live_source_finish(&state->source);
-
 	int flush_error = chain_flush(&state->chain);
 
 	write_tables(state, &state->last_tables);
@@ -267,9 +265,8 @@ static int run_trace(const struct command *command, int argc, char **argv)
 		.loop.epoll_fd = -1,
 		.signal_fd = -1,
 	};
-	int status = trace_options_parse(&state.options, command, argc, argv);
 
-	return status != EXIT_DONE || state.options.wants_help ? status : trace(&state);
+	return trace_options_parse(&state.options, command, argc, argv) ?: trace(&state);
 }
 
 static const struct command trace_command = {
@@ -277,5 +274,6 @@ static const struct command trace_command = {
 	.summary = "show and record what agents do, as it happens",
 	.help = trace_help,
 	.run = run_trace,
+	.stops_at_operand = true,
 };
 REGISTER_COMMAND(trace_command);

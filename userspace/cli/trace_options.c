@@ -22,7 +22,7 @@ static const struct option known_options[] = {
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"user", required_argument, NULL, OPTION_USER},
 	{"no-hold", no_argument, NULL, OPTION_NO_HOLD},
-	{"help", no_argument, NULL, 'h'},
+	{"help", no_argument, NULL, OPTION_HELP},
 	{0},
 };
 
@@ -43,11 +43,15 @@ const char trace_help[] =
 	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n" TRACING_OPTIONS_HELP
 	"  -h, --help            show this help\n";
 
-/* -ENOSYS for an option that is not this command's own. */
-static int take_option(struct trace_options *options, int option, const char *value,
-		       struct reason *reason)
+static int take_option(void *context, int option, const char *value, struct reason *reason)
 {
+	struct trace_options *options = context;
+
 	switch (option) {
+	case OPTION_TARGET_PID:
+	case OPTION_TARGET_CGROUP:
+	case OPTION_TARGET_EXCLUDE_CGROUP:
+		return target_options_take(&options->targets, option, value, reason);
 	case 'd':
 		if (parse_duration(value, &options->duration_ns) != 0 || options->duration_ns == 0)
 			return option_wrong_value(reason, "-d", value,
@@ -56,14 +60,11 @@ static int take_option(struct trace_options *options, int option, const char *va
 	case 'o':
 		return output_options_add(&options->outputs, value, reason);
 	case OPTION_REDACT:
-		if (redact_mode_parse(value, &options->outputs.redact) != 0)
-			return option_wrong_value(reason, "--redact", value,
-						  "secrets, all or none");
-		return 0;
+		return option_take_redact(value, reason, &options->outputs.redact);
 	case OPTION_USER:
 		user_deinit(&options->user);
 		options->has_user = true;
-		return user_find(value, reason, &options->user);
+		return user_find(value, reason, &options->user) ? -EINVAL : 0;
 	case OPTION_INTERVAL:
 		options->has_interval = true;
 		if (parse_duration(value, &options->tracing.malloc.interval_ns) != 0 ||
@@ -97,25 +98,12 @@ static int check_combination(const struct trace_options *options, const struct c
 int trace_options_parse(struct trace_options *options, const struct command *command, int argc,
 			char **argv)
 {
-	struct reason reason;
-	int option;
-
 	*options = (struct trace_options){.tracing = TRACING_DEFAULTS};
-	while ((option = command_next_option(command, argc, argv, known_options, true)) !=
-	       OPTION_END) {
-		options->wants_help = option == OPTION_HELP;
-		if (options->wants_help)
-			return EXIT_DONE;
 
-		int error = take_option(options, option, optarg, &reason), status = EXIT_DONE;
+	int status = command_parse(command, argc, argv, known_options, take_option, options);
 
-		if (error == -ENOSYS)
-			status = target_options_take(&options->targets, command, option, optarg);
-		else if (error)
-			status = command_usage_error(command, "%s", reason.text);
-		if (status != EXIT_DONE)
-			return status;
-	}
+	if (status)
+		return status;
 
 	bool after_dashes = text_equals(argv[optind - 1], "--");
 

@@ -1,5 +1,6 @@
 #include "cli/tracing.h"
 
+#include "cli/command.h"
 #include "util/parse.h"
 #include "util/text.h"
 
@@ -27,12 +28,6 @@ static int parse_ring_size(const char *text, uint32_t *ret)
 		return -EINVAL;
 	*ret = size;
 	return 0;
-}
-
-int option_wrong_value(struct reason *reason, const char *option, const char *value,
-		       const char *wanted)
-{
-	return reason_set(reason, -EINVAL, "%s takes %s, not '%s'", option, wanted, value);
 }
 
 /* The sign is required, as 0.5 could mean half. */
@@ -64,38 +59,11 @@ static int add_allocator(struct malloc_options *options, const char *text, struc
 	return 0;
 }
 
-static int take_malloc_option(struct malloc_options *options, int option, const char *value,
-			      struct reason *reason)
-{
-	int64_t count;
-
-	switch (option) {
-	case OPTION_MALLOC:
-		if (parse_keyword(value, malloc_modes, &options->mode) != 0)
-			return option_wrong_value(reason, "--malloc", value,
-						  "off, governed, exact or live");
-		return 0;
-	case OPTION_MALLOC_BUDGET:
-		if (parse_percent(value, &options->budget) != 0)
-			return option_wrong_value(reason, "--malloc-budget", value,
-						  "a percentage from 0.01% to 50%");
-		return 0;
-	case OPTION_MALLOC_LIVE_BLOCKS:
-		if (parse_size(value, &count) != 0 || count < 1 || count > LIVE_BLOCK_LIMIT)
-			return option_wrong_value(reason, "--live-blocks", value,
-						  "a count from 1 to 32M");
-		options->live_blocks = count;
-		return 0;
-	case OPTION_MALLOC_ALLOCATOR:
-		return add_allocator(options, value, reason);
-	default:
-		return -ENOSYS;
-	}
-}
-
 int tracing_options_take(struct tracing_options *options, int option, const char *value,
 			 struct reason *reason)
 {
+	int64_t count;
+
 	switch (option) {
 	case OPTION_TRACING_TRANSFORMS:
 		options->transforms = true;
@@ -116,7 +84,23 @@ int tracing_options_take(struct tracing_options *options, int option, const char
 			return option_wrong_value(reason, "--ring-size", value,
 						  "a power of two from 64K to 1G");
 		return 0;
+	case OPTION_MALLOC:
+		if (parse_keyword(value, malloc_modes, &options->malloc.mode) != 0)
+			return option_wrong_value(reason, "--malloc", value,
+						  "off, governed, exact or live");
+		return 0;
+	case OPTION_MALLOC_BUDGET:
+		if (parse_percent(value, &options->malloc.budget) != 0)
+			return option_wrong_value(reason, "--malloc-budget", value,
+						  "a percentage from 0.01% to 50%");
+		return 0;
+	case OPTION_MALLOC_LIVE_BLOCKS:
+		if (parse_size(value, &count) != 0 || count < 1 || count > LIVE_BLOCK_LIMIT)
+			return option_wrong_value(reason, "--live-blocks", value,
+						  "a count from 1 to 32M");
+		options->malloc.live_blocks = count;
+		return 0;
 	default:
-		return take_malloc_option(&options->malloc, option, value, reason);
+		return add_allocator(&options->malloc, value, reason);
 	}
 }

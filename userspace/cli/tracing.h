@@ -1,8 +1,6 @@
 /* The options of the commands that run the tracer. */
 #pragma once
 
-#include <signal.h>
-
 #include "source/tracing.h"
 #include "util/clock.h"
 
@@ -50,10 +48,6 @@ enum {
 	"      --ring-size SIZE  of the kernel's buffer for events (default 2M)\n"
 /* clang-format on */
 
-/* -ENOSYS for an option that is none of TRACING_OPTIONS. */
+/* Takes one of TRACING_OPTIONS. */
 int tracing_options_take(struct tracing_options *options, int option, const char *value,
 			 struct reason *reason);
-
-/* Says that `option` takes what is `wanted`. Returns -EINVAL. */
-int option_wrong_value(struct reason *reason, const char *option, const char *value,
-		       const char *wanted);
