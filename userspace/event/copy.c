@@ -4,43 +4,44 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-static int copy_string(struct arena *arena, struct jvmsnoop_value *value)
+static int copy_string(struct arena *arena, bool is_safe, struct jvmsnoop_value *value)
 {
+	if (!is_safe || text_is_plain(value->string, value->size)) {
+		value->string = arena_copy(arena, value->string, value->size);
+		return value->string ? 0 : -ENOMEM;
+	}
+
 	_cleanup_(buffer_deinit) struct buffer escaped = {0};
 
-	if (!text_is_plain(value->string, value->size)) {
-		text_append_escaped(&escaped, value->string, value->size);
-		value->string = escaped.data;
-		value->size = escaped.size;
-	}
-	value->string = escaped.failed ? NULL : arena_copy(arena, value->string, value->size);
-	return value->string ? 0 : -ENOMEM;
+	text_append_escaped(&escaped, value->string, value->size);
+	value->string = escaped.data;
+	value->size = escaped.size;
+	return escaped.failed ? -ENOMEM : copy_string(arena, false, value);
 }
 
-/* Points the value at copies of what it points to. */
-static int copy_value(const struct jvmsnoop_field *field, struct arena *arena,
-		      struct jvmsnoop_value *value)
+/* The fields of a struct, or with a `step` of 0 the items of an array, which all have one field. */
+static int copy_values(const struct jvmsnoop_field *field, int step, uint32_t count,
+		       const struct jvmsnoop_value *values, struct arena *arena, bool is_safe,
+		       struct jvmsnoop_value *ret)
 {
-	if (value->kind == JVMSNOOP_STRING)
-		return copy_string(arena, value);
-	if (value->kind != JVMSNOOP_STRUCT && value->kind != JVMSNOOP_ARRAY) {
-		/* JFR has no unset boolean, and every output must say the same. */
-		if (field->kind == JVMSNOOP_BOOLEAN)
-			*value = value_boolean(value_is_true(*value));
-		return 0;
-	}
+	int error = ret ? 0 : -ENOMEM;
 
-	const struct jvmsnoop_value *source = value->items;
-	uint32_t count = value->kind == JVMSNOOP_ARRAY ? value->size : field->type->field_count;
-	struct jvmsnoop_value *items = arena_calloc(arena, count, sizeof(*items));
-	int error = items ? 0 : -ENOMEM;
+	for (uint32_t i = 0; !error && i < count; i++, field += step) {
+		ret[i] = values[i];
+		if (values[i].kind == JVMSNOOP_STRING) {
+			error = copy_string(arena, is_safe, &ret[i]);
+		} else if (values[i].kind == JVMSNOOP_STRUCT || values[i].kind == JVMSNOOP_ARRAY) {
+			bool is_struct = values[i].kind == JVMSNOOP_STRUCT;
+			uint32_t size = is_struct ? field->type->field_count : values[i].size;
+			struct jvmsnoop_value *items = arena_alloc(arena, size * sizeof(*items));
 
-	value->items = items;
-	if (value->kind == JVMSNOOP_STRUCT)
-		return error ?: event_copy(field->type, source, arena, items);
-	for (uint32_t i = 0; !error && i < count; i++) {
-		items[i] = source[i];
-		error = copy_value(field, arena, &items[i]);
+			ret[i].items = items;
+			error = copy_values(is_struct ? field->type->fields : field, is_struct,
+					    size, values[i].items, arena, is_safe, items);
+		} else if (is_safe && field->kind == JVMSNOOP_BOOLEAN) {
+			/* JFR has no unset boolean, and every output must say the same. */
+			ret[i] = value_boolean(value_is_true(values[i]));
+		}
 	}
 	return error;
 }
@@ -48,11 +49,11 @@ static int copy_value(const struct jvmsnoop_field *field, struct arena *arena,
 int event_copy(const struct jvmsnoop_type *type, const struct jvmsnoop_value *values,
 	       struct arena *arena, struct jvmsnoop_value *ret)
 {
-	int error = 0;
+	return copy_values(type->fields, 1, type->field_count, values, arena, false, ret);
+}
 
-	for (uint32_t i = 0; !error && i < type->field_count; i++) {
-		ret[i] = values[i];
-		error = copy_value(&type->fields[i], arena, &ret[i]);
-	}
-	return error;
+int event_copy_safe(const struct jvmsnoop_type *type, const struct jvmsnoop_value *values,
+		    struct arena *arena, struct jvmsnoop_value *ret)
+{
+	return copy_values(type->fields, 1, type->field_count, values, arena, true, ret);
 }

@@ -32,6 +32,6 @@ int emitter_send(struct emitter *emitter, enum event_id id, const struct jvmsnoo
 	_cleanup_(arena_deinit) struct arena arena = {.block_size = 1000};
 	struct jvmsnoop_value safe[EVENT_MAX_FIELDS] = {0};
 
-	return event_copy(&event_types[id], values, &arena, safe)
+	return event_copy_safe(&event_types[id], values, &arena, safe)
 		       ?: jvmsnoop_accept(emitter->sinks[id], safe);
 }

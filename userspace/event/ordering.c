@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
+#include "event/copy.h"
 #include "util/array.h"
 
 #define QUEUE_SIZE ((size_t)2 << 20)
@@ -27,7 +27,7 @@ struct ordering_sink {
 struct queued_event {
 	struct queued_event *next;
 	struct jvmsnoop_sink *sink;
-	const struct jvmsnoop_value *values;
+	struct jvmsnoop_value values[];
 };
 
 /* Calls reach the ordering through other stages, which know nothing of tasks. */
@@ -56,52 +56,16 @@ static int send_event(struct ordering *ordering, struct jvmsnoop_sink *sink,
 	return error;
 }
 
-static const struct jvmsnoop_value *copy_fields(struct arena *arena,
-						const struct jvmsnoop_type *type,
-						const struct jvmsnoop_value *values);
-
-/* Makes `value` point into the arena. False if that is full. */
-static bool copy_contents(struct arena *arena, const struct jvmsnoop_field *field,
-			  struct jvmsnoop_value *value)
-{
-	if (value->kind == JVMSNOOP_STRING)
-		return (value->string = arena_copy(arena, value->string, value->size));
-	if (value->kind == JVMSNOOP_STRUCT)
-		return (value->items = copy_fields(arena, field->type, value->items));
-	if (value->kind != JVMSNOOP_ARRAY)
-		return true;
-
-	struct jvmsnoop_value *items =
-		(void *)arena_copy(arena, value->items, value->size * sizeof(*items));
-
-	for (uint32_t i = 0; items && i < value->size; i++)
-		if (!copy_contents(arena, field, &items[i]))
-			return false;
-	return (value->items = items);
-}
-
-static const struct jvmsnoop_value *copy_fields(struct arena *arena,
-						const struct jvmsnoop_type *type,
-						const struct jvmsnoop_value *values)
-{
-	struct jvmsnoop_value *copy =
-		(void *)arena_copy(arena, values, type->field_count * sizeof(*copy));
-
-	for (uint32_t i = 0; copy && i < type->field_count; i++)
-		if (!copy_contents(arena, &type->fields[i], &copy[i]))
-			return NULL;
-	return copy;
-}
-
 static bool enqueue(struct task *task, struct ordering_sink *sink,
 		    const struct jvmsnoop_value *values)
 {
-	struct queued_event *event = arena_alloc(&task->arena, sizeof(*event));
-	const struct jvmsnoop_value *copy = copy_fields(&task->arena, sink->type, values);
+	struct queued_event *event = arena_alloc(
+		&task->arena, sizeof(*event) + sink->type->field_count * sizeof(*values));
 
-	if (!event || !copy)
+	if (!event || event_copy(sink->type, values, &task->arena, event->values))
 		return false;
-	*event = (struct queued_event){.sink = sink->next, .values = copy};
+	event->next = NULL;
+	event->sink = sink->next;
 	*task->queue_end = event;
 	task->queue_end = &event->next;
 	return true;

@@ -5,10 +5,7 @@
 
 struct state_event *state_table_find(const struct state_table *state, uint64_t key)
 {
-	struct state_event *event;
-
-	HASH_FIND(hh, state->first, &key, sizeof(key), event);
-	return event;
+	return table_find(state->first, key);
 }
 
 const void *state_table_first(const struct state_table *state, enum event_id id)
@@ -25,27 +22,19 @@ static void state_event_free(struct state_event *event)
 	free(event);
 }
 
-static struct state_event *add(struct state_table *state, struct state_change change)
-{
-	_cleanup_free_ struct state_event *event = calloc(1, sizeof(*event));
-
-	if (!event)
-		return NULL;
-	event->change = change;
-	HASH_ADD(hh, state->first, change.key, sizeof(change.key), event);
-	return table_added(event) ? take_ptr(event) : NULL;
-}
-
 struct state_event *state_table_put(struct state_table *state, struct state_change change,
 				    enum event_id id, const struct jvmsnoop_value *values)
 {
 	_cleanup_(arena_deinit) struct arena arena = {.block_size = 256};
 	struct jvmsnoop_value *copy = arena_calloc(&arena, EVENT_MAX_FIELDS, sizeof(*copy));
 
-	if (!copy || event_copy(&event_types[id], values, &arena, copy))
+	if (!copy || event_copy_safe(&event_types[id], values, &arena, copy))
 		return NULL;
 
-	struct state_event *event = state_table_find(state, change.key) ?: add(state, change);
+	struct state_event *event =
+		state_table_find(state, change.key)
+			?: table_add_copy(state->first, change.key,
+					  (struct state_event){.change = change});
 
 	if (!event)
 		return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/schema.h"
+#include "jfr/identity.h"
 #include "jfr/startups.h"
 #include "summary/jvm.h"
 #include "util/arena.h"
@@ -48,7 +49,8 @@ struct fold {
 	struct live_env *envs;
 	struct changed_class *changed_classes;
 	unsigned mark_counts[MARK_KIND_COUNT];
-	unsigned input;	       /* counts recordings; the last that it was seen in */
+	unsigned input;		      /* counts recordings; the last that it was seen in */
+	struct jfr_identity identity; /* of a foreign JVM */
 	char *argument_agents; /* named in a foreign JVM's arguments: j or n, the name, a space */
 };
 

@@ -9,10 +9,8 @@
 static struct live_env *find_env(struct fold *fold, struct jvmsnoop_value address)
 {
 	int64_t key = value_as_integer(address);
-	struct live_env *env;
 
-	HASH_FIND(hh, fold->envs, &key, sizeof(key), env);
-	return env;
+	return table_find(fold->envs, key);
 }
 
 static struct live_env *add_env(struct fold *fold, struct jvmsnoop_value address)

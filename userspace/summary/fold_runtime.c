@@ -41,7 +41,7 @@ void fold_jvm_information_event(struct fold *fold, const struct jvm_information_
 		jvm->main = fold_text(fold, command, strcspn(command, " "));
 	if (jvm->main && text_ends_with(jvm->main, ".jar"))
 		jvm->main = text_basename(jvm->main);
-	if (jvm->start_ns == UNKNOWN)
+	if (jvm->start_ns == UNKNOWN && fold_number(event->jvmStartTime) > 0)
 		jvm->start_ns = fold_number(event->jvmStartTime);
 	if (jvm->is_foreign && arguments && !fold->argument_agents)
 		fold_agent_arguments(fold, arguments);

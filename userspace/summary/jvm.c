@@ -121,6 +121,7 @@ struct fold *fold_new(const char *id, struct fold_budget *budget)
 			.signal = UNKNOWN,
 			.tag_coverage = -1},
 		.totals.block_size = TOTALS_BLOCK_SIZE,
+		.identity = JFR_IDENTITY_UNKNOWN,
 		.budget = budget,
 		.bytes = sizeof(*fold),
 	};
@@ -177,9 +178,8 @@ const char *jvm_summary_doubt(const struct jvm_summary *jvm)
 
 struct agent *jvm_summary_agent_of(const struct jvm_summary *jvm, int64_t agent_id)
 {
-	struct agent_instance *instance;
+	struct agent_instance *instance = table_find(jvm->instances, agent_id);
 
-	HASH_FIND(hh, jvm->instances, &agent_id, sizeof(agent_id), instance);
 	return instance ? instance->agent : NULL;
 }
 

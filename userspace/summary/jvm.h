@@ -202,8 +202,7 @@ struct jvm_summary {
 	double tag_coverage; /* the share of the time that probes counted; negative if none did */
 
 	struct gap_group *gaps;
-	/* It was first watched late, or events were lost, and its memory was not read whole since.
-	 */
+	/* It was watched late, or events were lost, and its memory was not read whole since. */
 	bool has_unknown_past, has_unmended_gap;
 	bool is_unsupported; /* its agents cannot be watched in full */
 	bool is_overfull;    /* there was more than a summary keeps, so counts may be too low */

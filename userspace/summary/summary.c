@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "event/copy.h"
 #include "event/forward.h"
 #include "event/merged.h"
 #include "summary/fold.h"
@@ -17,9 +18,9 @@
 
 /* An event of a JVM's own recording, until its chunk has said which JVM that is. */
 struct held_event {
-	struct held_event *next;
+	struct held_event *prev, *next;
 	enum event_id id;
-	struct jvmsnoop_value values[];
+	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
 };
 
 struct summary {
@@ -38,8 +39,8 @@ struct summary {
 	bool has_foreign_types; /* the chunk being opened has the JDK's own jdk.JVMInformation */
 	struct fold *merged;	/* from the first chunk on that a merge added */
 	bool is_chunk_identified;
-	struct held_event *held, **held_end;
-	size_t held_bytes;
+	struct held_event *held;
+	struct arena held_memory;
 	struct jfr_startups listed;
 };
 
@@ -190,60 +191,33 @@ static int release_held(struct summary *summary)
 {
 	int error = summary->held && !summary->foreign ? add_foreign_jvm(summary) : 0;
 
-	while (summary->held) {
-		if (!error)
-			fold_event(summary, summary->foreign, summary->held->id, ORIGIN_NEWS,
-				   summary->held->values);
-		free(take_value(summary->held, summary->held->next));
-	}
-	summary->held_end = &summary->held;
-	summary->held_bytes = 0;
+	list_for_each(held, error ? NULL : summary->held)
+		fold_event(summary, summary->foreign, held->id, ORIGIN_NEWS, held->values);
+	summary->held = NULL;
+	arena_reset(&summary->held_memory);
 	return error;
 }
 
 static int hold(struct summary *summary, enum event_id id, const struct jvmsnoop_value *values)
 {
-	size_t fixed = sizeof(struct held_event) + EVENT_MAX_FIELDS * sizeof(*values), size = fixed;
+	struct held_event *held = arena_calloc(&summary->held_memory, 1, sizeof(*held));
 
-	for (int i = 0; i < EVENT_MAX_FIELDS; i++)
-		size += values[i].kind == JVMSNOOP_STRING ? values[i].size + 1 : 0;
-
-	struct held_event *held = malloc(size);
-
-	if (!held)
+	if (!held || event_copy(&event_types[id], values, &summary->held_memory, held->values))
 		return -ENOMEM;
-	*held = (struct held_event){.id = id};
-
-	char *text = (char *)held + fixed;
-
-	for (int i = 0; i < EVENT_MAX_FIELDS; i++) {
-		held->values[i] = values[i];
-		if (values[i].kind == JVMSNOOP_STRING) {
-			held->values[i].string = text;
-			text = mempcpy(text, values[i].string, values[i].size + 1);
-		}
-	}
-	*take_value(summary->held_end, &held->next) = held;
-	summary->held_bytes += size;
-	return summary->held_bytes > MAX_HELD_BYTES ? release_held(summary) : 0;
-}
-
-static bool is_same_process(const struct jvm_summary *jvm,
-			    const struct jvm_information_event *event)
-{
-	return jvm->start_ns == UNKNOWN || (jvm->start_ns == fold_number(event->jvmStartTime) &&
-					    jvm->pid == fold_number(event->pid));
+	held->id = id;
+	DL_APPEND(summary->held, held);
+	return summary->held_memory.size > MAX_HELD_BYTES ? release_held(summary) : 0;
 }
 
 static int identify_chunk(struct summary *summary, const struct jvm_information_event *event)
 {
 	struct fold *known = summary->foreign;
 
-	if (known && !is_same_process(&known->jvm, event))
+	if (known && !jfr_identity_match(&known->identity, event))
 		known = NULL;
 	for (struct jvm_summary *jvm = summary->jvms; jvm && !known; jvm = jvm->hh.next)
 		if (jvm->is_foreign && fold_of(jvm)->input == summary->input &&
-		    is_same_process(jvm, event))
+		    jfr_identity_match(&fold_of(jvm)->identity, event))
 			known = fold_of(jvm);
 	summary->foreign = known;
 
@@ -251,6 +225,7 @@ static int identify_chunk(struct summary *summary, const struct jvm_information_
 
 	if (error)
 		return error;
+	jfr_identity_match(&summary->foreign->identity, event);
 	summary->foreign->jvm.pid = fold_number(event->pid);
 	summary->is_chunk_identified = true;
 	return release_held(summary);
@@ -331,7 +306,6 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 	if (sink->alias && sink->alias->fixed_field)
 		values[event_field_index(&event_types[sink->id], sink->alias->fixed_field)] =
 			value_string(sink->alias->fixed_value);
-
 	if (sink->alias && sink->id == EVENT_gap)
 		((struct gap_event *)values)->reason = value_string(gap_reason_name(GAP_DATA_LOSS));
 	if (sink->id == EVENT_gap && sink->origin == ORIGIN_NEWS)
@@ -454,8 +428,7 @@ static int summary_end_input(struct jvmsnoop_stage *stage, const char *damage)
 	const struct gap_event event = gap_to_event(&gap, UNKNOWN, UNKNOWN, NULL);
 	int error = summary_end_chunk(stage);
 
-	/* A JVM's own recording gets its verdicts even if it has none of the events that we read.
-	 */
+	/* A JVM's own recording gets its verdicts even if it has none of our events. */
 	if (!error && summary->input_has_types && !summary->input_is_ours && !summary->foreign)
 		error = add_foreign_jvm(summary);
 	if (damage)
@@ -513,8 +486,7 @@ static void summary_free(struct jvmsnoop_stage *stage)
 {
 	struct summary *summary = summary_of(stage);
 
-	while (summary->held)
-		free(take_value(summary->held, summary->held->next));
+	arena_deinit(&summary->held_memory);
 	finish_all(summary);
 	free_finished(summary);
 	fold_free(summary->outside);
@@ -538,7 +510,6 @@ int summary_stage_add(struct chain *chain, bool with_timeline, struct summary **
 
 	if (!summary)
 		return -ENOMEM;
-	summary->held_end = &summary->held;
 	summary->outside = fold_new("", &summary->budget);
 	if (!summary->outside)
 		return log_error(-ENOMEM, "out of memory");

@@ -25,8 +25,7 @@ void summary_skip_findings(struct summary *summary, bool (*will_run)(const char 
  * `next_finished`. Those of `flush` last until the chain is freed, the others until the next call.
  */
 struct jvm_summary *summary_finished(const struct summary *summary);
-/* A JVM that has not been finished, with its totals as of now; or NULL. Valid until its next event.
- */
+/* An unfinished JVM, with its totals as of now; or NULL. Valid until its next event. */
 struct jvm_summary *summary_find(struct summary *summary, const char *jvm_id);
 /* Likewise, the one after `previous`, or with NULL the first. */
 struct jvm_summary *summary_next(struct summary *summary, struct jvm_summary *previous);

@@ -210,6 +210,23 @@ static void a_jvms_own_repeats_are_folded_per_jvm(void **state)
 	assert_contains(story_verdict(s, "env-leak"), "na");
 }
 
+static void a_chunk_from_before_the_jvm_had_started_is_of_the_same_jvm(void **state)
+{
+	static const int64_t start_times[] = {0, 5, 0, 5, 6};
+	struct story *s = *state;
+	int jvms = 0;
+
+	begin_own_recording(s, "early.jfr");
+	for (size_t chunk = 0; chunk < ARRAY_SIZE(start_times); chunk++) {
+		tell(s, jvm_information, .jvmStartTime = value_time(start_times[chunk]));
+		assert_ok(chain_end_chunk(&s->chain));
+	}
+	story_text(s);
+	summary_for_each_finished(jvm, s->summary)
+		assert_int_equal(jvm->start_ns, 5 + jvms++);
+	assert_int_equal(jvms, 2);
+}
+
 static void an_older_jvms_arguments_name_its_agents(void **state)
 {
 	struct story *s = *state;
@@ -321,6 +338,7 @@ int main(void)
 		story_test(recorded_findings_yield_to_the_rules_but_others_stay),
 		story_test(a_finding_about_a_whole_file_of_ours_makes_no_jvm),
 		story_test(a_jvms_own_repeats_are_folded_per_jvm),
+		story_test(a_chunk_from_before_the_jvm_had_started_is_of_the_same_jvm),
 		story_test(an_older_jvms_arguments_name_its_agents),
 		story_test(types_that_it_does_not_fold_are_declined),
 		story_test(too_much_is_said_and_costs_that_jvm_alone),

@@ -36,18 +36,10 @@ struct merge {
 	struct jfr_batch host_gaps;
 };
 
-static struct candidate *find_candidate(const struct merge *merge, const char *jvm_id)
-{
-	array_for_each(candidate, &merge->candidates)
-		if (text_equals(candidate->jvm_id, jvm_id))
-			return candidate;
-	return NULL;
-}
-
 /* When the recording shows its JVM to have been alive. */
 static int64_t alive_at_ns(const struct recording *recording)
 {
-	return recording->jvm_start_ns != UNKNOWN ? recording->jvm_start_ns : recording->begin_ns;
+	return recording->jvm.start_ns != UNKNOWN ? recording->jvm.start_ns : recording->begin_ns;
 }
 
 /* A JVM records the pid of its own namespace. */
@@ -58,13 +50,13 @@ static bool may_be_recorded(const struct recording *recording,
 	int64_t started_ns = value_as_integer(event->processStartTime);
 	int64_t found_ns = value_as_integer(event->startTime);
 
-	if (recording->pid != UNKNOWN && own_pid != recording->pid)
+	if (recording->jvm.pid != UNKNOWN && own_pid != recording->jvm.pid)
 		return false;
 	if (started_ns != UNKNOWN && started_ns > 0 &&
 	    started_ns - START_SLACK_NS > alive_at_ns(recording))
 		return false;
-	return recording->jvm_start_ns == UNKNOWN || found_ns == UNKNOWN ||
-	       recording->jvm_start_ns - STARTUP_LIMIT_NS <= found_ns;
+	return recording->jvm.start_ns == UNKNOWN || found_ns == UNKNOWN ||
+	       recording->jvm.start_ns - STARTUP_LIMIT_NS <= found_ns;
 }
 
 /* Ours may have been redacted, cut or escaped, and then says nothing. */
@@ -135,7 +127,8 @@ static int merge_take(struct jvmsnoop_stage *stage, enum event_id id,
 	struct merge *merge = container_of(stage, struct merge, stage);
 	const struct recording *recording = &merge->recording;
 	const char *jvm_id = value_as_string(values[event_field_index(&event_types[id], "jvmId")]);
-	struct candidate *candidate = find_candidate(merge, jvm_id);
+	struct candidate *candidate =
+		array_find(known, &merge->candidates, text_equals(known->jvm_id, jvm_id));
 
 	if (id == EVENT_gap && gap_from_event((const void *)values).scope == GAP_OF_ALL_JVMS)
 		return encode(merge, &merge->host_gaps, id, values);
@@ -166,12 +159,12 @@ static void refuse_unmatched(const struct recording *recording)
 {
 	char pid[40] = "";
 
-	if (recording->pid != UNKNOWN)
-		snprintf(pid, sizeof(pid), "had pid %" PRId64 " and ", recording->pid);
+	if (recording->jvm.pid != UNKNOWN)
+		snprintf(pid, sizeof(pid), "had pid %" PRId64 " and ", recording->jvm.pid);
 	log_message("%s is the recording of another JVM: its own %s%s at %s; export --list shows "
 		    "those that were watched",
 		    recording->options->name, pid,
-		    recording->jvm_start_ns != UNKNOWN ? "started" : "ran",
+		    recording->jvm.start_ns != UNKNOWN ? "started" : "ran",
 		    format_time(alive_at_ns(recording)).text);
 }
 

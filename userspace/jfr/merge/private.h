@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/schema.h"
+#include "jfr/identity.h"
 #include "jfr/merge/merge.h"
 #include "jfr/read/events.h"
 #include "jfr/startups.h"
@@ -25,7 +26,7 @@ struct recording {
 	struct jfr_header clock;
 	int64_t begin_ns, end_ns;
 	struct jfr_metadata *metadata; /* the last chunk's, as a JVM only adds types */
-	int64_t pid, jvm_start_ns;     /* UNKNOWN without jdk.JVMInformation */
+	struct jfr_identity jvm;       /* unknown without jdk.JVMInformation */
 	char *version, *java_arguments;
 	bool has_several_jvms;
 	bool has_event[EVENT_COUNT];

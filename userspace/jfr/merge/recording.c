@@ -63,16 +63,7 @@ static struct listed_collection collection_of(enum event_id id, const struct jvm
 
 static int note_information(struct recording *recording, const struct jvm_information_event *event)
 {
-	int64_t pid = value_as_integer(event->pid),
-		start_ns = value_as_integer(event->jvmStartTime);
-
-	/* A JVM that is still starting gives no start time. */
-	start_ns = start_ns > 0 ? start_ns : recording->jvm_start_ns;
-	recording->has_several_jvms |=
-		(recording->pid != UNKNOWN && recording->pid != pid) ||
-		(recording->jvm_start_ns != UNKNOWN && recording->jvm_start_ns != start_ns);
-	recording->pid = pid;
-	recording->jvm_start_ns = start_ns;
+	recording->has_several_jvms |= !jfr_identity_match(&recording->jvm, event);
 	return text_replace(&recording->version, value_as_string(event->jvmVersion))
 		       ?: text_replace(&recording->java_arguments,
 				       value_as_string(event->javaArguments));
@@ -155,7 +146,7 @@ int recording_survey(struct recording *recording, const struct jfr_merge_options
 	struct survey survey = {{.open = survey_open}, recording};
 	struct reason fault;
 
-	*recording = (struct recording){options, .pid = UNKNOWN, .jvm_start_ns = UNKNOWN};
+	*recording = (struct recording){options, .jvm = JFR_IDENTITY_UNKNOWN};
 
 	int error = recording_each_chunk(recording, survey_chunk, &survey, &fault);
 
