@@ -108,9 +108,9 @@ static int start(struct collector *collector)
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	tracing_raise_descriptor_limit();
 	error = error ?: open_loop(collector);
-	error = error
-			?: collector_status_start(&collector->status, settings, &collector->run,
-						  &collector->loop);
+	if (!error && settings->listen.any.sa_family)
+		error = collector_status_start(&collector->status, &settings->listen,
+					       &collector->loop);
 	if (!error && settings->upload)
 		error = upload_new(settings->upload, &collector->loop, &collector->upload);
 	collector->status.upload = collector->upload;
@@ -128,6 +128,17 @@ static int restart(struct collector *collector, const struct collector_settings 
 	return open_run(collector, settings) ?: run_start(run, settings, &collector->loop);
 }
 
+/* The child cannot be started without the privileges that were dropped. */
+static void keep_listening(const struct collector_settings *present,
+			   struct collector_settings *next)
+{
+	if (present->listen.any.sa_family != next->listen.any.sa_family ||
+	    !text_equals(listen_address_format(&present->listen).text,
+			 listen_address_format(&next->listen).text))
+		log_message("the change to 'listen' takes a restart");
+	next->listen = present->listen;
+}
+
 /* Fails only if neither the new settings nor the old ones work. */
 static int reload(struct collector *collector)
 {
@@ -136,7 +147,7 @@ static int reload(struct collector *collector)
 	json_log_reopen(collector->run.json_log);
 	if (read_settings(collector->source, &settings))
 		return log_error(0, "the settings stay as they were");
-	collector_status_keep(collector->settings, settings);
+	keep_listening(collector->settings, settings);
 	/* We can no longer start an unprivileged child. */
 	if (!text_equals(settings->upload, collector->settings->upload))
 		return log_error(
@@ -181,7 +192,7 @@ static int serve(struct collector *collector)
 static void collector_deinit(struct collector *collector)
 {
 	run_deinit(&collector->run);
-	listener_stop(&collector->status.listener);
+	unprivileged_stop(&collector->status.child);
 	upload_free(collector->upload);
 	watchdog_stop(&collector->watchdog);
 	loop_remove(&collector->on_signal);
@@ -193,9 +204,7 @@ static void collector_deinit(struct collector *collector)
 int collector_run(struct settings_source *source)
 {
 	_cleanup_(collector_deinit) struct collector collector = {
-		source,
-		.run = RUN_NONE,
-		.loop.epoll_fd = -1,
+		source,		 .run = RUN_NONE, .status.run = &collector.run, .loop.epoll_fd = -1,
 		.signal_fd = -1,
 	};
 	int error = read_settings(source, &collector.settings);

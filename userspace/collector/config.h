@@ -7,8 +7,7 @@
 
 /* Embed it. */
 struct config_reader {
-	/* `name` is in lower case and has hyphens, however it was typed. An error ends the reading.
-	 */
+	/* `name` is in lower case, with hyphens, however it was typed. An error stops it. */
 	int (*take)(struct config_reader *reader, const char *name, const char *value,
 		    struct reason *reason);
 	/* Set during the call, for messages. */

@@ -14,6 +14,7 @@
 
 #define QUEUE_LIMIT (256 << 10)
 
+/* A rule and a JVM are known by the hashes of their names. */
 struct worst {
 	uint64_t rule;
 	int severity;
@@ -22,8 +23,8 @@ struct worst {
 
 struct judged_jvm {
 	UT_hash_handle hh;
+	uint64_t id;
 	ARRAY(struct worst) rules;
-	char id[];
 };
 
 struct findings {
@@ -38,34 +39,22 @@ static struct findings *findings_of(struct jvmsnoop_stage *stage)
 	return container_of(stage, struct findings, stage);
 }
 
-static struct judged_jvm *obtain_jvm(struct findings *findings, const char *id)
-{
-	struct judged_jvm *jvm;
-
-	HASH_FIND_STR(findings->jvms, id, jvm);
-	if (jvm || !(jvm = calloc(1, sizeof(*jvm) + strlen(id) + 1)))
-		return jvm;
-	memcpy(jvm->id, id, strlen(id));
-	HASH_ADD_STR(findings->jvms, id, jvm);
-	if (!table_added(jvm))
-		free(take_ptr(jvm));
-	return jvm;
-}
-
 static struct worst *obtain_worst(struct findings *findings, const struct finding_event *event)
 {
-	struct judged_jvm *jvm = obtain_jvm(findings, value_as_string(event->jvmId) ?: "");
-	const char *name = value_as_string(event->rule) ?: "";
-	uint64_t rule = hash_bytes(HASH_SEED, name, strlen(name));
+	uint64_t id = value_hash(HASH_SEED, event->jvmId),
+		 rule = value_hash(HASH_SEED, event->rule);
+	struct judged_jvm *jvm = table_find(findings->jvms, id);
 
+	jvm = jvm ?: table_add_copy(findings->jvms, id, (struct judged_jvm){.id = id});
 	if (!jvm)
 		return NULL;
-	array_for_each(worst, &jvm->rules)
-		if (worst->rule == rule)
-			return worst;
-	return array_push(&jvm->rules, (struct worst){rule})
-		       ? NULL
-		       : &jvm->rules.items[jvm->rules.count - 1];
+
+	struct worst *worst =
+		array_find(known, &jvm->rules, known->rule == rule) ?: array_append(&jvm->rules);
+
+	if (worst)
+		worst->rule = rule;
+	return worst;
 }
 
 static void log_finding(struct findings *findings, const struct finding_event *event,
@@ -130,9 +119,9 @@ static void jvm_free(struct judged_jvm *jvm)
 static int findings_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 {
 	struct findings *findings = findings_of(stage);
-	struct judged_jvm *jvm;
+	uint64_t id = value_hash(HASH_SEED, value_string(jvm_id));
+	struct judged_jvm *jvm = table_find(findings->jvms, id);
 
-	HASH_FIND_STR(findings->jvms, jvm_id, jvm);
 	if (jvm) {
 		HASH_DEL(findings->jvms, jvm);
 		jvm_free(jvm);

@@ -1,21 +1,19 @@
-/* What `collect --listen` tells of the collector's present run. */
+/* The collector's side of --listen: it starts the HTTP child, and tells it of the present run. */
 #pragma once
 
-#include "collector/listener.h"
 #include "collector/run.h"
+#include "collector/unprivileged.h"
 #include "collector/upload/upload.h"
 
-/* Zeroed, it is stopped. */
+/* Set `run` and `upload`. With the rest zeroed, it is stopped. */
 struct collector_status {
-	struct listener listener;
 	struct run *run;
-	struct upload *upload; /* set it after the start; NULL without --upload */
+	struct upload *upload; /* NULL without --upload */
+	struct unprivileged child;
+	int socket;
+	int64_t started_ns;
 };
 
-/* Does nothing without --listen. Call it before privileges are dropped and threads started. */
-int collector_status_start(struct collector_status *status,
-			   const struct collector_settings *settings, struct run *run,
+/* As for unprivileged_start(). Logs its errors, and where it listens. */
+int collector_status_start(struct collector_status *status, const union listen_address *address,
 			   struct loop *loop);
-/* For a reload: the child cannot be started without the privileges that were dropped. */
-void collector_status_keep(const struct collector_settings *present,
-			   struct collector_settings *next);

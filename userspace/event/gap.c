@@ -1,5 +1,6 @@
 #include "event/gap.h"
 
+#include "util/parse.h"
 #include "util/text.h"
 
 static const char *const reason_names[] = {
@@ -14,6 +15,7 @@ static const char *const reason_names[] = {
 	[GAP_OUTPUT_BLOCKED] = "output-blocked",
 	[GAP_DATA_LOSS] = "data-loss",
 	[GAP_UNKNOWN] = "unknown",
+	NULL,
 };
 
 static const char *const scope_names[] = {
@@ -60,11 +62,9 @@ static enum gap_scope scope_of(const struct gap_event *event, enum gap_reason re
 
 struct gap gap_from_event(const struct gap_event *event)
 {
-	enum gap_reason reason = 0;
+	enum gap_reason reason = GAP_UNKNOWN;
 
-	while (reason < GAP_UNKNOWN &&
-	       !text_equals(reason_names[reason], value_as_string(event->reason)))
-		reason++;
+	parse_keyword(value_as_string(event->reason) ?: "", reason_names, &reason);
 	return (struct gap){
 		.reason = reason,
 		.duration_ns = value_as_integer(event->duration),

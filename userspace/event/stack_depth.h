@@ -1,4 +1,4 @@
-/* A stage that keeps the top frames of each event's stack trace, and marks it as truncated. */
+/* A stage that keeps the top frames of each event's stack trace, and sets its `truncated`. */
 #pragma once
 
 #include "event/chain.h"

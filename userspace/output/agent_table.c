@@ -21,6 +21,11 @@ static bool put_count(struct buffer *out, int64_t count)
 	return count != UNKNOWN;
 }
 
+static bool put_nonzero(struct buffer *out, int64_t count)
+{
+	return count && put_count(out, count);
+}
+
 static bool put_span(struct buffer *out, int64_t span_ns)
 {
 	return span_ns != UNKNOWN && put_text(out, format_span(span_ns).text);
@@ -47,21 +52,6 @@ static bool source_cell(struct buffer *out, const struct agent *agent)
 	return put_text(out, describe_source(agent));
 }
 
-static bool instances_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->instances);
-}
-
-static bool startups_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->startups);
-}
-
-static bool commands_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->commands);
-}
-
 static bool envs_cell(struct buffer *out, const struct agent *agent)
 {
 	const struct activity *activity = &agent->activity;
@@ -84,67 +74,43 @@ static bool time_cell(struct buffer *out, const struct agent *agent)
 					 activity->hook_ns));
 }
 
-static bool entry_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_span(out, agent->activity.entry_ns);
-}
-
-static bool init_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_span(out, agent->activity.init_ns);
-}
-
-static bool hook_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_span(out, agent->activity.hook_ns);
-}
-
-static bool changed_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->activity.classes_changed);
-}
-
-static bool retransformed_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->activity.classes_retransformed ?: UNKNOWN);
-}
-
-static bool collections_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_count(out, agent->activity.forced_collections ?: UNKNOWN);
-}
-
 static bool allocated_cell(struct buffer *out, const struct agent *agent)
 {
 	return put_bytes(out, agent->allocated_bytes) &&
 	       put_text(out, agent->is_memory_partial ? "+" : "");
 }
 
-static bool live_cell(struct buffer *out, const struct agent *agent)
-{
-	return put_bytes(out, agent->live_bytes);
-}
+#define NUMBER(function, member) .put = (function), .offset = offsetof(struct agent, member)
 
 static const struct agent_column columns[] = {
 	{"Agent", AGENT_TABLE_LIFE | AGENT_TABLE_COST, false, name_cell},
 	{"Kind", AGENT_TABLE_LIFE, false, kind_cell},
 	{"From", AGENT_TABLE_LIFE, false, source_cell},
-	{"Instances", AGENT_TABLE_LIFE, true, instances_cell},
-	{"Startups", AGENT_TABLE_LIFE, true, startups_cell},
-	{"Commands", AGENT_TABLE_LIFE, true, commands_cell},
+	{"Instances", AGENT_TABLE_LIFE, true, NUMBER(put_count, instances)},
+	{"Startups", AGENT_TABLE_LIFE, true, NUMBER(put_count, startups)},
+	{"Commands", AGENT_TABLE_LIFE, true, NUMBER(put_count, commands)},
 	{"Live envs", AGENT_TABLE_LIFE, true, envs_cell},
 	{"Unloads", AGENT_TABLE_LIFE, true, unloads_cell},
 	{"Time", AGENT_TABLE_LIFE, true, time_cell},
-	{"Entry", AGENT_TABLE_COST, true, entry_cell},
-	{"VMInit", AGENT_TABLE_COST, true, init_cell},
-	{"Hook", AGENT_TABLE_COST, true, hook_cell},
-	{"Changed", AGENT_TABLE_COST, true, changed_cell},
-	{"Retransformed", AGENT_TABLE_COST, true, retransformed_cell},
-	{"GCs", AGENT_TABLE_COST, true, collections_cell},
+	{"Entry", AGENT_TABLE_COST, true, NUMBER(put_span, activity.entry_ns)},
+	{"VMInit", AGENT_TABLE_COST, true, NUMBER(put_span, activity.init_ns)},
+	{"Hook", AGENT_TABLE_COST, true, NUMBER(put_span, activity.hook_ns)},
+	{"Changed", AGENT_TABLE_COST, true, NUMBER(put_count, activity.classes_changed)},
+	{"Retransformed", AGENT_TABLE_COST, true,
+	 NUMBER(put_nonzero, activity.classes_retransformed)},
+	{"GCs", AGENT_TABLE_COST, true, NUMBER(put_nonzero, activity.forced_collections)},
 	{"Malloc", AGENT_TABLE_COST, true, allocated_cell},
-	{"Live", AGENT_TABLE_COST, true, live_cell},
+	{"Live", AGENT_TABLE_COST, true, NUMBER(put_bytes, live_bytes)},
 };
 _Static_assert(ARRAY_SIZE(columns) <= AGENT_TABLE_MAX_COLUMNS, "callers size their arrays by it");
+
+static bool append_cell(struct buffer *out, const struct agent_column *column,
+			const struct agent *agent)
+{
+	if (column->put)
+		return column->put(out, *(const int64_t *)((const char *)agent + column->offset));
+	return column->append(out, agent);
+}
 
 static bool has_data(const struct jvm_summary *jvm, const struct agent_column *column)
 {
@@ -152,9 +118,9 @@ static bool has_data(const struct jvm_summary *jvm, const struct agent_column *c
 
 	list_for_each(agent, jvm->agents) {
 		/* One instance each is what the heading says already. */
-		if (column->append == instances_cell && agent->instances <= 1)
+		if (column->offset == offsetof(struct agent, instances) && agent->instances <= 1)
 			continue;
-		if (agent_has_run(agent) && column->append(&ignored, agent))
+		if (agent_has_run(agent) && append_cell(&ignored, column, agent))
 			return true;
 	}
 	return false;
@@ -169,13 +135,15 @@ size_t agent_table_columns(const struct jvm_summary *jvm, enum agent_table table
 		if (columns[i].tables & table && has_data(jvm, &columns[i]))
 			ret[count++] = &columns[i];
 	/* With no other phase, the entry point's time is the other table's. */
-	return count < 2 || ret[count - 1]->append == entry_cell ? 0 : count;
+	return count < 2 || ret[count - 1]->offset == offsetof(struct agent, activity.entry_ns)
+		       ? 0
+		       : count;
 }
 
 void agent_table_append_cell(struct buffer *out, const struct agent_column *column,
 			     const struct agent *agent)
 {
-	if (!column->append(out, agent))
+	if (!append_cell(out, column, agent))
 		buffer_append_char(out, '-');
 }
 
@@ -230,6 +198,5 @@ void agent_table_notes(const struct jvm_summary *jvm,
 			      format_plural(holder->activity.envs), holder->activity.live_envs);
 		note(&notes, "no agent");
 	}
-
 	buffer_deinit(&notes.text);
 }

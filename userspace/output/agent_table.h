@@ -15,6 +15,9 @@ struct agent_column {
 	bool is_number;
 	/* Appends nothing, and returns false, if there is no data. */
 	bool (*append)(struct buffer *out, const struct agent *agent);
+	/* In place of that, for a column that shows one number of the agent. */
+	bool (*put)(struct buffer *out, int64_t number);
+	size_t offset;
 };
 
 #define AGENT_TABLE_MAX_COLUMNS 20

@@ -8,6 +8,8 @@
 #include "util/array.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
+#include "util/hash.h"
+#include "util/key_counts.h"
 #include "util/table.h"
 #include "util/text.h"
 
@@ -17,21 +19,14 @@ struct jvm_file {
 	char jvm_id[];
 };
 
-/* Pids are reused, and several JVMs can start in one second. */
-struct used_path {
-	UT_hash_handle hh;
-	unsigned uses;
-	char path[];
-};
-
 struct path_stage {
 	struct jvmsnoop_stage stage;
 	const char *pattern;
 	struct output_file_options options;
 	struct output_file *single; /* NULL if there is a file per JVM */
 	struct jvm_file *jvms;
-	struct used_path *used_paths;
-	bool has_had_jvm;
+	/* By hash. Pids are reused, and several JVMs can start in one second. */
+	struct key_counts used_paths;
 	int error;
 };
 
@@ -96,27 +91,16 @@ static bool expand(const char *pattern, int64_t pid, int64_t start_ns, struct bu
 /* Puts -2, -3 and so on before the ending of a path that this run has used. */
 static int make_unique(struct path_stage *stage, struct buffer *path)
 {
+	const char *ending = strrchr(stage->pattern, '.');
+
 	while (buffer_string(path)) {
-		struct used_path *used;
+		int64_t uses = key_counts_add(&stage->used_paths,
+					      hash_bytes(HASH_SEED, path->data, path->size));
 
-		HASH_FIND_STR(stage->used_paths, path->data, used);
-		if (used) {
-			const char *ending = strrchr(stage->pattern, '.');
-
-			path->size -= strlen(ending);
-			buffer_printf(path, "-%u%s", ++used->uses, ending);
-			continue;
-		}
-		used = calloc(1, sizeof(*used) + path->size + 1);
-		if (!used)
-			break;
-		used->uses = 1;
-		memcpy(used->path, path->data, path->size);
-		HASH_ADD_STR(stage->used_paths, path, used);
-		if (table_added(used))
-			return 0;
-		free(used);
-		break;
+		if (uses <= 1)
+			return MIN(uses, 0);
+		path->size -= strlen(ending);
+		buffer_printf(path, "-%" PRId64 "%s", uses, ending);
 	}
 	return -ENOMEM;
 }
@@ -153,7 +137,6 @@ static int add_jvm(struct path_stage *stage, const char *jvm_id, int64_t pid, in
 	int error = open_file(stage, path.data, &jvm->file);
 
 	stage->error = stage->error ?: error;
-	stage->has_had_jvm = true;
 	*ret = take_ptr(jvm);
 	return 0;
 }
@@ -250,7 +233,7 @@ static int path_flush(struct jvmsnoop_stage *base)
 {
 	struct path_stage *stage = path_stage_of(base);
 
-	if (!stage->single && !stage->has_had_jvm)
+	if (!stage->single && !stage->used_paths.used)
 		log_message("no JVM was seen, so no file was written for %s", stage->pattern);
 	finish(stage, &stage->single);
 	for (struct jvm_file *jvm = stage->jvms; jvm; jvm = jvm->hh.next)
@@ -263,7 +246,7 @@ static void path_free(struct jvmsnoop_stage *base)
 	struct path_stage *stage = path_stage_of(base);
 	struct jvm_file *jvm = stage->jvms;
 
-	table_free_all(stage->used_paths, free);
+	key_counts_deinit(&stage->used_paths);
 	HASH_CLEAR(hh, stage->jvms);
 	while (jvm) {
 		output_file_free(jvm->file);

@@ -40,7 +40,7 @@ static int copy_start(int fd, uint64_t size)
 	return sent < 0 || lseek(copy, 0, SEEK_SET) < 0 ? -errno : take_fd(copy);
 }
 
-/* What a growing chunk's header vouches for. A copy counts if the header outlasted the copying. */
+/* What a growing chunk's header counts. A copy counts if the header outlasted the copying. */
 static int take_snapshot(int fd)
 {
 	for (int tries = 0; tries < SNAPSHOT_TRIES; tries++) {

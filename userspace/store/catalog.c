@@ -46,7 +46,7 @@ int catalog_init(struct catalog *catalog, struct archive *archive)
 
 int catalog_init_unended(struct catalog *catalog, struct archive *archive)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list all = {0};
+	_cleanup_array_ struct chunk_list all = {0};
 	int error = archive->list(archive, &all);
 
 	chunk_list_sort(&all);
@@ -64,7 +64,7 @@ void catalog_deinit(struct catalog *catalog)
 	array_for_each(jvm, &catalog->jvms)
 		state_table_deinit(&jvm->state);
 	array_deinit(&catalog->jvms);
-	chunk_list_deinit(&catalog->chunks);
+	array_deinit(&catalog->chunks);
 }
 
 static int update_state(struct chunk_reader *reader, enum event_id id,

@@ -53,7 +53,7 @@ static int append(int fd, const struct chunk_write *write)
 		       ?: write_at(fd, 0, &write->header, sizeof(write->header));
 }
 
-static int read_header(int fd, struct jfr_header *ret, struct reason *reason)
+int chunk_file_read_header(int fd, struct jfr_header *ret, struct reason *reason)
 {
 	char bytes[JFR_HEADER_SIZE] = {0}, zeros[JFR_HEADER_SIZE] = {0};
 
@@ -83,7 +83,7 @@ static int finish(const struct repository *repository, const struct chunk_write 
 	_cleanup_close_ int fd = open_growing(repository, write->finished, 0);
 	struct jfr_header header = {0};
 	struct reason ignored;
-	int error = fd < 0 ? fd : read_header(fd, &header, &ignored);
+	int error = fd < 0 ? fd : chunk_file_read_header(fd, &header, &ignored);
 
 	/* Every reader skips an event of type 0 that the header does not point to. */
 	array_for_each(offset, &write->superseded)
@@ -122,7 +122,7 @@ void chunk_write_deinit(struct chunk_write *write)
 	array_deinit(&write->superseded);
 }
 
-/* After a crash of the host, a header may vouch for more than reached the disk. */
+/* After a crash of the host, a header may count more than reached the disk. */
 static int fix_header(int fd, const struct jfr_header *header, int64_t heartbeat_ns,
 		      struct reason *reason)
 {
@@ -166,7 +166,7 @@ static void repair(const struct repository *repository, const struct chunk_ref *
 	struct jfr_header header = {0};
 	struct reason reason;
 	int error = fd < 0 ? reason_set(&reason, fd, "%s", strerror(-fd))
-			   : read_header(fd, &header, &reason);
+			   : chunk_file_read_header(fd, &header, &reason);
 
 	if (error == -ENODATA) {
 		discard(repository, ref);
@@ -181,7 +181,7 @@ static void repair(const struct repository *repository, const struct chunk_ref *
 
 int repository_repair(const struct repository *repository)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 	int64_t heartbeat_ns = repository_read_heartbeat(repository);
 	int error = repository_list(repository, &list);
 

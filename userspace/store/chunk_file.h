@@ -1,5 +1,5 @@
 /*
- * Changes to chunk files. Events go first and the header that vouches for them second, so a
+ * Changes to chunk files. Events go first and the header that counts them second, so a
  * chunk is whole up to its header's size whenever its writer dies.
  */
 #pragma once
@@ -11,10 +11,7 @@
 /* Disk space kept behind a growing chunk, for what must be said after the disk has filled. */
 #define CHUNK_RESERVE (8 << 10)
 
-struct offset_list {
-	uint32_t *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(offset_list, uint32_t);
 
 /* One step of a JVM's chunks. It owns all its data, so that any thread can carry it out. */
 struct chunk_write {
@@ -30,6 +27,9 @@ struct chunk_write {
 
 	int error; /* if set, nothing was changed */
 };
+
+/* -ENODATA, with no reason, if nothing was ever stored in the chunk. */
+int chunk_file_read_header(int fd, struct jfr_header *ret, struct reason *reason);
 
 /* Sets `error`. Returns a descriptor of what is to be synced, or a negative number. */
 int chunk_write_run(struct chunk_write *write, const struct repository *repository);

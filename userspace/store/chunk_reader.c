@@ -2,6 +2,7 @@
 
 #include "event/forward.h"
 #include "jfr/read/reader.h"
+#include "store/chunk_file.h"
 
 struct reading {
 	struct jvmsnoop_stage stage;
@@ -25,13 +26,11 @@ static int reading_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 
 static void read_header(struct chunk_reader *reader, int fd)
 {
-	char bytes[JFR_HEADER_SIZE];
-	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
 	struct jfr_header header;
 	struct reason ignored;
 	int64_t end_ns;
 
-	if (size < 0 || jfr_header_parse(bytes, size, &header, &ignored))
+	if (chunk_file_read_header(fd, &header, &ignored))
 		return;
 	last_ids_read(&reader->last_ids, fd, &header);
 	if (!__builtin_add_overflow(header.start_ns, header.duration_ns, &end_ns))

@@ -82,8 +82,3 @@ size_t chunk_list_run(const struct chunk_list *list, size_t first)
 		end++;
 	return end - first;
 }
-
-void chunk_list_deinit(struct chunk_list *list)
-{
-	array_deinit(list);
-}

@@ -18,10 +18,7 @@ struct chunk_ref {
 	int64_t disk_size, modified_ns;
 };
 
-struct chunk_list {
-	struct chunk_ref *items;
-	size_t count, capacity;
-};
+DEFINE_ARRAY(chunk_list, struct chunk_ref);
 
 struct chunk_path {
 	char text[96];
@@ -39,4 +36,3 @@ int chunk_ref_compare(const void *left, const void *right);
 void chunk_list_sort(struct chunk_list *list);
 /* How many chunks of a sorted list, from `first` on, are of the same JVM. */
 size_t chunk_list_run(const struct chunk_list *list, size_t first);
-void chunk_list_deinit(struct chunk_list *list);

@@ -45,14 +45,6 @@ static bool has_room(const struct jvm_writer *writer, size_t size)
 	       writer->context->queued_size + size <= MAX_QUEUED_SIZE;
 }
 
-static struct state_entry *find_entry(const struct jvm_writer *writer, uint64_t key)
-{
-	struct state_entry *entry;
-
-	HASH_FIND(hh, writer->entries, &key, sizeof(key), entry);
-	return entry;
-}
-
 static ssize_t queued_size_of(const struct state_entry *entry)
 {
 	return entry->is_leaving ? jfr_batch_size(&entry->event) : 0;
@@ -97,21 +89,10 @@ void jvm_writer_free(struct jvm_writer *writer)
 static bool says_the_same(const struct jfr_batch *known, const struct jfr_batch *event)
 {
 	size_t start = skip_varint(known, skip_varint(known, skip_varint(known, 0)));
-	const struct buffer *old = &known->events, *new = &event->events;
+	size_t size = event->events.size;
 
-	return old->size ==
-	       new->size &&memcmp(old->data + start, new->data + start, new->size - start) == 0;
-}
-
-static struct state_entry *add_entry(struct jvm_writer *writer, struct state_change change)
-{
-	_cleanup_free_ struct state_entry *entry = calloc(1, sizeof(*entry));
-
-	if (!entry)
-		return NULL;
-	entry->change = change;
-	HASH_ADD(hh, writer->entries, change.key, sizeof(change.key), entry);
-	return table_added(entry) ? take_ptr(entry) : NULL;
+	return known->events.size == size &&
+	       memcmp(known->events.data + start, event->events.data + start, size - start) == 0;
 }
 
 static struct state_entry *put_entry(struct jvm_writer *writer, struct state_change change,
@@ -120,10 +101,14 @@ static struct state_entry *put_entry(struct jvm_writer *writer, struct state_cha
 	_cleanup_(jfr_batch_deinit) struct jfr_batch copy = {0};
 
 	jfr_batch_append(&copy, event);
+	if (copy.events.failed)
+		return NULL;
 
-	struct state_entry *entry =
-		copy.events.failed ? NULL : find_entry(writer, change.key) ?: add_entry(writer, change);
+	struct state_entry *entry = table_find(writer->entries, change.key);
 
+	entry = entry
+			?: table_add_copy(writer->entries, change.key,
+					  (struct state_entry){.change = change});
 	if (!entry)
 		return NULL;
 	jvm_writer_count_queued(writer, (ssize_t)(is_leaving ? jfr_batch_size(event) : 0) -
@@ -162,7 +147,7 @@ static bool queue_history(struct jvm_writer *writer, const struct jfr_batch *eve
 static int add_to_state(struct jvm_writer *writer, struct state_change change, enum event_id id,
 			const struct jfr_batch *event, bool is_leaving, int64_t time_ns)
 {
-	struct state_entry *entry = find_entry(writer, change.key);
+	struct state_entry *entry = table_find(writer->entries, change.key);
 
 	if (is_leaving && !has_room(writer, jfr_batch_size(event))) {
 		jvm_writer_remove_entry(writer, entry);
@@ -201,7 +186,7 @@ int jvm_writer_add(struct jvm_writer *writer, enum event_id id, const struct jvm
 		return add_to_state(writer, change, id, event, is_agent && origin == ORIGIN_NEWS,
 				    time_ns);
 	if (change.kind == STATE_FACT_END) {
-		struct state_entry *fact = find_entry(writer, change.key);
+		struct state_entry *fact = table_find(writer->entries, change.key);
 
 		jvm_writer_note_loss(writer, fact && fact->is_unwritten, time_ns);
 		jvm_writer_remove_entry(writer, fact);

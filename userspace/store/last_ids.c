@@ -7,6 +7,7 @@
 #include "store/state_change.h"
 #include "util/cleanup.h"
 
+/* Stored, so it never changes. */
 #define TAG "jvmsnoop marks"
 /* Far more than a JVM reaches, and far from overflowing when counted on from. */
 #define LARGEST_ID (INT64_MAX / 4)

@@ -61,7 +61,7 @@ static int send_earlier_facts(struct replay *replay)
 	return error;
 }
 
-/* A gap of unwatched processes lies in some JVM's chunk, but is no part of that JVM's story. */
+/* A gap of unwatched processes lies in some JVM's chunk, but is not about that JVM. */
 static bool is_chosen(const struct selection *selection, enum event_id id,
 		      const struct jvmsnoop_value *values)
 {

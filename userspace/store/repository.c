@@ -18,16 +18,6 @@
 #define SMALL_FILE_LIMIT 4096
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-static DIR *open_listing(int parent_fd, const char *name)
-{
-	_cleanup_close_ int fd = openat(parent_fd, name, DIRECTORY_FLAGS | O_NOFOLLOW);
-	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-
-	if (listing)
-		take_fd(fd);
-	return listing;
-}
-
 /* The number after `prefix` on a file's first line. */
 static int read_number(int directory_fd, const char *name, const char *prefix, uint64_t *ret)
 {
@@ -113,7 +103,7 @@ static bool is_unused_lock(const struct repository *repository, const char *name
 /* A file system of its own has lost+found, and a start that was cut short leaves the others. */
 static int check_empty(const struct repository *repository)
 {
-	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, ".");
+	_cleanup_(closedirp) DIR *listing = file_open_listing(repository->fd, ".");
 
 	if (!listing)
 		return refuse(-errno, repository->path);
@@ -217,7 +207,7 @@ void repository_deinit(struct repository *repository)
 
 static int list_jvm(const struct repository *repository, const char *id, struct chunk_list *list)
 {
-	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, id);
+	_cleanup_(closedirp) DIR *listing = file_open_listing(repository->fd, id);
 
 	if (!listing)
 		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -errno;
@@ -241,7 +231,7 @@ static int list_jvm(const struct repository *repository, const char *id, struct 
 
 int repository_list(const struct repository *repository, struct chunk_list *list)
 {
-	_cleanup_(closedirp) DIR *listing = open_listing(repository->fd, ".");
+	_cleanup_(closedirp) DIR *listing = file_open_listing(repository->fd, ".");
 	int error = listing ? 0 : -errno;
 
 	for (const struct dirent *entry; listing && !error && (entry = readdir(listing));)

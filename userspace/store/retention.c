@@ -115,7 +115,7 @@ static int remove_chunk(const struct repository *repository, const struct chunk_
 int retention_apply(const struct repository *repository, const struct store_limits *limits,
 		    struct retention_result *ret)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 	int error = repository_list(repository, &list), first_failure = 0;
 
 	chunk_list_sort(&list);

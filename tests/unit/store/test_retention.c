@@ -15,7 +15,7 @@
  */
 static const char *survivors(const char *chunks, int64_t max_chunks, int64_t max_age_ns)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 	const struct store_limits limits = {max_chunks * CHUNK_SIZE, max_age_ns};
 	struct retention_result result;
 	static char text[64];

@@ -86,7 +86,7 @@ static void export(struct selection selection)
 
 static const char *newest_chunk(size_t *ret_count)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 	_cleanup_(repository_deinit) struct repository repository = REPOSITORY_NONE;
 	static char path[128];
 
@@ -335,7 +335,7 @@ static void test_a_fact_keeps_its_stack_after_its_chunk_has_expired(void **state
 
 	assert_ok(chain_flush(&rig.chain));
 
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 
 	assert_ok(repository_list(&rig.repository, &list));
 	chunk_list_sort(&list);

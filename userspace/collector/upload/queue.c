@@ -102,7 +102,7 @@ static int compare_ages(const void *left, const void *right)
 
 int upload_queue_load(struct upload_queue *queue, const struct repository *repository)
 {
-	_cleanup_(chunk_list_deinit) struct chunk_list list = {0};
+	_cleanup_array_ struct chunk_list list = {0};
 
 	if (!is_same_file(queue->directory_fd, repository->fd)) {
 		clear(queue);
