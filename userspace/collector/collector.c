@@ -194,7 +194,7 @@ static void collector_deinit(struct collector *collector)
 	run_deinit(&collector->run);
 	unprivileged_stop(&collector->status.child);
 	upload_free(collector->upload);
-	watchdog_stop(&collector->watchdog);
+	loop_remove(&collector->watchdog.timer);
 	loop_remove(&collector->on_signal);
 	loop_deinit(&collector->loop);
 	closep(&collector->signal_fd);

@@ -61,8 +61,3 @@ int watchdog_start(struct watchdog *watchdog, struct loop *loop)
 		loop_set_timer(&watchdog->timer, clock_monotonic_ns() + watchdog->period_ns);
 	return error;
 }
-
-void watchdog_stop(struct watchdog *watchdog)
-{
-	loop_remove(&watchdog->timer);
-}

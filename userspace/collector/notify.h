@@ -3,7 +3,7 @@
 
 #include "util/loop.h"
 
-/* Zeroed, it is stopped. */
+/* Zeroed, or with its timer removed, it is stopped. */
 struct watchdog {
 	struct loop_source timer;
 	int64_t period_ns;
@@ -14,4 +14,3 @@ void notify_reloading(void);
 
 /* Says that the loop is alive, as often as WATCHDOG_USEC asks. */
 int watchdog_start(struct watchdog *watchdog, struct loop *loop);
-void watchdog_stop(struct watchdog *watchdog);

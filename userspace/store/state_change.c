@@ -16,6 +16,8 @@ static const struct rule {
 	[EVENT_finding] = {STATE_LATEST, {"rule"}},
 	[EVENT_jvm_exit] = {STATE_LATEST},
 	[EVENT_agent_file] = {STATE_FACT, {"agentId", "libraryId", "path"}},
+	[EVENT_env_create] = {STATE_FACT, {"address"}},
+	[EVENT_env_dispose] = {STATE_FACT_END, {"address"}},
 	[EVENT_transform_total] = {STATE_FACT, {"agentId"}},
 	[EVENT_malloc_tag] = {STATE_FACT, {"tag", "source"}},
 	[EVENT_named_allocator] = {STATE_FACT, {"name", "agentId"}},
@@ -27,16 +29,6 @@ struct jvmsnoop_value event_field(enum event_id id, const struct jvmsnoop_value 
 	int index = event_field_index(&event_types[id], name);
 
 	return index < 0 ? (struct jvmsnoop_value){0} : values[index];
-}
-
-static uint64_t seed_of(enum event_id id)
-{
-	return value_hash(HASH_SEED, value_integer(id));
-}
-
-static uint64_t key_of_env(uint64_t address)
-{
-	return value_hash(seed_of(EVENT_env_create), value_integer(address));
 }
 
 static struct rule rule_of_gap(const struct gap_event *event)
@@ -55,13 +47,9 @@ static struct rule rule_of_gap(const struct gap_event *event)
 
 struct state_change state_change_of(enum event_id id, const struct jvmsnoop_value *values)
 {
-	if (id == EVENT_env_create || id == EVENT_env_dispose)
-		return (struct state_change){
-			id == EVENT_env_create ? STATE_FACT : STATE_FACT_END,
-			key_of_env(value_as_integer(event_field(id, values, "address")))};
-
 	const struct rule rule = id == EVENT_gap ? rule_of_gap((const void *)values) : rules[id];
-	uint64_t key = seed_of(id);
+	uint64_t key = value_hash(HASH_SEED,
+				  value_integer(id == EVENT_env_dispose ? EVENT_env_create : id));
 
 	for (size_t i = 0; i < ARRAY_SIZE(rule.key_fields) && rule.key_fields[i]; i++)
 		key = value_hash(key, event_field(id, values, rule.key_fields[i]));

@@ -1,48 +1,14 @@
-/* Finds the JVM that each event belongs to, and hands it to the fold of its type. */
+/* Finds the JVM that each event belongs to. */
 #include "summary/summary.h"
 
-#include <inttypes.h>
-
-#include "event/copy.h"
 #include "event/forward.h"
 #include "event/merged.h"
-#include "summary/fold.h"
+#include "summary/private.h"
 #include "util/cleanup.h"
 #include "util/log.h"
 #include "util/text.h"
 
-#define MAX_BYTES (32 << 20)
-#define MAX_BYTES_OF_A_JVM (8 << 20)
 #define MAX_MARKS 50000
-#define MAX_HELD_BYTES (6 << 20)
-
-/* An event of a JVM's own recording, until its chunk has said which JVM that is. */
-struct held_event {
-	struct held_event *prev, *next;
-	enum event_id id;
-	struct jvmsnoop_value values[EVENT_MAX_FIELDS];
-};
-
-struct summary {
-	struct jvmsnoop_stage stage;
-	struct fold_budget budget;
-	struct jvm_summary *jvms, *finished;
-	struct fold *outside;
-	struct summary_counts counts;
-	bool (*will_run)(const char *rule);
-
-	char *input_name;
-	unsigned input;
-	bool input_has_types, input_is_ours;
-	struct fold *foreign; /* the JVM of the present chunk, or of the one before */
-	unsigned foreign_count;
-	bool has_foreign_types; /* the chunk being opened has the JDK's own jdk.JVMInformation */
-	struct fold *merged;	/* from the first chunk on that a merge added */
-	bool is_chunk_identified;
-	struct held_event *held;
-	struct arena held_memory;
-	struct jfr_startups listed;
-};
 
 struct summary_sink {
 	struct forward_sink forward;
@@ -76,214 +42,20 @@ static struct summary *summary_of(struct jvmsnoop_stage *stage)
 	return container_of(stage, struct summary, stage);
 }
 
-static struct fold *fold_of(struct jvm_summary *jvm)
-{
-	return container_of(jvm, struct fold, jvm);
-}
-
-static void note_time(struct jvm_summary *jvm, enum event_id id,
-		      const struct jvmsnoop_value *values)
-{
-	bool is_timed = event_types[id].fields[1].kind == JVMSNOOP_SPAN;
-	int64_t start_ns = fold_number(values[0]);
-
-	if (start_ns == UNKNOWN)
-		return;
-	/* A late start's gap reaches back to the JVM's birth, which may be months ago. */
-	if (id != EVENT_gap)
-		jvm->first_ns = jvm->first_ns == UNKNOWN ? start_ns : MIN(jvm->first_ns, start_ns);
-	jvm->last_ns =
-		MAX(jvm->last_ns, summary_sum(start_ns, is_timed ? fold_number(values[1]) : 0));
-}
-
-static void fold_event(struct summary *summary, struct fold *fold, enum event_id id,
-		       enum event_origin origin, const struct jvmsnoop_value *values)
-{
-	const struct finding_event *finding = (const void *)values;
-	bool is_full = summary->budget.bytes > MAX_BYTES || fold->bytes > MAX_BYTES_OF_A_JVM;
-
-	if (id == EVENT_finding && summary->will_run &&
-	    summary->will_run(value_as_string(finding->rule)))
-		return;
-	fold->has_totals = false;
-	/* An exit takes no memory. */
-	if (is_full && id != EVENT_jvm_exit) {
-		fold->jvm.is_overfull = true;
-		return;
-	}
-	note_time(&fold->jvm, id, values);
-	if (fold->jvm.is_foreign && id == EVENT_java_agent) {
-		struct native_agent_event common = fold_as_native((const void *)values);
-
-		fold_listed_agent(fold, &summary->listed, true, &common);
-		return;
-	}
-	if (fold->jvm.is_foreign && id == EVENT_native_agent) {
-		fold_listed_agent(fold, &summary->listed, false, (const void *)values);
-		return;
-	}
-	switch (id) {
-#define FOLD_CASE(name)                                          \
-	case EVENT_##name:                                       \
-		fold_##name##_event(fold, (const void *)values); \
-		break;
-		FOLDED_EVENTS(FOLD_CASE)
-#undef FOLD_CASE
-	case EVENT_gap:
-		fold_gap(fold, (const void *)values, origin);
-		break;
-	default:
-		break;
-	}
-}
-
-static int obtain_jvm(struct summary *summary, const char *id, struct fold **ret)
-{
-	struct jvm_summary *jvm;
-
-	HASH_FIND_STR(summary->jvms, id, jvm);
-	if (!jvm && summary->budget.bytes > MAX_BYTES + MAX_BYTES / 4)
-		return log_error(-E2BIG, "too many JVMs to sum up at once; choose fewer");
-	if (!jvm) {
-		struct fold *fold = fold_new(id, &summary->budget);
-
-		if (!fold)
-			return -ENOMEM;
-		jvm = &fold->jvm;
-		HASH_ADD_KEYPTR(hh, summary->jvms, jvm->id, strlen(jvm->id), jvm);
-		if (!table_added(jvm)) {
-			fold_free(fold);
-			return -ENOMEM;
-		}
-	}
-	*ret = fold_of(jvm);
-	if ((*ret)->input != summary->input) {
-		(*ret)->input = summary->input;
-		fold_keep(*ret, &jvm->input, value_string(summary->input_name));
-	}
-	return 0;
-}
-
-/* It is named after its file. A file given twice, or of several JVMs, numbers the later ones. */
-static int add_foreign_jvm(struct summary *summary)
-{
-	_cleanup_(buffer_deinit) struct buffer id = {0};
-	struct jvm_summary *taken;
-
-	do {
-		id.size = 0;
-		buffer_append_string(&id, summary->input_name ?: "recording");
-		if (summary->foreign_count++ > 0)
-			buffer_printf(&id, "#%u", summary->foreign_count);
-		if (!buffer_string(&id))
-			return -ENOMEM;
-		HASH_FIND_STR(summary->jvms, id.data, taken);
-	} while (taken);
-
-	int error = obtain_jvm(summary, id.data, &summary->foreign);
-
-	if (!error)
-		summary->foreign->jvm.is_foreign = true;
-	return error;
-}
-
-static int release_held(struct summary *summary)
-{
-	int error = summary->held && !summary->foreign ? add_foreign_jvm(summary) : 0;
-
-	list_for_each(held, error ? NULL : summary->held)
-		fold_event(summary, summary->foreign, held->id, ORIGIN_NEWS, held->values);
-	summary->held = NULL;
-	arena_reset(&summary->held_memory);
-	return error;
-}
-
-static int hold(struct summary *summary, enum event_id id, const struct jvmsnoop_value *values)
-{
-	struct held_event *held = arena_calloc(&summary->held_memory, 1, sizeof(*held));
-
-	if (!held || event_copy(&event_types[id], values, &summary->held_memory, held->values))
-		return -ENOMEM;
-	held->id = id;
-	DL_APPEND(summary->held, held);
-	return summary->held_memory.size > MAX_HELD_BYTES ? release_held(summary) : 0;
-}
-
-static int identify_chunk(struct summary *summary, const struct jvm_information_event *event)
-{
-	struct fold *known = summary->foreign;
-
-	if (known && !jfr_identity_match(&known->identity, event))
-		known = NULL;
-	for (struct jvm_summary *jvm = summary->jvms; jvm && !known; jvm = jvm->hh.next)
-		if (jvm->is_foreign && fold_of(jvm)->input == summary->input &&
-		    jfr_identity_match(&fold_of(jvm)->identity, event))
-			known = fold_of(jvm);
-	summary->foreign = known;
-
-	int error = known ? 0 : add_foreign_jvm(summary);
-
-	if (error)
-		return error;
-	jfr_identity_match(&summary->foreign->identity, event);
-	summary->foreign->jvm.pid = fold_number(event->pid);
-	summary->is_chunk_identified = true;
-	return release_held(summary);
-}
-
-static int take_foreign(struct summary *summary, enum event_id id,
-			const struct jvmsnoop_value *values)
-{
-	int error = id == EVENT_jvm_information ? identify_chunk(summary, (const void *)values) : 0;
-
-	if (error || !summary->is_chunk_identified)
-		return error ?: hold(summary, id, values);
-	fold_event(summary, summary->foreign, id, ORIGIN_NEWS, values);
-	return 0;
-}
-
-/*
- * What a merge added follows the JVM's own chunks, and is about their JVM. Our account of its
- * agents takes the place of the one that was inferred from those.
- */
-static int join_foreign(struct summary *summary, const char *jvm_id)
-{
-	struct fold *fold = summary->foreign;
-	struct jvm_summary *known;
-
-	HASH_FIND_STR(summary->jvms, jvm_id, known);
-	if (fold && fold->jvm.is_foreign && !known) {
-		struct jvm_summary *jvm = &fold->jvm;
-
-		HASH_DEL(summary->jvms, jvm);
-		HASH_CLEAR(hh, jvm->instances);
-		fold->agents = NULL;
-		jvm->pid = UNKNOWN;
-		jvm->is_foreign = jvm->has_agent_events = false;
-		fold->argument_agents = NULL;
-		fold_keep(fold, &jvm->id, value_string(jvm_id));
-		HASH_ADD_KEYPTR(hh, summary->jvms, jvm->id, strlen(jvm->id), jvm);
-		if (!table_added(jvm)) {
-			fold_free(take_ptr(summary->foreign));
-			return -ENOMEM;
-		}
-	}
-	summary->foreign = NULL;
-	return obtain_jvm(summary, jvm_id, &summary->merged);
-}
-
 static void fold_gap_without_jvm(struct summary *summary, const struct gap_event *event)
 {
 	bool concerns_all = gap_from_event(event).scope == GAP_OF_ALL_JVMS, is_placed = false;
 
 	for (struct jvm_summary *jvm = summary->jvms; jvm && concerns_all; jvm = jvm->hh.next) {
 		if (fold_of(jvm)->input == summary->input && !jvm->has_exited) {
-			fold_event(summary, fold_of(jvm), EVENT_gap, ORIGIN_NEWS, event->values);
+			summary_fold_event(summary, fold_of(jvm), EVENT_gap, ORIGIN_NEWS,
+					   event->values);
 			is_placed = true;
 		}
 	}
 	if (!is_placed)
-		fold_event(summary, summary->outside, EVENT_gap, ORIGIN_NEWS, event->values);
+		summary_fold_event(summary, summary->outside, EVENT_gap, ORIGIN_NEWS,
+				   event->values);
 }
 
 static void count_gap(struct summary_counts *counts, const struct gap_event *event)
@@ -324,21 +96,22 @@ static int summary_take(struct forward_sink *forward, const struct jvmsnoop_valu
 	if (!jvm_id && sink->id == EVENT_jvm_information)
 		summary->merged = NULL;
 	if (!jvm_id && !summary->merged)
-		return take_foreign(summary, sink->id, values);
+		return foreign_take(summary, sink->id, values);
 	if (!jvm_id) {
 		/* An agent is folded from its twin, which has our fields. */
 		if (sink->id != EVENT_java_agent && sink->id != EVENT_native_agent)
-			fold_event(summary, summary->merged, sink->id, sink->origin, values);
+			summary_fold_event(summary, summary->merged, sink->id, sink->origin,
+					   values);
 		return 0;
 	}
 
-	int error = sink->starts_merged ? join_foreign(summary, jvm_id) : 0;
+	int error = sink->starts_merged ? foreign_join(summary, jvm_id) : 0;
 
-	error = error ?: obtain_jvm(summary, jvm_id, &fold);
+	error = error ?: summary_obtain_jvm(summary, jvm_id, &fold);
 	if (error)
 		return error;
 	fold->jvm.pid = MAX(fold->jvm.pid, fold_number(values[sink->pid]));
-	fold_event(summary, fold, sink->id, sink->origin, values);
+	summary_fold_event(summary, fold, sink->id, sink->origin, values);
 	return 0;
 }
 
@@ -401,7 +174,7 @@ static int summary_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type
 static int summary_end_chunk(struct jvmsnoop_stage *stage)
 {
 	struct summary *summary = summary_of(stage);
-	int error = release_held(summary);
+	int error = foreign_release_held(summary);
 
 	summary->is_chunk_identified = false;
 	jfr_startups_deinit(&summary->listed);
@@ -430,7 +203,7 @@ static int summary_end_input(struct jvmsnoop_stage *stage, const char *damage)
 
 	/* A JVM's own recording gets its verdicts even if it has none of our events. */
 	if (!error && summary->input_has_types && !summary->input_is_ours && !summary->foreign)
-		error = add_foreign_jvm(summary);
+		error = foreign_add_jvm(summary);
 	if (damage)
 		fold_gap_without_jvm(summary, &event);
 	return error;
