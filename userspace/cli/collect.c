@@ -184,13 +184,6 @@ static void normalize_value(const char *name, const char *value, struct buffer *
 		out->size -= text_ends_with(out->data, "ib") ? 2 : 1;
 }
 
-static const char *keep_text(struct path_list *texts, const char *text)
-{
-	if (!text || path_list_add(texts, text))
-		return NULL;
-	return *array_find(kept, texts, text_equals(*kept, text));
-}
-
 static int take_value_of(struct collector_settings *options, const struct option *option,
 			 const char *value, struct reason *reason)
 {
@@ -205,7 +198,7 @@ static int take_value_of(struct collector_settings *options, const struct option
 	if (!*value)
 		return reason_set(reason, -EINVAL, "%s has no value", option->name);
 	normalize_value(option->name, value, &normal);
-	value = keep_text(&options->texts, buffer_string(&normal));
+	value = normal.failed ? NULL : arena_copy(&options->texts, normal.data, normal.size);
 	return value ? take_option(options, option->val, value, reason)
 		     : reason_set(reason, -ENOMEM, "out of memory");
 }

@@ -5,6 +5,7 @@
 #include "event/redact/redact.h"
 #include "source/tracing.h"
 #include "store/retention.h"
+#include "util/arena.h"
 
 struct collector_settings {
 	struct targets targets;
@@ -16,7 +17,7 @@ struct collector_settings {
 	union listen_address listen;	      /* zeroed if there is none */
 	/* The settings whose change takes a new run, as they were given. */
 	struct buffer fingerprint;
-	struct path_list texts; /* owns the values that came from the file */
+	struct arena texts; /* owns the values that came from the file */
 };
 
 static inline void collector_settings_deinit(struct collector_settings *settings)
@@ -24,5 +25,5 @@ static inline void collector_settings_deinit(struct collector_settings *settings
 	targets_deinit(&settings->targets);
 	tracing_options_deinit(&settings->tracing);
 	buffer_deinit(&settings->fingerprint);
-	path_list_deinit(&settings->texts);
+	arena_deinit(&settings->texts);
 }
