@@ -178,6 +178,14 @@ bool process_is_alive(const struct process *process)
 	return process_open(process->pid, &now) == 0 && now.start_ticks == process->start_ticks;
 }
 
+bool process_is_runnable(const struct process *process)
+{
+	_cleanup_(buffer_deinit) struct buffer stat = {0};
+
+	return file_read_at(process->dir_fd, "stat", STATUS_LIMIT, &stat) == 0 &&
+	       *(stat_field(stat.data, STAT_STATE) ?: "") == 'R';
+}
+
 bool process_is_bare_fork(const struct process *process)
 {
 	struct task_stat stat;

@@ -26,6 +26,8 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 int process_open(pid_t pid, struct process *ret);
 void process_deinit(struct process *process);
 bool process_is_alive(const struct process *process);
+/* It is running, or waits only for a CPU. */
+bool process_is_runnable(const struct process *process);
 /* It was forked, and since then has neither run another program nor started a thread. */
 bool process_is_bare_fork(const struct process *process);
 /* The wall time at which its first thread of this name started, or UNKNOWN. */

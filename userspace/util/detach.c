@@ -1,6 +1,7 @@
 #include "util/detach.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -10,23 +11,18 @@
 
 #define COMMAND_LINE_LIMIT (16 << 20)
 
-static void close_others(const int *kept, size_t kept_count)
+void close_all_but(const int *kept, size_t kept_count)
 {
-	int highest = STDERR_FILENO, null_fd = open("/dev/null", O_RDWR);
-
-	for (size_t i = 0; i < kept_count; i++)
-		highest = MAX(highest, kept[i]);
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		dup2(null_fd, fd);
-	for (int fd = STDERR_FILENO + 1; fd <= highest; fd++) {
-		bool is_kept = false;
-
+	for (int from = 0, next = -1; next != INT_MAX; from = next + (next != INT_MAX)) {
+		next = INT_MAX;
 		for (size_t i = 0; i < kept_count; i++)
-			is_kept |= kept[i] == fd;
-		if (!is_kept)
-			close(fd);
+			if (kept[i] >= from)
+				next = MIN(next, kept[i]);
+		if (next > from)
+			close_range(from, next - 1, 0);
 	}
-	close_range(highest + 1, ~0U, 0);
+	/* So that nothing which is opened later is taken for standard output. */
+	file_reserve_standard_fds();
 }
 
 static void take_name(const char *name)
@@ -56,7 +52,7 @@ void detach_from_parent(const char *name, const int *kept, size_t kept_count)
 	setsid();
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	close_others(kept, kept_count);
+	close_all_but(kept, kept_count);
 	take_name(name);
 	avoid_oom_killer();
 	/* Only so as not to keep a file system busy, so a failure does not matter. */
