@@ -18,6 +18,7 @@ from harness.trace import READY
 pytestmark = pytest.mark.root
 
 CAPABILITIES = {"dac_read_search": 2, "sys_ptrace": 19, "perfmon": 38, "bpf": 39, "restore": 40}
+CAPABILITIES |= {"setgid": 6, "setuid": 7}
 CAP_SYS_ADMIN = 21
 
 

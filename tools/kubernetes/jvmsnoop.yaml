@@ -90,6 +90,7 @@ spec:
             seLinuxOptions: {type: spc_t}
             capabilities:
               drop: [ALL]
+              # SETUID and SETGID are kept, to look up a JVM's files as that JVM's user.
               # Add SYS_ADMIN for a kernel before 6.10, or with perf_event_paranoid above 2.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SETUID, SETGID]
           volumeMounts:

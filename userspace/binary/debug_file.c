@@ -166,7 +166,7 @@ static bool adopt_mini_debug_info(struct elf_file *file)
 
 static bool adopt_from_root(struct elf_file *file, const char *path, int root_fd)
 {
-	return root_fd >= 0 &&
+	return path && root_fd >= 0 &&
 	       (adopt_by_build_id(file, root_fd) || adopt_by_link(file, path, root_fd));
 }
 

@@ -16,6 +16,6 @@ enum symbol_source {
 /*
  * Unless `file` has symbols, gives it those of its debug file: by build id or debuglink, first
  * inside `root_fd` (-1 for none) and then on the host; then from its own MiniDebugInfo. `path` is
- * the library's.
+ * the library's; with NULL, no file is sought.
  */
 enum symbol_source debug_file_adopt(struct elf_file *file, const char *path, int root_fd);

@@ -139,7 +139,7 @@ static void check_jvm(struct doctor *doctor, struct doctor_subject *subject)
 	_cleanup_close_ int root_fd = openat(subject->process.dir_fd, "root", O_PATH | O_CLOEXEC);
 	struct reason reason;
 	_cleanup_close_ int fd = finder_open(&subject->process, subject->mapping, &reason);
-	const struct analysis_request request = {fd, subject->mapping->path, EVERY_PART};
+	const struct analysis_request request = {fd, subject->mapping->path, EVERY_PART, .process = &subject->process};
 	char kind[32];
 
 	snprintf(kind, sizeof(kind), "JVM %d,", subject->process.pid);

@@ -10,10 +10,10 @@
 #include "util/log.h"
 
 #define BIT(capability) (1ULL << (capability))
-/* Programs and probes; the memory and files of other users' JVMs; /proc/PID/map_files. */
+/* Programs and probes; what other users' JVMs hold; /proc/PID/map_files; those users' rights. */
 #define NEEDED                                                                              \
 	(BIT(CAP_BPF) | BIT(CAP_PERFMON) | BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | \
-	 BIT(CAP_CHECKPOINT_RESTORE))
+	 BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SETUID) | BIT(CAP_SETGID))
 #define PARTS_OF_ADMIN (BIT(CAP_BPF) | BIT(CAP_PERFMON) | BIT(CAP_CHECKPOINT_RESTORE))
 
 DEFINE_CLEANUP(cap_t, cap_free)

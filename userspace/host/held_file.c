@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 
+#include "host/rights.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 #include "util/root.h"
 #include "util/text.h"
+
+#define FDINFO_LIMIT (1 << 20)
 
 struct link_text {
 	char path[PATH_MAX + sizeof(PROC_DELETED)];
@@ -78,6 +81,25 @@ static char *resolve_folders(int root_fd, const char *inside)
 	return strdup(inside);
 }
 
+static int look_up(struct typed_path *path, const struct process *process, int root_fd)
+{
+	_cleanup_(rights_restore) struct rights own = {0};
+	struct link_text link = {0};
+
+	if (rights_assume(&own, process->dir_fd) != 0)
+		return text_replace(&path->direct, path->inside);
+	path->direct = resolve_folders(root_fd, path->inside);
+	if (!path->direct)
+		return -ENOMEM;
+
+	_cleanup_close_ int fd = root_resolve(root_fd, path->inside);
+
+	path->missing = fd == -ENOENT || fd == -ENOTDIR;
+	if (fd < 0 || fstat(fd, &path->status) < 0 || read_own_link(fd, &link) != 0)
+		return 0;
+	return text_replace(&path->resolved, link.path);
+}
+
 int typed_path_init(struct typed_path *path, const struct process *process, const char *typed)
 {
 	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
@@ -93,16 +115,7 @@ int typed_path_init(struct typed_path *path, const struct process *process, cons
 	if (joined.size >= PATH_MAX)
 		return -ENAMETOOLONG;
 	path->inside = buffer_take_string(&joined);
-	path->direct = path->inside ? resolve_folders(root_fd, path->inside) : NULL;
-	if (!path->direct)
-		return -ENOMEM;
-
-	_cleanup_close_ int fd = root_resolve(root_fd, path->inside);
-
-	path->missing = fd == -ENOENT || fd == -ENOTDIR;
-	if (fd < 0 || fstat(fd, &path->status) < 0 || read_own_link(fd, &link) != 0)
-		return 0;
-	return text_replace(&path->resolved, link.path);
+	return path->inside ? look_up(path, process, root_fd) : -ENOMEM;
 }
 
 int typed_path_init_mapped(struct typed_path *path, const struct process *process,
@@ -135,7 +148,55 @@ static int choose(int fd, int *chosen)
 	return a.st_ino == b.st_ino ? 0 : -ENOTUNIQ;
 }
 
-static int open_descriptor(int directory_fd, const char *number, const char *name)
+struct descriptor_info {
+	uint64_t flags, mount, inode; /* the inode is 0 before Linux 5.14 */
+};
+
+static uint64_t info_number(const char *text, const char *label, int base)
+{
+	const char *line = strstr(text, label);
+
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+static int read_info(int parent_fd, const char *folder, int fd, struct descriptor_info *ret)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+	char path[64];
+
+	snprintf(path, sizeof(path), "%s/%d", folder, fd);
+
+	int error = file_read_at(parent_fd, path, FDINFO_LIMIT, &text);
+
+	if (error || !strstr(text.data, "\nflags:"))
+		return error ?: -EBADMSG;
+	*ret = (struct descriptor_info){info_number(text.data, "\nflags:", 8),
+					info_number(text.data, "\nmnt_id:", 10),
+					info_number(text.data, "\nino:", 10)};
+	return 0;
+}
+
+/* Anyone may hold an O_PATH descriptor of a file that they can only see. */
+static bool allows_reading(uint64_t flags)
+{
+	return !(flags & O_PATH) && ((flags & O_ACCMODE) == O_RDONLY || (flags & O_ACCMODE) == O_RDWR);
+}
+
+/* `path_fd` is what the process's descriptor `number` was a moment ago. */
+static int reopen_if_readable(const struct process *process, int number, int path_fd)
+{
+	_cleanup_(rights_restore) struct rights own = {0};
+	struct descriptor_info theirs, ours;
+
+	if (read_info(process->dir_fd, "fdinfo", number, &theirs) != 0 ||
+	    read_info(AT_FDCWD, "/proc/self/fdinfo", path_fd, &ours) != 0 ||
+	    !allows_reading(theirs.flags) || theirs.mount != ours.mount || theirs.inode != ours.inode)
+		return -ENOENT;
+	/* Without the inode, the flags may be another file's. */
+	return (ours.inode ? 0 : rights_assume(&own, process->dir_fd)) ?: file_reopen_regular(path_fd);
+}
+
+static int open_descriptor(const struct process *process, int directory_fd, const char *number, const char *name)
 {
 	struct link_text link;
 
@@ -148,7 +209,7 @@ static int open_descriptor(int directory_fd, const char *number, const char *nam
 
 	if (fd < 0 || read_own_link(fd, &link) != 0 || !text_equals(link.path, name))
 		return -ENOENT;
-	return file_reopen_regular(fd);
+	return reopen_if_readable(process, strtol(number, NULL, 10), fd);
 }
 
 static int choose_descriptor(const struct process *process, const char *name, int *chosen)
@@ -160,7 +221,7 @@ static int choose_descriptor(const struct process *process, const char *name, in
 	if (!directory)
 		return 0;
 	for (int i = 0; !error && i < DESCRIPTOR_LIMIT && (entry = readdir(directory)); i++)
-		error = choose(open_descriptor(dirfd(directory), entry->d_name, name), chosen);
+		error = choose(open_descriptor(process, dirfd(directory), entry->d_name, name), chosen);
 	return error;
 }
 

@@ -13,11 +13,11 @@ struct typed_path {
 	char *inside;	    /* absolute, within the process's root */
 	char *direct;	    /* with the links among its folders resolved */
 	char *resolved;	    /* with every link resolved; NULL if nothing is there now */
-	bool missing;	    /* nothing is there, as against: we may not look */
+	bool missing;	    /* nothing is there, as against: it may not look */
 	struct stat status; /* of what is there, if `resolved` */
 };
 
-/* A relative path is taken from the process's working directory. */
+/* Looks with the process's rights. A relative path is taken from the process's working directory. */
 int typed_path_init(struct typed_path *path, const struct process *process, const char *typed);
 /* For a path from the process's maps, which begins with its root if it is in a chroot. */
 int typed_path_init_mapped(struct typed_path *path, const struct process *process,
@@ -25,8 +25,8 @@ int typed_path_init_mapped(struct typed_path *path, const struct process *proces
 void typed_path_deinit(struct typed_path *path);
 
 /*
- * Opens, to read, the regular file that the process has open or mapped under this path. -ENOENT if
- * there is none, and -ENOTUNIQ if there are several.
+ * Opens, to read, the regular file that the process has mapped, or open for reading, under this
+ * path. -ENOENT if there is none, and -ENOTUNIQ if there are several.
  */
 int held_file_open(const struct process *process, const struct maps *maps,
 		   const struct typed_path *path);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "host/rights.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -211,8 +212,11 @@ int64_t process_thread_start_ns(const struct process *process, const char *name)
 int process_open_file(const struct process *process, const char *path)
 {
 	_cleanup_close_ int root_fd = openat(process->dir_fd, "root", O_PATH | O_CLOEXEC);
+	_cleanup_(rights_restore) struct rights own = {0};
 
-	return root_fd < 0 ? -errno : root_open_regular(root_fd, path);
+	if (root_fd < 0)
+		return -errno;
+	return rights_assume(&own, process->dir_fd) ?: root_open_regular(root_fd, path);
 }
 
 int64_t process_start_wall_ns(uint64_t start_ticks)

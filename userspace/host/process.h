@@ -35,7 +35,7 @@ int64_t process_thread_start_ns(const struct process *process, const char *name)
 /* Appends the pid of every process. */
 int process_list(struct pid_list *list);
 
-/* Opens a regular file to read, by the path that the process would use, never leaving its root. */
+/* Opens a regular file to read, as the process would: with its rights, never leaving its root. */
 int process_open_file(const struct process *process, const char *path);
 
 int64_t process_start_wall_ns(uint64_t start_ticks);

@@ -1,5 +1,7 @@
 #include "hotspot/analysis.h"
 
+#include "host/rights.h"
+
 static void add_probes(struct libjvm_analysis *analysis, struct libjvm *libjvm)
 {
 	struct reason reason;
@@ -36,6 +38,14 @@ static void add_malloc_sites(struct libjvm_analysis *analysis, struct libjvm *li
 		array_deinit(&analysis->malloc_sites);
 }
 
+static enum symbol_source adopt_symbols(struct libjvm *libjvm, const struct analysis_request *request, int root_fd)
+{
+	_cleanup_(rights_restore) struct rights own = {0};
+	bool may_seek = !request->process || rights_assume(&own, request->process->dir_fd) == 0;
+
+	return debug_file_adopt(libjvm->elf, may_seek ? request->path : NULL, root_fd);
+}
+
 int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_request *request,
 		   int root_fd, struct reason *reason)
 {
@@ -47,7 +57,7 @@ int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_reque
 	if (error)
 		return error;
 
-	enum symbol_source symbols = debug_file_adopt(libjvm->elf, request->path, root_fd);
+	enum symbol_source symbols = adopt_symbols(libjvm, request, root_fd);
 
 	if (!analysis->inspection) {
 		analysis->facts = libjvm->facts;

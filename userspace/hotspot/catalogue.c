@@ -66,8 +66,10 @@ struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
 	struct file_identity file = identify(catalogue, request->fd),
 			     root = file_identity_of(root_fd);
 	struct catalogue_entry *entry = find(catalogue, &file, &root);
+	struct analysis_request as_process = *request;
 
-	if (entry && complete(entry, request, root_fd)) {
+	as_process.process = process;
+	if (entry && complete(entry, &as_process, root_fd)) {
 		entry->users++;
 		return entry;
 	}
@@ -86,7 +88,7 @@ struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
 					  .root_inode = root.inode,
 					  .users = 1};
 	DL_APPEND(catalogue->entries, entry);
-	entry->error = analyse(entry, *request, root_fd, &entry->reason);
+	entry->error = analyse(entry, as_process, root_fd, &entry->reason);
 	/* Any other failure is not the file's, and may pass. */
 	if (entry->error && entry->error != -ENOEXEC)
 		catalogue_forget(entry);
