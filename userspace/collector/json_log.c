@@ -1,6 +1,7 @@
 #include "collector/json_log.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "collector/line_queue.h"
 #include "event/forward.h"
@@ -69,6 +70,16 @@ static void json_log_free(struct jvmsnoop_stage *stage)
 	free(log);
 }
 
+/* We append in place, so a hard link that another user made would steer us too. */
+static bool may_be_users_link(int directory_fd, int fd)
+{
+	struct stat directory, file;
+
+	return fstat(directory_fd, &directory) < 0 || fstat(fd, &file) < 0 ||
+	       (file.st_nlink > 1 && ((directory.st_uid != 0 && directory.st_uid != geteuid()) ||
+				      directory.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
 static int open_file(const char *path)
 {
 	struct reason reason;
@@ -77,12 +88,23 @@ static int open_file(const char *path)
 	if (directory_fd < 0)
 		return log_error(directory_fd, "cannot write %s: %s", path, reason.text);
 
-	int fd = openat(directory_fd, text_basename(path),
-			O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY |
-				O_CLOEXEC,
-			0600);
+	_cleanup_close_ int fd = openat(directory_fd, text_basename(path),
+					O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK |
+						O_NOCTTY | O_CLOEXEC,
+					0600);
 
-	return fd < 0 ? log_error(-errno, "cannot write %s: %m", path) : fd;
+	if (fd < 0 && errno == ELOOP)
+		return log_error(-ELOOP,
+				 "cannot write %s: it is a symbolic link; name the file itself",
+				 path);
+	if (fd < 0)
+		return log_error(-errno, "cannot write %s: %m", path);
+	if (may_be_users_link(directory_fd, fd))
+		return log_error(
+			-EMLINK,
+			"cannot write %s: it is a hard link that another user may have made; choose another name",
+			path);
+	return take_fd(fd);
 }
 
 int json_log_stage_add(struct chain *chain, const char *path)

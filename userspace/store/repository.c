@@ -72,16 +72,8 @@ int repository_open_to_read(const char *path, struct repository *ret)
 
 static int open_or_create(const char *path)
 {
-	_cleanup_(buffer_deinit) struct buffer inside = {0};
 	struct reason reason;
-
-	if (mkdir(path, 0700) < 0 && errno != EEXIST)
-		return log_error(-errno, "cannot create the repository %s: %m", path);
-	buffer_printf(&inside, "%s/" FORMAT_FILE, path);
-	if (!buffer_string(&inside))
-		return log_error(-ENOMEM, "out of memory");
-
-	_cleanup_close_ int path_fd = staged_file_open_directory(inside.data, 0, &reason);
+	_cleanup_close_ int path_fd = staged_file_make_directory(path, &reason);
 
 	if (path_fd < 0)
 		return log_error(path_fd, "cannot open the repository %s: %s", path, reason.text);

@@ -12,6 +12,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
+#include "util/user_access.h"
 
 #define MAX_LINKS 40
 #define PATH_FLAGS (O_PATH | O_CLOEXEC)
@@ -19,6 +20,7 @@
 struct walk {
 	uid_t trusted;
 	int links;
+	char user_link[NAME_MAX + 1]; /* the last one of `trusted` that was followed, if any */
 	struct reason *reason;
 };
 
@@ -35,6 +37,33 @@ static int fail(struct reason *reason, int error)
 	return reason_set(reason, error, "%s; %s", strerror(-error), remedy);
 }
 
+static int refuse_user_link(const struct walk *walk)
+{
+	return reason_set(
+		walk->reason, -ELOOP,
+		"'%s' is a symbolic link of user %u, who may not write there; name the directory itself",
+		walk->user_link, walk->trusted);
+}
+
+/* Behind a user's link, we go only where that user could. */
+static int check_user(const struct walk *walk, int directory_fd, int mode)
+{
+	int error = walk->user_link[0] ? user_access_check(walk->trusted, directory_fd, mode) : 0;
+
+	if (error == -EACCES)
+		return refuse_user_link(walk);
+	return error ? fail(walk->reason, error) : 0;
+}
+
+static bool is_kept_by_sticky_bit(int directory_fd, const char *name, uid_t uid)
+{
+	struct stat status, directory;
+
+	return fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       status.st_uid != uid && fstat(directory_fd, &directory) == 0 &&
+	       directory.st_mode & S_ISVTX && directory.st_uid != uid;
+}
+
 static int walk_path(struct walk *walk, int from_fd, char *path);
 
 static int walk_step(struct walk *walk, int directory_fd, const char *name)
@@ -47,10 +76,15 @@ static int walk_step(struct walk *walk, int directory_fd, const char *name)
 		return fail(walk->reason, -errno);
 	if (!S_ISLNK(status.st_mode))
 		return S_ISDIR(status.st_mode) ? take_fd(fd) : fail(walk->reason, -ENOTDIR);
-	if (status.st_uid != 0 && status.st_uid != geteuid() && status.st_uid != walk->trusted)
+
+	bool is_ours = status.st_uid == 0 || status.st_uid == geteuid();
+
+	if (!is_ours && status.st_uid != walk->trusted)
 		return reason_set(walk->reason, -ELOOP,
 				  "'%s' is a symbolic link of user %u; name the directory itself",
 				  name, status.st_uid);
+	if (!is_ours)
+		snprintf(walk->user_link, sizeof(walk->user_link), "%s", name);
 	if (++walk->links > MAX_LINKS)
 		return fail(walk->reason, -ELOOP);
 	/* The text of a link such as /proc/PID/root does not say where it leads. */
@@ -75,7 +109,7 @@ static int walk_path(struct walk *walk, int from_fd, char *path)
 		return fail(walk->reason, -errno);
 	for (char *rest, *name = strtok_r(path, "/", &rest); name;
 	     name = strtok_r(NULL, "/", &rest)) {
-		int next_fd = walk_step(walk, fd, name);
+		int next_fd = check_user(walk, fd, X_OK) ?: walk_step(walk, fd, name);
 
 		if (next_fd < 0)
 			return next_fd;
@@ -88,14 +122,40 @@ int staged_file_open_directory(const char *path, uid_t trusted, struct reason *r
 {
 	_cleanup_free_ char *directory = strndup(path, text_basename(path) - path);
 	struct walk walk = {.trusted = trusted, .reason = reason};
+	_cleanup_close_ int fd =
+		directory ? walk_path(&walk, AT_FDCWD, directory) : fail(reason, -ENOMEM);
 
-	return directory ? walk_path(&walk, AT_FDCWD, directory) : fail(reason, -ENOMEM);
+	if (fd < 0)
+		return fd;
+	if (walk.user_link[0] && is_kept_by_sticky_bit(fd, text_basename(path), trusted))
+		return refuse_user_link(&walk);
+	return check_user(&walk, fd, W_OK | X_OK) ?: take_fd(fd);
+}
+
+int staged_file_make_directory(const char *path, struct reason *reason)
+{
+	_cleanup_free_ char *copy = strdup(path);
+	struct walk walk = {.reason = reason};
+
+	if (!copy)
+		return fail(reason, -ENOMEM);
+	for (size_t size = strlen(copy); size > 1 && copy[size - 1] == '/';)
+		copy[--size] = '\0';
+
+	_cleanup_close_ int parent_fd = staged_file_open_directory(copy, 0, reason);
+	const char *name = text_equals(copy, "/") ? "." : text_basename(copy);
+
+	if (parent_fd < 0)
+		return parent_fd;
+	if (mkdirat(parent_fd, name, 0700) < 0 && errno != EEXIST)
+		return fail(reason, -errno);
+	return walk_step(&walk, parent_fd, name);
 }
 
 /* Finds out now what would make the final rename fail, or destroy what is no recording. */
 static int check_replaceable(int directory_fd, const char *name, struct reason *reason)
 {
-	struct stat status, directory;
+	struct stat status;
 	uid_t self = geteuid();
 
 	if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -104,8 +164,7 @@ static int check_replaceable(int directory_fd, const char *name, struct reason *
 		return reason_set(reason, -ELOOP, "it is a symbolic link; name the file itself");
 	if (!S_ISREG(status.st_mode))
 		return reason_set(reason, -EEXIST, "it is not a regular file; choose another name");
-	if (self != 0 && status.st_uid != self && fstat(directory_fd, &directory) == 0 &&
-	    directory.st_mode & S_ISVTX && directory.st_uid != self)
+	if (self != 0 && is_kept_by_sticky_bit(directory_fd, name, self))
 		return reason_set(reason, -EPERM,
 				  "it belongs to another user; choose another name");
 	return 0;

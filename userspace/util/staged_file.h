@@ -23,9 +23,12 @@ struct staged_file {
 
 /*
  * Returns an O_PATH descriptor of the directory that holds `path`. A link on the way is followed
- * only if it belongs to root, to us or to `trusted`: anyone else could steer where root writes.
+ * only if it belongs to root or to us, as anyone else could steer where root writes; or to
+ * `trusted`, if that user could write `path` too.
  */
 int staged_file_open_directory(const char *path, uid_t trusted, struct reason *reason);
+/* Likewise of `path` itself, with no user trusted. If it is missing, it is made with mode 0700. */
+int staged_file_make_directory(const char *path, struct reason *reason);
 
 /* The mode is 0600. An `owner` of -1 leaves owner and group alone. */
 int staged_file_open(int directory_fd, const char *name, uid_t owner, gid_t group,

@@ -230,6 +230,8 @@ static void only_the_owners_links_are_followed(void **state)
 	assert_int_equal(try_path("theirs/x.jfr"), -ELOOP);
 	assert_int_equal(try_path("ours/x.jfr"), -ELOOP);
 
+	assert_ok(chmod(".", 0755));
+	assert_ok(chown("real", NOBODY, NOBODY));
 	prepare(&run, "ours/x.jfr", NULL);
 	run.options.owner = run.options.group = NOBODY;
 	assert_ok(start(&run));

@@ -1,0 +1,90 @@
+"""Root follows no user's link into a place that this user could not write to."""
+
+import os
+
+import pytest
+
+from harness.checks import assert_one_error
+from harness.collector import Repository, stop
+from harness.process import NOBODY, as_user
+from tools.testbed import CHECKOUT
+
+pytestmark = pytest.mark.root
+
+SUDO = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY}
+STORED = CHECKOUT / "tests/fixtures/format-1/repository"
+
+
+def folder(path, mode=0o755, uid=0, gid=0):
+    path.mkdir()
+    os.chown(path, uid, gid)
+    path.chmod(mode)
+    return path
+
+
+def users_link(lab, target):
+    link = folder(lab.folder / "home", uid=NOBODY) / "link"
+    lab.run(*as_user(), "ln", "-s", target, link)
+    return link
+
+
+def export(link):
+    return ["export", "--repository", STORED, "-o", link / "x.jfr"]
+
+
+@pytest.mark.parametrize("env", [{}, SUDO], ids=["root", "sudo"])
+def test_no_command_writes_through_it_into_roots_folder(lab, cgroup, env):
+    roots = folder(lab.folder / "roots")
+    for name in ("x.jfr", "x.jsonl", "x.html"):
+        (roots / name).write_text("root's")
+    before = roots.stat()
+    link = users_link(lab, roots)
+    watch = ["--cgroup", cgroup.path, "--jdk", "none"]
+    for arguments in (
+        ["trace", *watch, "-d", "1s", "-o", link / "x.jfr"],
+        ["trace", *watch, "-d", "1s", "-o", link / "%p.jfr"],
+        export(link),
+        ["report", STORED, "-o", link / "x.html"],
+        ["collect", *watch, "--repository", link / "new"],
+        ["collect", *watch, "--repository", f"{link}/new/"],
+        ["collect", *watch, "--repository", link],
+        ["collect", *watch, "--repository", "repository", "-o", link / "x.jsonl"],
+    ):
+        refusal = lab.jvmsnoop(*arguments, env=env, status=1)
+        assert_one_error(refusal, f"'link' is a symbolic link of user {NOBODY}")
+    assert [path.read_text() for path in roots.iterdir()] == ["root's"] * 3
+    assert roots.stat().st_ctime_ns == before.st_ctime_ns
+
+
+@pytest.mark.parametrize(
+    "place", ["own", "group", "roots-group", "sticky", "sticky-and-taken", "out-of-reach"]
+)
+def test_under_sudo_we_write_exactly_where_the_user_can(lab, place):
+    outer = folder(lab.folder / "outer", 0o700 if place == "out-of-reach" else 0o755)
+    rights = {"own": (0o700, NOBODY), "group": (0o770, 0, NOBODY), "roots-group": (0o775,)}
+    target = folder(outer / "target", *rights.get(place, (0o1777,)))
+    if place == "sticky-and-taken":
+        (target / "x.jfr").write_text("root's")
+    link = users_link(lab, target)
+
+    status = lab.jvmsnoop(*export(link), env=SUDO, status=None).status
+    written = [path.name for path in target.iterdir() if path.stat().st_uid == NOBODY]
+    script = f"touch {link}/mine && mv -f {link}/mine {link}/x.jfr"
+    user_can = lab.run(*as_user(), "sh", "-c", script, status=None).status == 0
+    assert user_can == (place in ("own", "group", "sticky"))
+    assert (status, written) == ((0, ["x.jfr"]) if user_can else (1, []))
+
+
+def test_the_collector_appends_through_no_link_but_follows_roots(lab, cgroup):
+    victim = lab.folder / "victim"
+    victim.write_text("root's")
+    home = folder(lab.folder / "home", uid=NOBODY)
+    lab.run(*as_user(), "ln", "-s", victim, home / "symbolic.jsonl")
+    os.link(victim, home / "hard.jsonl")
+    (lab.folder / "ours").symlink_to(folder(lab.folder / "real"))
+    repository = Repository(lab, lab.folder / "ours/new")
+    for kind in ("symbolic", "hard"):
+        command = repository.collect_command(cgroup, "-o", home / f"{kind}.jsonl")
+        assert_one_error(lab.run(*command, status=1), f"it is a {kind} link")
+    stop(repository.collect(cgroup))
+    assert (lab.folder / "real/new/format").exists()
