@@ -16,7 +16,8 @@ declare -A library_package=(
 )
 # libcurl is loaded only when it is needed, so the build takes just its headers.
 compilers=(bpftool clang gcc libc6-dev libcurl4-openssl-dev libzstd-dev pkgconf uthash-dev)
-java=(jattach openjdk-17-jdk-headless)
+# With libfuse3, all that the fixtures need.
+java=(jattach libfuse3-dev openjdk-17-jdk-headless)
 declare -A target_packages=(
 	[demo]="${java[*]} libbyteman-java"
 	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
@@ -27,7 +28,7 @@ declare -A target_packages=(
 	[deb]="dpkg-dev scdoc"
 	[bench]="${java[*]} bpftrace libh2-java python3"
 	[fuzz]="${java[*]} libclang-rt-dev"
-	[lint]="clang-format clang-tidy libcmocka-dev mypy openjdk-17-jdk-headless shellcheck"
+	[lint]="clang-format clang-tidy libcmocka-dev libfuse3-dev mypy openjdk-17-jdk-headless shellcheck"
 )
 
 say() {

@@ -12,6 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.fuse import HangingMount  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from tools import testbed  # noqa: E402
 from tools.testbed import fixtures as fixture_builder  # noqa: E402
@@ -130,3 +131,11 @@ def cgroup():
     cgroup = Cgroup.create()
     yield cgroup
     cgroup.remove()
+
+
+@pytest.fixture
+def mount(lab):
+    """A FUSE mount that can hang. Name it after `cgroup`, so that it is freed before that."""
+    mount = HangingMount(lab)
+    yield mount
+    mount.close()
