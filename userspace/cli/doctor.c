@@ -129,7 +129,7 @@ static int run_doctor(const struct command *command, int argc, char **argv)
 {
 	static const struct option options[] = {{"help", no_argument, NULL, OPTION_HELP}, {0}};
 	int status = command_parse(command, argc, argv, options, NULL, NULL);
-	_cleanup_(doctor_subject_deinit) struct doctor_subject subject = {.process = PROCESS_NONE};
+	_cleanup_(doctor_subject_deinit) struct doctor_subject subject = {0};
 	struct doctor doctor = {0};
 
 	if (status)

@@ -1,7 +1,8 @@
 /* Shared by the checks of the host and those of a JDK. */
 #pragma once
 
-#include "host/maps.h"
+#include <stdbool.h>
+
 #include "util/path_list.h"
 
 enum health {
@@ -25,9 +26,7 @@ bool doctor_check(struct doctor *doctor, bool works, enum health lacking, const 
 
 /* A running JVM, or else libjvm files. */
 struct doctor_subject {
-	struct process process;
-	struct maps maps;
-	const struct mapping *mapping;
+	struct doctor_jvm *jvm;
 	struct path_list libjvms;
 };
 

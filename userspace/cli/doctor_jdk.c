@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "cli/doctor.h"
+#include "host/helper.h"
 #include "host/jdks.h"
 #include "hotspot/analysis.h"
 #include "hotspot/finder.h"
@@ -12,15 +13,55 @@
 #define ADD_SYMBOLS "install the JDK's debug symbols"
 #define EVERY_PART (ANALYSIS_PROBES | ANALYSIS_MALLOC)
 
-static int find_jvm(struct doctor_subject *subject, pid_t pid)
+/* What helpers find out about a running JVM. They print nothing. */
+struct doctor_jvm {
+	struct process process;
+	struct maps maps;
+	const struct mapping *mapping;
+	int maps_error, libjvm_error, memory_error;
+	struct reason reason;
+	struct libjvm_analysis libjvm;
+	struct inspection *inspection;
+	bool may_be_checkpointed;
+};
+
+/* After an error the JVM is left to the helper, which may still use it. */
+static int call_helper(struct doctor_subject *subject, void (*function)(void *))
+{
+	int error = helper_call(function, subject->jvm, &subject->jvm->process.dir_fd, 1);
+
+	if (error)
+		subject->jvm = NULL;
+	return error;
+}
+
+static void find_mapping(void *argument)
 {
 	_cleanup_(finder_deinit) struct finder finder = {0};
-	int error = process_open(pid, &subject->process)
-			    ?: maps_read(&subject->process, &subject->maps);
+	struct doctor_jvm *jvm = argument;
 
-	if (!error)
-		subject->mapping = finder_find(&finder, &subject->process, &subject->maps);
-	return subject->mapping ? 0 : finder_log_not_found(pid, error);
+	jvm->maps_error = maps_read(&jvm->process, &jvm->maps);
+	if (!jvm->maps_error)
+		jvm->mapping = finder_find(&finder, &jvm->process, &jvm->maps);
+}
+
+static int find_jvm(struct doctor_subject *subject, pid_t pid)
+{
+	struct doctor_jvm *jvm = subject->jvm = malloc(sizeof(*jvm));
+
+	if (!jvm)
+		return log_error(-ENOMEM, "out of memory");
+	*jvm = (struct doctor_jvm){PROCESS_NONE};
+
+	int error = process_open(pid, &jvm->process);
+
+	if (error)
+		return finder_log_not_found(pid, error);
+	error = call_helper(subject, find_mapping);
+	if (error)
+		return log_error(error, "cannot look at process %d: %s", pid,
+				 helper_describe_error(error));
+	return jvm->mapping ? 0 : finder_log_not_found(pid, jvm->maps_error);
 }
 
 int doctor_subject_find(struct doctor_subject *subject, const char *argument)
@@ -42,9 +83,16 @@ int doctor_subject_find(struct doctor_subject *subject, const char *argument)
 
 void doctor_subject_deinit(struct doctor_subject *subject)
 {
-	process_deinit(&subject->process);
-	maps_deinit(&subject->maps);
+	struct doctor_jvm *jvm = subject->jvm;
+
 	path_list_deinit(&subject->libjvms);
+	if (!jvm)
+		return;
+	process_deinit(&jvm->process);
+	maps_deinit(&jvm->maps);
+	libjvm_analysis_deinit(&jvm->libjvm);
+	inspection_free(jvm->inspection);
+	free(jvm);
 }
 
 static void check_probes(struct doctor *doctor, const struct libjvm_analysis *libjvm)
@@ -106,28 +154,48 @@ static void check_file(struct doctor *doctor, const char *path)
 		check_libjvm(doctor, &libjvm);
 }
 
-static void check_memory(struct doctor *doctor, struct doctor_subject *subject,
-			 const struct libjvm_analysis *libjvm)
+static int read_memory(struct doctor_jvm *jvm)
 {
-	_cleanup_(inspection_freep) struct inspection *inspection = NULL;
 	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
-	const char *feature = "reading its agents from memory";
 	uint64_t load_bias = 0;
-	struct reason note;
-	int error = libjvm_load_bias(libjvm, subject->mapping, &load_bias);
+	int error = libjvm_load_bias(&jvm->libjvm, jvm->mapping, &load_bias)
+			    ?: memory_open(&jvm->process, &memory);
 
-	error = error ?: memory_open(&subject->process, &memory);
-	error = error
-			?: inspect_process(libjvm->inspection, &subject->process, &memory,
-					   load_bias, &subject->maps, &inspection);
-	if (error) {
-		reason_format(&note, "%s; run it with sudo", strerror(-error));
+	if (error)
+		return error;
+	jvm->may_be_checkpointed = flags_checkpoint_verdict(&jvm->libjvm.facts, &memory,
+							    load_bias) == CHECKPOINT_POSSIBLE;
+	return inspect_process(jvm->libjvm.inspection, &jvm->process, &memory, load_bias,
+			       &jvm->maps, &jvm->inspection);
+}
+
+static void read_jvm(void *argument)
+{
+	struct doctor_jvm *jvm = argument;
+	_cleanup_close_ int root_fd = openat(jvm->process.dir_fd, "root", O_PATH | O_CLOEXEC);
+	_cleanup_close_ int fd = finder_open(&jvm->process, jvm->mapping, &jvm->reason);
+	const struct analysis_request request = {fd, jvm->mapping->path, EVERY_PART,
+						 .process = &jvm->process};
+
+	jvm->libjvm_error =
+		fd < 0 ? fd : libjvm_analyse(&jvm->libjvm, &request, root_fd, &jvm->reason);
+	if (!jvm->libjvm_error)
+		jvm->memory_error = read_memory(jvm);
+}
+
+static void check_memory(struct doctor *doctor, const struct doctor_jvm *jvm)
+{
+	const char *feature = "reading its agents from memory";
+	struct reason note;
+
+	if (jvm->memory_error) {
+		reason_format(&note, "%s; run it with sudo", strerror(-jvm->memory_error));
 		doctor_report(doctor, HEALTH_MISSING, feature, note.text);
 		return;
 	}
-	doctor_check(doctor, inspection->status == INSPECTION_OK, HEALTH_LIMITED, feature,
-		     inspection->reason.text);
-	if (flags_checkpoint_verdict(&libjvm->facts, &memory, load_bias) == CHECKPOINT_POSSIBLE)
+	doctor_check(doctor, jvm->inspection->status == INSPECTION_OK, HEALTH_LIMITED, feature,
+		     jvm->inspection->reason.text);
+	if (jvm->may_be_checkpointed)
 		doctor_report(
 			doctor, HEALTH_LIMITED, "probing this JVM",
 			"it may be checkpointed, so it is only read; start it without -XX:CRaCCheckpointTo");
@@ -135,26 +203,30 @@ static void check_memory(struct doctor *doctor, struct doctor_subject *subject,
 
 static void check_jvm(struct doctor *doctor, struct doctor_subject *subject)
 {
-	_cleanup_(libjvm_analysis_deinit) struct libjvm_analysis libjvm = {0};
-	_cleanup_close_ int root_fd = openat(subject->process.dir_fd, "root", O_PATH | O_CLOEXEC);
-	struct reason reason;
-	_cleanup_close_ int fd = finder_open(&subject->process, subject->mapping, &reason);
-	const struct analysis_request request = {fd, subject->mapping->path, EVERY_PART, .process = &subject->process};
+	const struct doctor_jvm *jvm = subject->jvm;
+	struct reason note;
 	char kind[32];
 
-	snprintf(kind, sizeof(kind), "JVM %d,", subject->process.pid);
-	doctor_heading(doctor, kind, subject->mapping->path);
-	if (fd < 0 || libjvm_analyse(&libjvm, &request, root_fd, &reason) != 0) {
-		report_unusable(doctor, &reason);
-		return;
+	snprintf(kind, sizeof(kind), "JVM %d,", jvm->process.pid);
+	doctor_heading(doctor, kind, jvm->mapping->path);
+
+	int error = call_helper(subject, read_jvm);
+
+	if (error) {
+		reason_format(&note, "%s; check the mounts that hold its JDK and agents",
+			      helper_describe_error(error));
+		doctor_report(doctor, HEALTH_MISSING, "reading its files", note.text);
+	} else if (jvm->libjvm_error) {
+		report_unusable(doctor, &jvm->reason);
+	} else {
+		check_libjvm(doctor, &jvm->libjvm);
+		check_memory(doctor, jvm);
 	}
-	check_libjvm(doctor, &libjvm);
-	check_memory(doctor, subject, &libjvm);
 }
 
 void doctor_check_subject(struct doctor *doctor, struct doctor_subject *subject)
 {
-	if (subject->mapping)
+	if (subject->jvm)
 		check_jvm(doctor, subject);
 	array_for_each(path, &subject->libjvms)
 		check_file(doctor, *path);

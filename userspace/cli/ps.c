@@ -171,7 +171,7 @@ static int run(const struct command *command, int argc, char **argv)
 		{"help", no_argument, NULL, OPTION_HELP},
 		{0},
 	};
-	_cleanup_(ps_deinit) struct ps ps = {.reader.libjvms.only_reads = true};
+	_cleanup_(ps_deinit) struct ps ps = {0};
 	int status = command_parse(command, argc, argv, options, take_option, &ps);
 
 	if (status)

@@ -1,13 +1,39 @@
 #include "source/process.h"
 
+#include "host/helper.h"
 #include "hotspot/flags.h"
 #include "util/clock.h"
 #include "util/text.h"
 
+#define NO_STARTUP SIZE_MAX
+
+struct ps_cache {
+	struct finder finder;
+	struct catalogue libjvms; /* none is given back, so each is analysed once */
+};
+
+/* All that a helper uses. If that hangs, this is left to it, and so is the cache. */
+struct reading {
+	struct process process;
+	struct ps_cache *cache;
+	bool read_files;
+	size_t hung_startup; /* from this one on, no file is looked at */
+	struct ps_jvm jvm;
+	int error;
+
+	/* How far it came. These may be read while it hangs; `libjvm` only after `is_jvm`. */
+	_Atomic size_t current_startup;
+	atomic_bool is_jvm;
+	char libjvm[PATH_MAX];
+};
+
 void ps_reader_deinit(struct ps_reader *reader)
 {
-	finder_deinit(&reader->finder);
-	catalogue_deinit(&reader->libjvms);
+	if (!reader->cache)
+		return;
+	finder_deinit(&reader->cache->finder);
+	catalogue_deinit(&reader->cache->libjvms);
+	free(take_ptr(reader->cache));
 }
 
 static void init_identity(struct ps_jvm *jvm, const struct process *process)
@@ -30,7 +56,7 @@ static void set_unreadable(struct ps_jvm *jvm, int error)
 	bool denied = error == -EACCES || error == -EPERM;
 
 	jvm->status = INSPECTION_UNREADABLE;
-	reason_format(&jvm->reason, "its memory cannot be read: %s%s", strerror(-error),
+	reason_format(&jvm->reason, "its memory cannot be read: %s%s", helper_describe_error(error),
 		      denied && geteuid() != 0 ? "; run as root" : "");
 }
 
@@ -49,9 +75,25 @@ static struct ps_agent *find_agent(const struct ps_jvm *jvm, struct model_owner 
 	return NULL;
 }
 
-static int add_startup(struct ps_jvm *jvm, const struct model *model,
+/* Only what the JVM's memory says of the file. */
+static int name_file(const struct recovered_startup *startup, struct agent_file **ret)
+{
+	*ret = malloc(sizeof(**ret));
+	if (!*ret)
+		return -ENOMEM;
+	**ret = (struct agent_file){
+		.node = startup->node,
+		.state = "unknown",
+		.source = startup->entry == ENTRY_ON_ATTACH ? "attach" : NULL,
+		.fd = -1,
+	};
+	return text_replace(&(*ret)->path, startup->jar ?: startup->library.path);
+}
+
+static int add_startup(struct reading *reading, const struct model *model,
 		       const struct agent_file_target *target, size_t index)
 {
+	struct ps_jvm *jvm = &reading->jvm;
 	const struct recovered_state *state = &jvm->inspection->state;
 	const struct recovered_startup *startup = &state->startups[index];
 	struct ps_agent added = {model_owner_of_startup(model, startup->node), startup, startup,
@@ -69,9 +111,11 @@ static int add_startup(struct ps_jvm *jvm, const struct model *model,
 		return 0;
 	}
 
-	int error = agent_file_open_recovered(target, state, index, &added.file)
-			    ?: array_push(&jvm->agents, added);
+	int error = index < reading->hung_startup
+			    ? agent_file_open_recovered(target, state, index, &added.file)
+			    : name_file(startup, &added.file);
 
+	error = error ?: array_push(&jvm->agents, added);
 	if (error)
 		agent_file_free(added.file);
 	return error;
@@ -98,8 +142,9 @@ static int add_env(struct ps_jvm *jvm, const struct model *model, const struct r
  * The model says which agents there are, as it does for a late trace and for a core. It is asked
  * directly: its events lack the options of a library's startups, and their text is escaped.
  */
-static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target, bool read_files)
+static int add_agents(struct reading *reading, const struct agent_file_target *target)
 {
+	struct ps_jvm *jvm = &reading->jvm;
 	const struct recovered_state *state = &jvm->inspection->state;
 	int64_t deadline_ns = clock_monotonic_ns() + PS_FILES_TIME_LIMIT_S * NS_PER_S;
 	const struct observation recovery = {OBSERVED_RECOVERY, .recovery = *state};
@@ -115,14 +160,15 @@ static int add_agents(struct ps_jvm *jvm, const struct agent_file_target *target
 				      PS_FILES_TIME_LIMIT_S);
 			break;
 		}
-		error = add_startup(jvm, model, target, i);
+		reading->current_startup = i;
+		error = add_startup(reading, model, target, i);
 		if (error)
 			break;
 
 		/* Either way its descriptor is closed now, as a JVM may have very many agents. */
 		struct agent_file *newest = jvm->agents.items[jvm->agents.count - 1].file;
 
-		if (read_files)
+		if (reading->read_files)
 			agent_file_read(newest);
 		closep(&newest->fd);
 	}
@@ -146,9 +192,11 @@ static const char *describe_checkpoint(const struct libjvm_facts *facts,
 		       : NULL;
 }
 
-static int read_memory(struct ps_jvm *jvm, const struct process *process, struct maps *maps,
-		       const struct libjvm_analysis *libjvm, uint64_t load_bias, bool read_files)
+static int read_memory(struct reading *reading, struct maps *maps,
+		       const struct libjvm_analysis *libjvm, uint64_t load_bias)
 {
+	const struct process *process = &reading->process;
+	struct ps_jvm *jvm = &reading->jvm;
 	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
 	const struct agent_file_target target = {process, &memory, maps, libjvm->facts.major};
 	int error = memory_open(process, &memory);
@@ -173,7 +221,7 @@ static int read_memory(struct ps_jvm *jvm, const struct process *process, struct
 		jvm->live_envs = inspection->state.env_count;
 	if (command && !(jvm->main_class = strndup(command, strcspn(command, " "))))
 		return -ENOMEM;
-	return add_agents(jvm, &target, read_files);
+	return add_agents(reading, &target);
 }
 
 static int set_unusable(struct ps_jvm *jvm, int error, const char *why)
@@ -183,9 +231,10 @@ static int set_unusable(struct ps_jvm *jvm, int error, const char *why)
 	return 0;
 }
 
-static int read_mapped(struct ps_reader *reader, const struct process *process, struct maps *maps,
-		       const struct mapping *code, struct ps_jvm *jvm)
+static int read_mapped(struct reading *reading, struct maps *maps, const struct mapping *code)
 {
+	const struct process *process = &reading->process;
+	struct ps_jvm *jvm = &reading->jvm;
 	struct reason reason;
 	_cleanup_close_ int fd = finder_open(process, code, &reason);
 	uint64_t load_bias;
@@ -197,7 +246,7 @@ static int read_mapped(struct ps_reader *reader, const struct process *process, 
 		return set_unusable(jvm, fd, reason.text);
 
 	const struct catalogue_entry *libjvm = catalogue_get(
-		&reader->libjvms, &(struct analysis_request){fd, code->path}, process);
+		&reading->cache->libjvms, &(struct analysis_request){fd, code->path}, process);
 
 	if (!libjvm)
 		return -ENOMEM;
@@ -206,8 +255,7 @@ static int read_mapped(struct ps_reader *reader, const struct process *process, 
 	if (libjvm_load_bias(&libjvm->analysis, code, &load_bias) != 0)
 		return set_unusable(jvm, -ENOEXEC, "it is not mapped as its headers say");
 	return text_replace(&jvm->version, libjvm->analysis.facts.short_version)
-		       ?: read_memory(jvm, process, maps, &libjvm->analysis, load_bias,
-				      reader->read_files);
+		       ?: read_memory(reading, maps, &libjvm->analysis, load_bias);
 }
 
 /* After an exit or an exec, the JVM's code is no longer where it was. */
@@ -229,23 +277,94 @@ static bool is_incomplete(const struct ps_jvm *jvm)
 	return jvm->status != INSPECTION_OK;
 }
 
-int ps_jvm_read(struct ps_reader *reader, const struct process *process, struct ps_jvm *jvm)
+static int read_process(struct reading *reading)
 {
+	const struct process *process = &reading->process;
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	int error = maps_read(process, &maps);
 
 	if (error)
 		return error;
 
-	const struct mapping *code = finder_find(&reader->finder, process, &maps);
+	const struct mapping *code = finder_find(&reading->cache->finder, process, &maps);
 
 	if (!code)
 		return -ENOENT;
 
 	uint64_t start = code->start, inode = code->inode;
 
-	error = read_mapped(reader, process, &maps, code, jvm);
-	return error ?: is_incomplete(jvm) && has_ended(process, start, inode) ? -ESRCH : 0;
+	snprintf(reading->libjvm, sizeof(reading->libjvm), "%s", code->path);
+	reading->is_jvm = true;
+	error = read_mapped(reading, &maps, code);
+	return error
+		       ?: is_incomplete(&reading->jvm) && has_ended(process, start, inode) ? -ESRCH
+											   : 0;
+}
+
+static void run_reading(void *argument)
+{
+	struct reading *reading = argument;
+
+	reading->error = read_process(reading);
+}
+
+static struct reading *reading_new(struct ps_reader *reader, const struct process *process,
+				   size_t hung_startup)
+{
+	if (!reader->cache && !(reader->cache = calloc(1, sizeof(*reader->cache))))
+		return NULL;
+	reader->cache->libjvms.only_reads = true;
+
+	struct reading *reading = malloc(sizeof(*reading));
+
+	if (reading)
+		*reading = (struct reading){*process, reader->cache, reader->read_files,
+					    hung_startup, .current_startup = NO_STARTUP};
+	return reading;
+}
+
+/* If an agent's file hangs, it only sets `*hung_startup`: read again. */
+static int read_in_helper(struct ps_reader *reader, const struct process *process,
+			  size_t *hung_startup, struct ps_jvm *jvm)
+{
+	struct reading *reading = reading_new(reader, process, *hung_startup);
+
+	if (!reading)
+		return -ENOMEM;
+
+	int error = helper_call(run_reading, reading, &process->dir_fd, 1);
+
+	if (!error) {
+		*jvm = reading->jvm;
+		error = reading->error;
+		free(reading);
+		return error;
+	}
+	reader->cache = NULL;
+	if (!reading->is_jvm)
+		return error;
+	if (*hung_startup == NO_STARTUP && (*hung_startup = reading->current_startup) != NO_STARTUP)
+		return error;
+	init_identity(jvm, process);
+	jvm->status = INSPECTION_UNREADABLE;
+	reason_format(&jvm->reason, "its files cannot be read: %s", helper_describe_error(error));
+	return text_replace(&jvm->libjvm, reading->libjvm);
+}
+
+int ps_jvm_read(struct ps_reader *reader, const struct process *process, struct ps_jvm *jvm)
+{
+	size_t hung_startup = NO_STARTUP;
+	int error = read_in_helper(reader, process, &hung_startup, jvm);
+
+	if (hung_startup == NO_STARTUP)
+		return error;
+	error = read_in_helper(reader, process, &hung_startup, jvm);
+	if (!error && jvm->status == INSPECTION_OK) {
+		jvm->status = INSPECTION_PARTIAL;
+		reason_format(&jvm->reason, "an agent's file cannot be read: %s",
+			      helper_describe_error(-ETIMEDOUT));
+	}
+	return error;
 }
 
 void ps_jvm_deinit(struct ps_jvm *jvm)

@@ -40,15 +40,18 @@ struct ps_jvm {
 	struct inspection *inspection;
 };
 
+/* Zeroed, it is ready. */
 struct ps_reader {
-	struct finder finder;
-	struct catalogue libjvms; /* none is given back, so each is analysed once */
-	bool read_files;	  /* for their hashes and manifests */
+	bool read_files; /* for their hashes and manifests */
+	struct ps_cache *cache;
 };
 
 void ps_reader_deinit(struct ps_reader *reader);
 
-/* -ENOENT if the process is no JVM, -ESRCH if it has ended, or why its maps cannot be read. */
+/*
+ * Reads in a helper, so a JVM whose files hang is only partial or unreadable. -ENOENT if the
+ * process is no JVM, -ESRCH if it has ended, or why it cannot be told whether it is one.
+ */
 int ps_jvm_read(struct ps_reader *reader, const struct process *process, struct ps_jvm *jvm);
 /* For a process whose maps gave `error`. */
 void ps_jvm_init_unreadable(struct ps_jvm *jvm, const struct process *process, int error);

@@ -13,6 +13,8 @@
 
 void heap_expect(size_t size)
 {
+	/* A helper would otherwise allocate from an arena of its own. */
+	mallopt(M_ARENA_MAX, 1);
 	/* Large blocks are to come from the heap, and the heap is to keep what is freed. */
 	if (size < HUGE_PAGE_SIZE || !mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD) ||
 	    !mallopt(M_TRIM_THRESHOLD, 2 * size))
