@@ -2,6 +2,7 @@
 # make demo       install what is missing, build, and trace a real JVM
 # make test       unit and end-to-end tests; JDKS=all fetches JDK 8, 11, 21 and 25 first
 # make test-kernels  the core of those tests on Linux 6.1 and 6.12, under QEMU
+# make test-lockup   ROUNDS starts and stops of `trace` on Linux 6.1, to find a lock-up
 # make lint       format check and linters; `make format` rewrites
 # make bench      benchmarks; BENCH=NAME runs one
 # make fuzz       each libFuzzer target, for FUZZ_SECONDS
@@ -26,6 +27,7 @@ PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 30
 KERNELS ?= 6.1 6.12
 KERNEL_TESTS ?= core
+ROUNDS ?= 100
 
 LIBRARIES := libbpf libelf capstone libmd zlib liblz4 liblzma minizip inih libcap \
 	libevent_extra libevent_core
@@ -69,7 +71,7 @@ parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all bench clean deb demo docs format fuzz install lint test test-unit test-e2e \
-	test-kernels test-kubernetes tidy uninstall
+	test-kernels test-kubernetes test-lockup tidy uninstall
 
 all: $(PROGRAM)
 
@@ -157,6 +159,11 @@ test-kernels:
 	$(Q)tools/setup.sh test && tools/setup.sh kernels
 	$(Q)$(parallel) all
 	$(Q)PYTEST_ARGS="$(PYTEST_ARGS)" tools/test-kernels.sh $(BUILD) $(KERNEL_TESTS) $(KERNELS)
+
+test-lockup:
+	$(Q)tools/setup.sh test && tools/setup.sh kernels
+	$(Q)$(parallel) all
+	$(Q)ROUNDS=$(ROUNDS) tools/test-kernels.sh $(BUILD) lockup 6.1
 
 test-kubernetes:
 	$(Q)tools/setup.sh kubernetes

@@ -1,7 +1,8 @@
 #!/bin/bash
-# tools/test-kernels.sh BUILD short|core SERIES...
+# tools/test-kernels.sh BUILD short|core|lockup SERIES...
 # Runs end-to-end tests under Debian's kernels (6.1, 6.12), in QEMU with software emulation and no
 # network. The guest sees this machine's files read-only.
+# `lockup` runs tools/lockup-rounds.sh instead, and keeps the console in BUILD/lockup-SERIES.log.
 set -euo pipefail
 
 checkout=$(readlink -f "$(dirname "$0")/..")
@@ -15,6 +16,17 @@ declare -A marker=([short]=kernel_short [core]="kernel_short or kernel_core")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+
+if [[ $selection == lockup ]]; then
+	job="bash tools/lockup-rounds.sh ${ROUNDS:-100}"
+	threads=multi time_limit=0
+	kernel_options="loglevel=5 softlockup_all_cpu_backtrace=1 sysctl.kernel.hung_task_all_cpu_backtrace=1"
+else
+	job="python3 -m pytest tests/e2e -n 0 -v --color=no -m '${marker[$selection]}' ${PYTEST_ARGS:-}"
+	# With a thread per CPU, a guest has locked up: see docs/tracing.md.
+	threads=single time_limit=1800
+	kernel_options="loglevel=2"
+fi
 
 # Keeps the kernel, and the modules that the guest needs with all that they depend on.
 fetch_kernel() {
@@ -67,28 +79,28 @@ write_guest_scripts() {
 		  JVMSNOOP_DEBUG=1 /tmp/build/jvmsnoop doctor 2>&1 >/dev/null | tail -n 60
 		  exit 1
 		fi
-		python3 -m pytest tests/e2e -n 0 -v --color=no -m "${marker[$selection]}" ${PYTEST_ARGS:-}
+		$job
 	EOF
 	chmod +x "$1/init"
 }
 
 run_on() {
-	local series=$1 folder=$cache/linux-$1 root=$work/initramfs-$1
+	local series=$1 folder=$cache/linux-$1 root=$work/initramfs-$1 console=$work/console
 
+	[[ $selection != lockup ]] || console=$build/lockup-$series.log
 	[[ -f $folder/vmlinuz ]] || fetch_kernel "$series" "$folder"
 	mkdir -p "$root"/{bin,guest,host}
 	cp -r /bin/busybox "$folder/modules" "$root"
 	write_guest_scripts "$root"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
 	# QEMU's own status says nothing of the tests, so theirs is read from the console.
-	# With a thread per CPU, a guest has locked up (see docs/tracing.md). Emulating kernel code that
-	# another CPU is patching is the suspect, so both CPUs share one thread; a lock-up shows its stack.
-	timeout 1800 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 -m 3G -no-reboot -nic none \
-		-display none -monitor none -serial stdio -kernel "$folder/vmlinuz" -initrd "$work/initrd" \
-		-append "console=ttyS0 quiet loglevel=2 panic=-1 softlockup_panic=1 watchdog_thresh=30" \
+	timeout "$time_limit" qemu-system-x86_64 -accel "tcg,thread=$threads" -cpu max -smp 2 -m 3G \
+		-no-reboot -nic none -display none -monitor none -serial stdio \
+		-kernel "$folder/vmlinuz" -initrd "$work/initrd" \
+		-append "console=ttyS0 quiet $kernel_options panic=-1 softlockup_panic=1 watchdog_thresh=30" \
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
-		</dev/null | sed -u 's/\r$//' | tee "$work/console"
-	grep -qx 'status of the tests: 0' "$work/console"
+		</dev/null | sed -u 's/\r$//' | tee "$console"
+	grep -qx 'status of the tests: 0' "$console"
 }
 
 # The guest is too slow to compile them.

@@ -7,6 +7,7 @@
 #include "probes.skel.h"
 #include "tracer/kernel.h"
 #include "util/file.h"
+#include "util/parse.h"
 
 #define MAP_FD(programs, name) bpf_map__fd((programs)->skeleton->maps.name)
 
@@ -127,6 +128,15 @@ static int load(struct programs *programs, const struct program_options *options
 	return fill_targets(programs, options->targets) ?: attach_tracepoints(programs);
 }
 
+/* For `make test-lockup`, which compares closing links in parallel and in series. */
+static int closer_threads(void)
+{
+	uint64_t count = 0;
+
+	parse_unsigned(getenv("JVMSNOOP_DEBUG_CLOSERS") ?: "", LINK_CLOSER_THREADS, &count);
+	return count ? (int)count : LINK_CLOSER_THREADS;
+}
+
 int programs_new(const struct program_options *options, struct reason *reason,
 		 struct programs **ret)
 {
@@ -134,7 +144,7 @@ int programs_new(const struct program_options *options, struct reason *reason,
 
 	if (!programs)
 		return reason_set(reason, -ENOMEM, "out of memory");
-	programs->closers = WORKERS(LINK_CLOSER_THREADS);
+	programs->closers = WORKERS(closer_threads());
 	if (MAX(options->targets->included.count, options->targets->excluded.count) > CGROUP_LIMIT)
 		return reason_set(
 			reason, -E2BIG,
