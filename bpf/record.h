@@ -136,8 +136,25 @@ struct jvm_state {
 
 #define JVM_LIMIT 8192
 #define TARGET_LIMIT 32768
-#define CGROUP_LIMIT 16 /* included, and as many excluded */
 #define STATUS_EXEC (-1)
+
+/* The included cgroups have the indices from 0, and the excluded those from CGROUP_LIMIT. */
+#define CGROUP_LIMIT 16
+#define CGROUP_DEPTH_LIMIT 64
+
+/* A cgroup's path: `depth` names, below the cgroup that is mounted. */
+struct cgroup_path {
+	__u64 mount_id;
+	__u64 newest_id; /* of the last cgroup that was made there while we watched, or 0 */
+	__u32 depth;
+	__u32 level; /* of that cgroup, in the whole hierarchy */
+};
+
+struct cgroup_name {
+	__u32 index;
+	__u32 height; /* 0 for the last name of the path */
+	char text[256];
+};
 
 struct settings {
 	__u32 pid_namespace; /* pids are given as this namespace has them */

@@ -15,14 +15,6 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* The included ones, and from CGROUP_LIMIT on the excluded. */
-struct {
-	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-	__uint(max_entries, 2 * CGROUP_LIMIT);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} cgroups SEC(".maps");
-
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -68,7 +60,7 @@ __noinline int inner_pid_of(__u64 task)
 static __always_inline bool is_in_cgroup(__u32 first, __u32 count)
 {
 	for (__u32 i = 0; i < CGROUP_LIMIT && i < count; i++)
-		if (bpf_current_task_under_cgroup(&cgroups, first + i) == 1)
+		if (is_under_cgroup(first + i))
 			return true;
 	return false;
 }

@@ -61,11 +61,12 @@ DECLARE_MAP(notes, LRU_HASH, struct note_key, union note, 4096);
 extern const volatile struct settings settings;
 extern struct losses losses;
 
-/* Defined in shared.bpf.c and text.bpf.c. Being global, each is verified once per program. */
+/* Defined in the files beside this. Being global, each is verified once per program. */
 int process_key_of(__u64 task, struct process_key *ret);
 /* The number of a `struct pid` in our namespace, or 0. */
 int pid_number_of(__u64 pid);
 int inner_pid_of(__u64 task);
+int is_under_cgroup(__u32 index);
 int jvm_admit(const struct process_key *key);
 /* Stamps the record and sends it, or counts it as lost. Returns 0 if it was sent. */
 int record_send(struct record *record);

@@ -27,9 +27,11 @@ counts what it drops, and resumes.
 
 *--cgroup* _PATH_
 	Watch the processes in this cgroup and below it. May be repeated.
+	The path is followed: the cgroup may be made later, or removed and made again.
 
 *--exclude-cgroup* _PATH_
 	Watch none of the processes in this cgroup or below it. May be repeated.
+	This path is followed too.
 
 *--repository* _DIR_
 	A repository, an empty directory or a new one. It is made private to its

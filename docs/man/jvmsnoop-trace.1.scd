@@ -32,9 +32,11 @@ a second Ctrl-C stops at once.
 
 *--cgroup* _PATH_
 	Watch the JVMs in this cgroup v2 and below it. May be given 16 times.
+	The path is followed: the cgroup may be made later, or removed and made again.
 
 *--exclude-cgroup* _PATH_
 	Report no JVM in this cgroup or below it. May be given 16 times.
+	This path is followed too.
 
 *-d*, *--duration* _TIME_
 	Stop after this long: *500ms*, *90s*, *5m*, *2h*, *7d*.

@@ -157,7 +157,8 @@ static int take_option(void *context, int option, const char *value, struct reas
 	case OPTION_REDACT:
 		return option_take_redact(value, reason, &ps->style.redact);
 	default:
-		return target_options_take(&ps->targets, option, value, reason);
+		return target_options_take(&ps->targets, option, value, reason)
+			       ?: targets_require_cgroups(&ps->targets, reason);
 	}
 }
 

@@ -14,12 +14,13 @@ struct code_mapped {
 
 struct mmap_listener {
 	int (*mapped)(struct mmap_listener *listener, const struct code_mapped *mapped);
+	/* Some may have been missed: the ring was full, or a cgroup was used before we knew it. */
 	int (*lost)(struct mmap_listener *listener);
 };
 
 struct mmap_watch;
 
-/* Where it can, it hears only of the cgroups that `targets` includes. */
+/* Where it can, it hears only of the cgroups that `targets` includes, which must outlast it. */
 int mmap_watch_new(struct loop *loop, const struct targets *targets, struct mmap_listener *listener,
 		   struct mmap_watch **ret);
 void mmap_watch_free(struct mmap_watch *watch);

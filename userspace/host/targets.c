@@ -1,6 +1,7 @@
 #include "host/targets.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "host/cgroup.h"
 #include "host/mounts.h"
@@ -30,32 +31,83 @@ int targets_add_pids(struct targets *targets, const char *text, struct reason *r
 	return 0;
 }
 
-/* Takes a directory, if it is one of the mount's. */
-static int open_directory(const struct mount_entry *mount, const char *directory,
-			  struct target_cgroup *ret)
+static void target_cgroup_deinit(struct target_cgroup *cgroup)
 {
-	_cleanup_free_ char *real = realpath(directory, NULL);
-	const char *rest = real ? cgroup_below(real, mount->point) : NULL;
+	free(take_ptr(cgroup->path));
+	free(take_ptr(cgroup->directory));
+}
 
-	if (!rest)
-		return !real && errno == EACCES ? -EACCES : -ENOENT;
-	/* /proc would spell its processes' cgroups otherwise than this mount does. */
-	if (text_after(mount->root, "/.."))
-		return -EXDEV;
+/* As realpath(), but the last names need not exist. */
+static int resolve_missing(const char *path, char real[PATH_MAX])
+{
+	_cleanup_free_ char *start = strdup(path);
+	size_t length = strlen(path);
 
-	_cleanup_close_ int fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	const char *root = *rest && text_equals(mount->root, "/") ? "" : mount->root;
-	char *path;
-
-	if (fd < 0)
-		return -errno;
-	if (asprintf(&path, "%s%s", root, rest) < 0)
+	if (!start)
 		return -ENOMEM;
-	*ret = (struct target_cgroup){path, take_fd(fd)};
+	while (!realpath(length ? start : *path == '/' ? "/" : ".", real)) {
+		if (errno != ENOENT || !length)
+			return -errno;
+		length = (strrchr(start, '/') ?: start) - start;
+		start[length] = '\0';
+	}
+	for (const char *name = path + length; *(name += strspn(name, "/")); name += length) {
+		size_t used = strlen(real);
+
+		length = strcspn(name, "/");
+		if (length <= 2 && strspn(name, ".") == length)
+			return -ENOENT;
+		if (length > NAME_MAX || used + 1 + length >= PATH_MAX)
+			return -ENAMETOOLONG;
+		snprintf(real + used, PATH_MAX - used, "/%.*s", (int)length, name);
+	}
 	return 0;
 }
 
-static int open_name(const struct mount_entry *mount, const char *name, struct target_cgroup *ret)
+static size_t count_names(const char *path)
+{
+	size_t count = 0;
+
+	for (; *path; path++)
+		count += *path == '/';
+	return count;
+}
+
+/* Takes a directory, if it is one of the mount's. */
+static int take_directory(const struct mount_entry *mount, const char *directory, bool must_exist,
+			  struct target_cgroup *ret)
+{
+	char real[PATH_MAX];
+	int error = resolve_missing(directory, real);
+	const char *rest = error ? NULL : cgroup_below(real, mount->point);
+	struct stat top;
+
+	if (!rest)
+		return error == -EACCES ? error : -ENOENT;
+
+	_cleanup_close_ int fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if ((fd < 0 && (must_exist || errno != ENOENT)) || stat(mount->point, &top) < 0)
+		return -errno;
+	/* /proc would spell its processes' cgroups otherwise than this mount does. */
+	if (text_after(mount->root, "/.."))
+		return -EXDEV;
+	if (count_names(rest) > TARGET_CGROUP_DEPTH_LIMIT)
+		return -ENAMETOOLONG;
+
+	const char *root = *rest && text_equals(mount->root, "/") ? "" : mount->root;
+	_cleanup_free_ char *copy = strdup(real);
+	char *path;
+
+	if (!copy || asprintf(&path, "%s%s", root, rest) < 0)
+		return -ENOMEM;
+	*ret = (struct target_cgroup){path, take_ptr(copy), strlen(real) - strlen(rest),
+				      top.st_ino};
+	return 0;
+}
+
+static int take_name(const struct mount_entry *mount, const char *name, bool must_exist,
+		     struct target_cgroup *ret)
 {
 	const char *rest = *name == '/' ? cgroup_below(name, mount->root) : name;
 	char directory[PATH_MAX];
@@ -64,10 +116,35 @@ static int open_name(const struct mount_entry *mount, const char *name, struct t
 		return -ENOENT;
 	if (snprintf(directory, sizeof(directory), "%s/%s", mount->point, rest) >= PATH_MAX)
 		return -ENAMETOOLONG;
-	return open_directory(mount, directory, ret);
+	return take_directory(mount, directory, must_exist, ret);
 }
 
-static int open_cgroup(const char *path, struct reason *reason, struct target_cgroup *ret)
+/* Whether its first name is a file here, and no cgroup: /tmp/x, or a v1 hierarchy's directory. */
+static bool leads_elsewhere(const struct mount_entry *mount, const char *path)
+{
+	_cleanup_(target_cgroup_deinit) struct target_cgroup cgroup = {0};
+	size_t slashes = strspn(path, "/");
+	char first[PATH_MAX];
+
+	snprintf(first, sizeof(first), "%.*s", (int)(slashes + strcspn(path + slashes, "/")), path);
+	return access(first, F_OK) == 0 && take_name(mount, first, true, &cgroup) != 0;
+}
+
+static int take_path(const struct mounts *mounts, const char *path, bool must_exist,
+		     struct target_cgroup *ret)
+{
+	int error = -ENOENT;
+
+	array_for_each(mount, mounts)
+		if (error == -ENOENT)
+			error = take_directory(mount, path, must_exist, ret);
+	array_for_each(mount, mounts)
+		if (error == -ENOENT && (must_exist || !leads_elsewhere(mount, path)))
+			error = take_name(mount, path, must_exist, ret);
+	return error;
+}
+
+static int find_cgroup(const char *path, struct reason *reason, struct target_cgroup *ret)
 {
 	_cleanup_(mounts_deinit) struct mounts mounts = {0};
 	int error = mounts_read(AT_FDCWD, "/proc/self/mountinfo", "cgroup2", &mounts);
@@ -76,13 +153,9 @@ static int open_cgroup(const char *path, struct reason *reason, struct target_cg
 		return reason_set(reason, error, "cannot read the mounts: %s", strerror(-error));
 	if (mounts.count == 0)
 		return reason_set(reason, -ENOTSUP, "cgroup v2 is not mounted on this host");
-	error = -ENOENT;
-	array_for_each(mount, &mounts)
-		if (error == -ENOENT)
-			error = open_directory(mount, path, ret);
-	array_for_each(mount, &mounts)
-		if (error == -ENOENT && *path)
-			error = open_name(mount, path, ret);
+	error = *path ? take_path(&mounts, path, true, ret) : -ENOTDIR;
+	if (error == -ENOENT)
+		error = take_path(&mounts, path, false, ret);
 	if (error == -ENOENT || error == -ENOTDIR)
 		return reason_set(reason, error, "'%s' is no cgroup of the v2 hierarchy at %s",
 				  path, mounts.items[0].point);
@@ -96,17 +169,11 @@ static int open_cgroup(const char *path, struct reason *reason, struct target_cg
 	return 0;
 }
 
-static void target_cgroup_deinit(struct target_cgroup *cgroup)
-{
-	free(take_ptr(cgroup->path));
-	closep(&cgroup->fd);
-}
-
 int targets_add_cgroup(struct targets *targets, const char *path, bool exclude,
 		       struct reason *reason)
 {
-	struct target_cgroup cgroup = {.fd = -1};
-	int error = open_cgroup(path, reason, &cgroup);
+	struct target_cgroup cgroup = {0};
+	int error = find_cgroup(path, reason, &cgroup);
 
 	if (error)
 		return error;
@@ -114,6 +181,28 @@ int targets_add_cgroup(struct targets *targets, const char *path, bool exclude,
 		return 0;
 	target_cgroup_deinit(&cgroup);
 	return reason_set(reason, -ENOMEM, "out of memory");
+}
+
+int target_cgroup_open(const struct target_cgroup *cgroup)
+{
+	int fd = open(cgroup->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int require_all(const struct target_cgroups *cgroups, struct reason *reason)
+{
+	array_for_each(cgroup, cgroups)
+		if (access(cgroup->directory, F_OK) != 0)
+			return reason_set(
+				reason, -ENOENT, "'%s' is no cgroup of the v2 hierarchy at %.*s",
+				cgroup->path, (int)cgroup->mount_length, cgroup->directory);
+	return 0;
+}
+
+int targets_require_cgroups(const struct targets *targets, struct reason *reason)
+{
+	return require_all(&targets->included, reason) ?: require_all(&targets->excluded, reason);
 }
 
 void targets_deinit(struct targets *targets)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "probes.skel.h"
+#include "tracer/cgroup_filter.h"
 #include "tracer/kernel.h"
 #include "util/file.h"
 #include "util/parse.h"
@@ -70,25 +71,17 @@ static int configure(struct programs *programs, const struct program_options *op
 	for (enum probe_program which = 0; programs->multi && which < PROGRAM_COUNT; which++)
 		bpf_program__set_expected_attach_type(uprobe_program(programs, which),
 						      UPROBE_MULTI_ATTACH_TYPE);
-	return bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
+	return bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size)
+		       ?: cgroup_filter_configure(skeleton, options->targets);
 }
 
 static int fill_targets(struct programs *programs, const struct targets *targets)
 {
-	int cgroups = MAP_FD(programs, cgroups), error = 0;
-	uint32_t included = 0, excluded = CGROUP_LIMIT;
+	int error = 0;
 	const uint8_t yes = 1;
 
 	array_for_each(pid, &targets->pids)
 		error = error ?: bpf_map_update_elem(MAP_FD(programs, targets), pid, &yes, BPF_ANY);
-	array_for_each(cgroup, &targets->included)
-		error = error
-				?: bpf_map_update_elem(cgroups, &(uint32_t){included++},
-						       &cgroup->fd, BPF_ANY);
-	array_for_each(cgroup, &targets->excluded)
-		error = error
-				?: bpf_map_update_elem(cgroups, &(uint32_t){excluded++},
-						       &cgroup->fd, BPF_ANY);
 	return error;
 }
 
@@ -125,7 +118,7 @@ static int load(struct programs *programs, const struct program_options *options
 	programs->jvms_fd = MAP_FD(programs, jvms);
 	programs->ring_fd = MAP_FD(programs, ring);
 	programs->losses = &programs->skeleton->bss->losses;
-	return fill_targets(programs, options->targets) ?: attach_tracepoints(programs);
+	return fill_targets(programs, options->targets) ?: attach_tracepoints(programs) ?: cgroup_filter_fill(programs->skeleton, options->targets);
 }
 
 /* For `make test-lockup`, which compares closing links in parallel and in series. */
