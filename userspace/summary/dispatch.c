@@ -2,9 +2,6 @@
 #include "summary/private.h"
 #include "util/log.h"
 
-#define MAX_BYTES (32 << 20)
-#define MAX_BYTES_OF_A_JVM (8 << 20)
-
 static void note_time(struct jvm_summary *jvm, enum event_id id,
 		      const struct jvmsnoop_value *values)
 {
@@ -24,14 +21,13 @@ void summary_fold_event(struct summary *summary, struct fold *fold, enum event_i
 			enum event_origin origin, const struct jvmsnoop_value *values)
 {
 	const struct finding_event *finding = (const void *)values;
-	bool is_full = summary->budget.bytes > MAX_BYTES || fold->bytes > MAX_BYTES_OF_A_JVM;
 
 	if (id == EVENT_finding && summary->will_run &&
 	    summary->will_run(value_as_string(finding->rule)))
 		return;
 	fold->has_totals = false;
 	/* An exit takes no memory. */
-	if (is_full && id != EVENT_jvm_exit) {
+	if (!fold_has_room(fold) && id != EVENT_jvm_exit) {
 		fold->jvm.is_overfull = true;
 		return;
 	}
@@ -66,7 +62,7 @@ int summary_obtain_jvm(struct summary *summary, const char *id, struct fold **re
 	struct jvm_summary *jvm;
 
 	HASH_FIND_STR(summary->jvms, id, jvm);
-	if (!jvm && summary->budget.bytes > MAX_BYTES + MAX_BYTES / 4)
+	if (!jvm && !fold_budget_has_room(&summary->budget))
 		return log_error(-E2BIG, "too many JVMs to sum up at once; choose fewer");
 	if (!jvm) {
 		struct fold *fold = fold_new(id, &summary->budget);

@@ -12,8 +12,9 @@
 /* Lists are searched, so each is bounded. All JVMs together are bounded by bytes. */
 #define FOLD_MAX_LIST 256
 
+/* Each JVM has a share of bytes that no other can take. Beyond that it borrows from a pool. */
 struct fold_budget {
-	size_t bytes, marks_left;
+	size_t shares_bytes, borrowed_bytes, marks_left;
 };
 
 /* An entry is used again when its address is. */
@@ -41,7 +42,7 @@ struct fold {
 	struct jvm_summary jvm;
 	struct fold_budget *budget;
 	struct fold_block *blocks;
-	size_t bytes;
+	size_t bytes, share_bytes;
 	struct arena totals;
 	bool has_totals; /* and no event has come since */
 	struct folded_agent *agents;
@@ -56,6 +57,10 @@ struct fold {
 
 struct fold *fold_new(const char *id, struct fold_budget *budget);
 void fold_free(struct fold *fold);
+/* Whether there is a share for another JVM. */
+bool fold_budget_has_room(const struct fold_budget *budget);
+/* Whether it may take the memory of another event. */
+bool fold_has_room(const struct fold *fold);
 
 /* Zeroed memory that lasts as long as the JVM, or NULL. */
 void *fold_allocate(struct fold *fold, size_t size);

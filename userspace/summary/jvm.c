@@ -8,10 +8,35 @@
 #define MALLOC_OVERHEAD 16
 #define TOTALS_BLOCK_SIZE 1024
 
+/* Shares are only promises, and few are used up. A report on very many JVMs needs small ones. */
+#define SHARE_BYTES (128 << 10)
+#define SMALL_SHARE_BYTES (16 << 10)
+#define SMALL_SHARES_FROM_BYTES (256 << 20)
+#define MAX_SHARES_BYTES (768 << 20)
+#define MAX_BORROWED_BYTES (32 << 20)
+#define MAX_BYTES_OF_A_JVM (8 << 20)
+
 struct fold_block {
 	struct fold_block *next;
 	int64_t bytes[];
 };
+
+bool fold_budget_has_room(const struct fold_budget *budget)
+{
+	return budget->shares_bytes < MAX_SHARES_BYTES;
+}
+
+bool fold_has_room(const struct fold *fold)
+{
+	return fold->bytes <= fold->share_bytes ||
+	       (fold->bytes <= MAX_BYTES_OF_A_JVM &&
+		fold->budget->borrowed_bytes <= MAX_BORROWED_BYTES);
+}
+
+static size_t borrowed_bytes(const struct fold *fold)
+{
+	return fold->bytes - MIN(fold->bytes, fold->share_bytes);
+}
 
 void *fold_allocate(struct fold *fold, size_t size)
 {
@@ -22,8 +47,9 @@ void *fold_allocate(struct fold *fold, size_t size)
 		return NULL;
 	}
 	block->next = take_value(fold->blocks, block);
+	fold->budget->borrowed_bytes -= borrowed_bytes(fold);
 	fold->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
-	fold->budget->bytes += sizeof(*block) + size + MALLOC_OVERHEAD;
+	fold->budget->borrowed_bytes += borrowed_bytes(fold);
 	return block->bytes;
 }
 
@@ -124,8 +150,10 @@ struct fold *fold_new(const char *id, struct fold_budget *budget)
 		.identity = JFR_IDENTITY_UNKNOWN,
 		.budget = budget,
 		.bytes = sizeof(*fold),
+		.share_bytes = budget->shares_bytes < SMALL_SHARES_FROM_BYTES ? SHARE_BYTES
+									      : SMALL_SHARE_BYTES,
 	};
-	budget->bytes += fold->bytes;
+	budget->shares_bytes += fold->share_bytes;
 	fold->jvm.id = copy(fold, id);
 	if (!fold->jvm.id)
 		fold_free(take_ptr(fold));
@@ -142,7 +170,8 @@ void fold_free(struct fold *fold)
 	arena_deinit(&fold->totals);
 	while (fold->blocks)
 		free(take_value(fold->blocks, fold->blocks->next));
-	fold->budget->bytes -= fold->bytes;
+	fold->budget->shares_bytes -= fold->share_bytes;
+	fold->budget->borrowed_bytes -= borrowed_bytes(fold);
 	free(fold);
 }
 
