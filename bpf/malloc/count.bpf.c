@@ -19,6 +19,8 @@ char LICENSE[] SEC("license") = "GPL";
 const volatile struct malloc_settings settings = {0};
 /* Only written, as the one way to learn a string's length is to copy it. */
 char discarded[STRING_PIECE];
+/* Of all JVMs. User space subtracts those that it deletes. */
+__s64 blocks_kept;
 
 struct call_key {
 	__u64 thread, frame;
@@ -145,6 +147,8 @@ static __always_inline void add_live(struct malloc_sum *sum, __s64 sign, __u64 s
 static __always_inline void add_block(struct jvm_counts *counts, const struct block *block,
 				      __s64 sign)
 {
+	add(blocks_kept, sign);
+	add(counts->blocks_kept, sign);
 	add_live(sum_at(counts, block->sum), sign, block->size);
 	if (block->env_sum)
 		add_live(sum_at(counts, block->env_sum), sign, block->size);
@@ -178,7 +182,8 @@ static __always_inline bool block_put(struct jvm_counts *counts, __u32 kind, __u
 
 	/* An address that is handed out again was freed where we do not watch. */
 	block_take(counts, kind, address, &stale);
-	if (bpf_map_update_elem(&blocks, &key, block, BPF_NOEXIST) != 0) {
+	if ((blocks_kept >= settings.shared_blocks && counts->blocks_kept >= settings.own_blocks) ||
+	    bpf_map_update_elem(&blocks, &key, block, BPF_NOEXIST) != 0) {
 		add(counts->blocks_refused, 1);
 		return false;
 	}

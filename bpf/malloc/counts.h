@@ -83,7 +83,7 @@ struct jvm_counts {
 	__s64 spent_ns, limit_ns; /* at the limit, BPF wakes the watchdog if it wants that */
 	__s64 emulated_price_ns, stepped_price_ns;
 	__s64 charged_ns; /* the watchdog's: costs beside the hits that were counted */
-	__s64 blocks_refused, keys_refused;
+	__s64 blocks_kept, blocks_refused, keys_refused;
 	struct file_counts files[MALLOC_FILES];
 	struct malloc_sum sums[MALLOC_SUMS];
 	__u64 keys[MALLOC_KEYS];
@@ -105,4 +105,6 @@ struct block {
 struct malloc_settings {
 	__u32 is_governed, is_live;
 	__u32 may_sleep; /* and so may bring in a page that the process has not touched yet */
+	/* Once all JVMs have so many blocks together, each may still have its own few. */
+	__u32 shared_blocks, own_blocks;
 };

@@ -14,6 +14,10 @@
 /* One per thread that is inside an allocator. Only in live mode do more than a few wait. */
 #define LIVE_CALLS 16384
 #define OTHER_CALLS 1024
+/* Each CPU keeps free entries of an LRU map to itself, and others then evict those in use. */
+#define LRU_ENTRIES_OF_A_CPU 128
+/* Beside --live-blocks, each JVM has this part of it to itself. */
+#define OWN_BLOCKS_DIVISOR 1024
 #define BLOCK_BATCH 4096
 #define CALIBRATION_ROUNDS 5
 #define CALIBRATION_HITS 100
@@ -23,6 +27,8 @@ static int load(struct malloc_program *program, const struct malloc_options *opt
 {
 	struct malloc_bpf *skeleton = malloc_bpf__open();
 	bool is_live = options->mode == MALLOC_LIVE;
+	uint32_t own_blocks = options->live_blocks / OWN_BLOCKS_DIVISOR;
+	int cpus = libbpf_num_possible_cpus();
 	struct reason reason;
 
 	*program = (struct malloc_program){.skeleton = skeleton};
@@ -35,9 +41,12 @@ static int load(struct malloc_program *program, const struct malloc_options *opt
 						      UPROBE_MULTI_ATTACH_TYPE);
 	bpf_program__set_flags(skeleton->progs.malloc_probe, may_sleep ? BPF_F_SLEEPABLE : 0);
 	skeleton->rodata->settings =
-		(struct malloc_settings){options->mode == MALLOC_GOVERNED, is_live, may_sleep};
-	bpf_map__set_max_entries(skeleton->maps.calls, is_live ? LIVE_CALLS : OTHER_CALLS);
-	bpf_map__set_max_entries(skeleton->maps.blocks, is_live ? options->live_blocks : 1);
+		(struct malloc_settings){options->mode == MALLOC_GOVERNED, is_live, may_sleep,
+					 options->live_blocks, own_blocks};
+	bpf_map__set_max_entries(skeleton->maps.calls, (is_live ? LIVE_CALLS : OTHER_CALLS) +
+							       LRU_ENTRIES_OF_A_CPU * MAX(cpus, 1));
+	bpf_map__set_max_entries(skeleton->maps.blocks,
+				 is_live ? options->live_blocks + own_blocks * MALLOC_JVMS : 1);
 
 	int error = malloc_bpf__load(skeleton);
 
@@ -114,6 +123,7 @@ void malloc_program_forget_blocks(const struct malloc_program *program, uint32_t
 				keys[stale++] = keys[i];
 		if (stale)
 			bpf_map_delete_batch(map, keys, &stale, NULL);
+		__atomic_sub_fetch(&program->skeleton->bss->blocks_kept, stale, __ATOMIC_RELAXED);
 	}
 }
 
