@@ -76,6 +76,21 @@ int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_reque
 	return 0;
 }
 
+void libjvm_analysis_take_malloc(struct libjvm_analysis *analysis, struct libjvm_analysis *from)
+{
+	unsigned missing = from->parts & ~analysis->parts & (ANALYSIS_NMT | ANALYSIS_MALLOC);
+
+	if (missing & ANALYSIS_NMT)
+		analysis->nmt = from->nmt;
+	if (missing & ANALYSIS_MALLOC) {
+		analysis->malloc_sites = take_value(from->malloc_sites, (struct malloc_sites){0});
+		analysis->first_malloc_site = from->first_malloc_site;
+		analysis->malloc_modified_ns = from->malloc_modified_ns;
+		analysis->malloc_problem = from->malloc_problem;
+	}
+	analysis->parts |= missing;
+}
+
 void libjvm_analysis_deinit(struct libjvm_analysis *analysis)
 {
 	free(analysis->inspection);

@@ -37,6 +37,7 @@ struct libjvm_analysis {
 	struct nmt_layout nmt; /* has no tags if it failed */
 	struct malloc_sites malloc_sites;
 	uint64_t first_malloc_site; /* its ELF address */
+	int64_t malloc_modified_ns; /* the file's, before that; for whoever probes them to set */
 	struct reason malloc_problem;
 };
 
@@ -47,6 +48,8 @@ struct libjvm_analysis {
  */
 int libjvm_analyse(struct libjvm_analysis *analysis, const struct analysis_request *request,
 		   int root_fd, struct reason *reason);
+/* Moves the malloc and NMT parts from another analysis of the file, unless `analysis` has them. */
+void libjvm_analysis_take_malloc(struct libjvm_analysis *analysis, struct libjvm_analysis *from);
 void libjvm_analysis_deinit(struct libjvm_analysis *analysis);
 
 /* What is added to the file's ELF addresses in the process that has this mapping of its code. */

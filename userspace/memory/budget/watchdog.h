@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "memory/program.h"
@@ -26,7 +27,7 @@ struct malloc_watchdog {
 
 enum watchdog_request_kind {
 	WATCHDOG_SITES, /* comes with a file of them, for the next WATCHDOG_ADD */
-	WATCHDOG_ADD,	/* comes with the library */
+	WATCHDOG_ADD,	/* comes with the library, by O_PATH */
 	WATCHDOG_REMOVE,
 	WATCHDOG_RESUME,
 	WATCHDOG_ECHO,
@@ -39,12 +40,17 @@ struct watchdog_request {
 	int64_t modified_ns;	     /* of the file, before it was read */
 };
 
-/* 0 on failure. Unlike the time of its last change, this survives the file's deletion. */
+/*
+ * 0 on failure. Unlike the time of its last change, this survives the file's deletion. It asks no
+ * server, as an overlay may hide a layer that has one.
+ */
 static inline int64_t file_modified_ns(int fd)
 {
-	struct stat status;
+	struct statx status;
 
-	return fstat(fd, &status) == 0 ? clock_stamp_ns(status.st_mtim) : 0;
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MTIME, &status) < 0)
+		return 0;
+	return clock_stamp_ns((struct timespec){status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec});
 }
 
 int malloc_watchdog_start(struct malloc_watchdog *watchdog, const struct malloc_program *program,

@@ -21,7 +21,7 @@ struct watched_jvm {
 	struct counted_envs envs;
 	struct totals totals;
 	int64_t due_ns, retry_ns; /* due_ns is 0 once it is counted, or cannot be */
-	bool is_reported;
+	bool awaits_analysis, is_reported;
 	struct watched_jvm *prev, *next;
 };
 
@@ -40,6 +40,7 @@ struct malloc_counter {
 	bool is_taken[MALLOC_JVMS];
 	uint32_t last_index, last_serial;
 	struct planned_files plans;
+	struct helpers helpers;
 	struct watched_jvm *jvms;
 
 	struct mmap_watch *mmap_watch;
@@ -203,24 +204,60 @@ static bool has_earned_probes(const struct malloc_counter *counter, const struct
 	       cpu_time_ns(jvm->counted.identity->pid) >= balance_wait_ns(&balance, 0);
 }
 
+/* One analysis serves all the JVMs of a file. */
+static bool is_being_analysed(const struct malloc_counter *counter,
+			      const struct catalogue_entry *libjvm)
+{
+	const struct watched_jvm *jvm;
+
+	DL_FOREACH(counter->jvms, jvm)
+		if (libraries_are_analysing(&jvm->libraries, libjvm))
+			return true;
+	return false;
+}
+
 static void try_to_start(struct malloc_counter *counter, struct watched_jvm *jvm)
 {
 	struct jvm_access access;
 	bool has_access = tracer_access(jvm->counted.identity, &access);
+	bool is_new = jvm->awaits_analysis || !jvm->libraries.files.count;
 
-	if (has_access && !jvm->libraries.files.count) {
-		counted_jvm_check(&jvm->counted, libraries_add_libjvm(&jvm->libraries, &access));
+	if (has_access && !jvm->libraries.files.count && !is_being_analysed(counter, access.libjvm))
+		libraries_add_libjvm(&jvm->libraries, &access);
+	jvm->awaits_analysis = has_access && !jvm->libraries.files.count;
+	if (is_new)
 		totals_sample(&jvm->totals, &jvm->libraries);
-	}
 	if (jvm->libraries.files.count && has_access && access.may_probe &&
 	    has_earned_probes(counter, jvm)) {
 		jvm->due_ns = 0;
 		start_probing(counter, jvm);
 		return;
 	}
+	/* The end of a job brings it back sooner, unless that job is cancelled. */
+	if (jvm->awaits_analysis) {
+		jvm->due_ns = clock_monotonic_ns() + FIRST_WAIT_NS;
+		return;
+	}
 	/* Rounded, so that one wake-up serves all that wait long. */
 	jvm->due_ns = (clock_monotonic_ns() / jvm->retry_ns + 1) * jvm->retry_ns;
 	jvm->retry_ns = MIN(jvm->retry_ns * 2, LAST_RETRY_NS);
+}
+
+static void start_analysed(struct malloc_counter *counter)
+{
+	struct watched_jvm *jvm;
+
+	DL_FOREACH(counter->jvms, jvm)
+		if (jvm->due_ns && jvm->awaits_analysis)
+			try_to_start(counter, jvm);
+}
+
+static int on_helpers_idle(struct helpers *helpers)
+{
+	struct malloc_counter *counter = container_of(helpers, struct malloc_counter, helpers);
+
+	start_analysed(counter);
+	return finish_turn(counter);
 }
 
 static void report(struct malloc_counter *counter, struct watched_jvm *jvm, int64_t wall_ns,
@@ -275,7 +312,8 @@ static int add_jvm(struct malloc_counter *counter, const struct jvm_identity *id
 		return -ENOMEM;
 	jvm->counted = (struct counted_jvm){identity, counter->options, counter->listener,
 					    clock_monotonic_ns()};
-	jvm->libraries = (struct libraries){&jvm->counted, &counter->plans, &counter->watchdog};
+	jvm->libraries = (struct libraries){&jvm->counted, &counter->plans, &counter->watchdog,
+					    &counter->helpers};
 	jvm->due_ns = jvm->counted.since_ns + (has_earned_probes(counter, jvm) ? 0 : FIRST_WAIT_NS);
 	jvm->retry_ns = FIRST_RETRY_NS;
 	if (!counter->jvms)
@@ -305,6 +343,7 @@ static void report_last(struct malloc_counter *counter, struct watched_jvm *jvm,
 	if (take_value(jvm->is_reported, true))
 		return;
 	jvm->due_ns = 0;
+	libraries_stop(&jvm->libraries);
 	report(counter, jvm, wall_ns, true);
 }
 
@@ -382,6 +421,11 @@ int malloc_counter_sync(struct malloc_counter *counter)
 	DL_FOREACH(counter->jvms, jvm)
 		if (jvm->due_ns)
 			try_to_start(counter, jvm);
+	for (int64_t end_ns = clock_monotonic_ns() + HELPER_TIME_LIMIT_NS;
+	     helpers_are_busy(&counter->helpers);) {
+		helpers_wait(&counter->helpers, end_ns);
+		start_analysed(counter);
+	}
 	malloc_watchdog_sync(&counter->watchdog);
 	/* Watching begins when we say that we are ready. */
 	DL_FOREACH(counter->jvms, jvm)
@@ -392,7 +436,13 @@ int malloc_counter_sync(struct malloc_counter *counter)
 
 void malloc_counter_stop(struct malloc_counter *counter)
 {
+	struct watched_jvm *jvm;
+
 	counter->stopped_ns = clock_monotonic_ns();
+	DL_FOREACH(counter->jvms, jvm) {
+		jvm->due_ns = 0;
+		libraries_stop(&jvm->libraries);
+	}
 	loop_remove(&counter->on_watchdog);
 	malloc_watchdog_stop(&counter->watchdog);
 }
@@ -405,17 +455,15 @@ int malloc_counter_new(const struct malloc_options *options, const struct progra
 
 	if (!counter)
 		return log_error(-ENOMEM, "out of memory");
-	*counter = (struct malloc_counter){options,
-					   *programs,
-					   listener,
-					   loop,
-					   .plans.mode = options->mode,
+	*counter = (struct malloc_counter){options, *programs, listener, loop,
 					   .mmap_listener = {on_mapped, on_lost}};
 
-	int error = loop_add_timer(loop, &counter->on_timer, on_timer);
+	int error = loop_add_timer(loop, &counter->on_timer, on_timer)
+			    ?: helpers_init(&counter->helpers, loop);
 
 	if (error)
 		return log_error(error, "cannot set up tracing: %s", strerror(-error));
+	counter->helpers.idle = on_helpers_idle;
 	*ret = take_ptr(counter);
 	return 0;
 }
@@ -427,6 +475,7 @@ void malloc_counter_free(struct malloc_counter *counter)
 	malloc_counter_stop(counter);
 	while (counter->jvms)
 		free_jvm(counter, counter->jvms);
+	helpers_deinit(&counter->helpers);
 	mmap_watch_free(counter->mmap_watch);
 	loop_remove(&counter->on_timer);
 	planned_files_deinit(&counter->plans);

@@ -1,31 +1,10 @@
 #include "memory/count/files.h"
 
-#include <fcntl.h>
 #include <utlist.h>
 
 /* Of files that no JVM uses. Those with sites are held open, and keep their file system busy. */
 #define IDLE_LIMIT 256
 #define IDLE_OPEN_LIMIT 32
-
-static int plan_library(struct planned_file *file)
-{
-	_cleanup_(elf_file_freep) struct elf_file *elf = NULL;
-	struct reason reason;
-	int error = elf_file_open(file->fd, &reason, &elf);
-
-	if (error)
-		return file->use == USE_FOR_API
-			       ? error
-			       : reason_set(&file->problem, error, "%s", reason.text);
-	error = file->use == USE_FOR_API ? malloc_sites_add_named_api(&file->sites, elf)
-					 : malloc_sites_add_library(&file->sites, elf);
-	if (error == -EPERM)
-		return reason_set(&file->problem, error,
-				  "it defines malloc, and an allocator itself is never probed");
-	return error ? reason_set(&file->problem, error, "its code cannot be searched: %s",
-				  strerror(-error))
-		     : 0;
-}
 
 static void destroy(struct planned_files *files, struct planned_file *file)
 {
@@ -35,13 +14,27 @@ static void destroy(struct planned_files *files, struct planned_file *file)
 	free(file);
 }
 
-struct planned_file *planned_files_get(struct planned_files *files, int fd, enum file_use use)
+struct planned_file *planned_files_guess(struct planned_files *files, uint64_t inode,
+					 enum file_use use)
 {
-	struct file_identity identity = file_identity_of(fd);
+	struct planned_file *file, *last = NULL;
+
+	DL_FOREACH(files->all, file)
+		if (file->use == use && file->identity.inode == inode)
+			last = file;
+	if (last)
+		last->users++;
+	return last;
+}
+
+struct planned_file *planned_files_get(struct planned_files *files, struct planned_file *made,
+				       int *fd)
+{
 	struct planned_file *file;
 
 	DL_FOREACH(files->all, file) {
-		if (file->use == use && file_identity_equals(&file->identity, &identity)) {
+		if (file->use == made->use &&
+		    file_identity_equals(&file->identity, &made->identity)) {
 			file->users++;
 			return file;
 		}
@@ -49,15 +42,10 @@ struct planned_file *planned_files_get(struct planned_files *files, int fd, enum
 	file = malloc(sizeof(*file));
 	if (!file)
 		return NULL;
-	*file = (struct planned_file){identity, use, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-				      .sites = {.is_live = files->mode == MALLOC_LIVE,
-						.wants_few = files->mode == MALLOC_GOVERNED},
-				      .users = 1};
+	*file = take_value(*made, (struct planned_file){0});
+	file->fd = take_fd(*fd);
+	file->users = 1;
 	DL_APPEND(files->all, file);
-	if (plan_library(file) != 0)
-		array_deinit(&file->sites);
-	if (!file->sites.count)
-		closep(&file->fd);
 	return file;
 }
 

@@ -13,7 +13,8 @@ enum file_use {
 struct planned_file {
 	struct file_identity identity;
 	enum file_use use;
-	int fd; /* -1 if it has no sites */
+	int fd; /* O_PATH; -1 if it has no sites */
+	int64_t modified_ns;
 	struct malloc_sites sites;
 	struct reason problem; /* empty unless planning failed */
 	int users;
@@ -22,10 +23,17 @@ struct planned_file {
 
 struct planned_files {
 	struct planned_file *all; /* the one used last is last */
-	enum malloc_mode mode;
 };
 
-/* NULL without memory. Give each back with planned_file_release(). */
-struct planned_file *planned_files_get(struct planned_files *files, int fd, enum file_use use);
+/* The plan that a mapped file most likely has, or NULL. Give it back with planned_file_release().
+ */
+struct planned_file *planned_files_guess(struct planned_files *files, uint64_t inode,
+					 enum file_use use);
+/*
+ * The plan for the file of `made`. If there is none yet, it takes over the sites and `*fd`. NULL
+ * without memory. Give it back likewise.
+ */
+struct planned_file *planned_files_get(struct planned_files *files, struct planned_file *made,
+				       int *fd);
 void planned_file_release(struct planned_files *files, struct planned_file *file);
 void planned_files_deinit(struct planned_files *files);

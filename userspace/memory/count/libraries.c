@@ -1,12 +1,15 @@
 #include "memory/count/libraries.h"
 
 #include <fnmatch.h>
+#include <utlist.h>
 
 #include "hotspot/memory/jdk_libraries.h"
+#include "memory/count/jobs.h"
 #include "util/text.h"
 
-/* Bounds what a JVM can make us keep. */
+/* Bound what a JVM can make us keep. */
 #define AGENT_LIMIT 256
+#define CANDIDATE_LIMIT 2048
 
 static void file_deinit(struct libraries *libraries, struct counted_file *file)
 {
@@ -15,8 +18,27 @@ static void file_deinit(struct libraries *libraries, struct counted_file *file)
 	free(file->name);
 }
 
+static void drop_first_candidate(struct libraries *libraries)
+{
+	struct candidate *first = libraries->candidates;
+
+	DL_DELETE(libraries->candidates, first);
+	libraries->candidate_count--;
+	planned_file_release(libraries->plans, first->guess);
+	free(first);
+}
+
+void libraries_stop(struct libraries *libraries)
+{
+	libraries->is_stopped = true;
+	helper_queue_cancel(libraries->helpers, &libraries->queue);
+	while (libraries->candidates)
+		drop_first_candidate(libraries);
+}
+
 void libraries_release(struct libraries *libraries)
 {
+	libraries_stop(libraries);
 	array_for_each(file, &libraries->files)
 		file_deinit(libraries, file);
 	array_deinit(&libraries->files);
@@ -100,25 +122,19 @@ static int append(struct libraries *libraries, struct counted_file file, const c
 	return error;
 }
 
-int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access)
+/* With a `failure`, it has no sites. */
+static void append_libjvm(struct libraries *libraries, const struct jvm_access *access,
+			  const struct reason *failure)
 {
+	static const struct malloc_sites no_sites;
 	_cleanup_(maps_deinit) struct maps maps = {0};
-	enum malloc_mode mode = libraries->jvm->options->mode;
-	const struct analysis_request request = {access->libjvm->fd, access->libjvm_path,
-						 ANALYSIS_MALLOC, mode == MALLOC_LIVE,
-						 mode == MALLOC_GOVERNED};
-	int64_t modified_ns = file_modified_ns(request.fd);
-	struct catalogue_entry *entry = catalogue_get(access->catalogue, &request, access->process);
-
-	if (!entry)
-		return -ENOMEM;
-	libraries->catalogue = access->catalogue;
-	libraries->libjvm = entry;
-
-	uint64_t address = access->load_bias + entry->analysis.first_malloc_site;
+	const struct libjvm_analysis *analysis = &libraries->libjvm->analysis;
+	uint64_t address = access->load_bias + analysis->first_malloc_site;
 	struct counted_file file = {
-		.sites = &entry->analysis.malloc_sites,
-		.request = {.target.fd = entry->fd, address, modified_ns},
+		.sites = failure ? &no_sites : &analysis->malloc_sites,
+		.request = {.target.fd = libraries->libjvm->fd,
+			    address,
+			    analysis->malloc_modified_ns},
 		.since_ns = libraries->jvm->since_ns,
 	};
 
@@ -131,8 +147,53 @@ int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *a
 		file.device = mapping->device;
 		file.inode = mapping->inode;
 	}
-	return append(libraries, file, mapping ? mapping->path : access->libjvm_path, NULL,
-		      entry->error ? &entry->reason : &entry->analysis.malloc_problem);
+	counted_jvm_check(libraries->jvm,
+			  append(libraries, file, mapping ? mapping->path : access->libjvm_path,
+				 NULL, failure ?: &analysis->malloc_problem));
+}
+
+static void on_libjvm_analysed(struct helper_job *job, int error)
+{
+	struct libjvm_job *analysed = container_of(job, struct libjvm_job, job);
+	struct libraries *libraries = analysed->owner;
+	struct jvm_access access;
+	struct reason failure;
+
+	if (error)
+		reason_set(&failure, error, "%s", helper_describe_error(error));
+	else if (analysed->error)
+		failure = analysed->reason;
+	else
+		libjvm_analysis_take_malloc(&libraries->libjvm->analysis, &analysed->analysis);
+	if (tracer_access(libraries->jvm->identity, &access))
+		append_libjvm(libraries, &access, error || analysed->error ? &failure : NULL);
+}
+
+void libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access)
+{
+	if (!libraries->libjvm) {
+		libraries->catalogue = access->catalogue;
+		libraries->libjvm = (struct catalogue_entry *)access->libjvm;
+		libraries->libjvm->users++;
+	}
+	if (libraries->libjvm->analysis.parts & ANALYSIS_MALLOC) {
+		append_libjvm(libraries, access, NULL);
+		return;
+	}
+
+	struct helper_job *job = libjvm_job_new(access, libraries->jvm->options->mode,
+						on_libjvm_analysed, libraries);
+
+	if (job)
+		helper_submit(libraries->helpers, &libraries->queue, job);
+	else
+		counted_jvm_check(libraries->jvm, -ENOMEM);
+}
+
+bool libraries_are_analysing(const struct libraries *libraries,
+			     const struct catalogue_entry *libjvm)
+{
+	return libraries->libjvm == libjvm && !libraries->files.count && libraries->queue.jobs;
 }
 
 /* A breakpoint splits no mapping, but mprotect() may have. */
@@ -168,32 +229,31 @@ static bool update_known(struct libraries *libraries, const struct mapping *mapp
 	return false;
 }
 
-static void consider(struct libraries *libraries, const struct jvm_access *access,
-		     const struct mapping *mapping, const char *name, int64_t since_ns)
+static void add_library(struct libraries *libraries, const struct candidate *candidate,
+			struct library_job *read)
 {
-	enum file_use use = name ? USE_AS_ALLOCATOR : USE_FOR_API;
-
-	if (update_known(libraries, mapping, use))
-		return;
-
-	_cleanup_close_ int fd = mapping_open(access->process, mapping);
-	int64_t modified_ns = file_modified_ns(fd);
-	struct planned_file *plan = fd < 0 ? NULL : planned_files_get(libraries->plans, fd, use);
+	const struct mapping *mapping = &candidate->mapping;
+	const char *name = candidate->use == USE_AS_ALLOCATOR
+				   ? libraries_name_of(libraries, mapping->path)
+				   : NULL;
+	struct planned_file *plan =
+		read->error ? NULL
+			    : planned_files_get(libraries->plans, &read->plan, &read->job.path_fd);
 
 	/* These two mean that it was unmapped meanwhile. */
-	if (!plan && name && fd != -ENOENT && fd != -ESRCH &&
+	if (!plan && name && read->error != -ENOENT && read->error != -ESRCH &&
 	    !take_value(libraries->told_unopened, true))
-		report_uncounted(libraries, mapping->path, strerror(fd < 0 ? -fd : ENOMEM));
+		report_uncounted(libraries, mapping->path, strerror(-read->error ?: ENOMEM));
 	if (!plan)
 		return;
 
 	struct counted_file file = {
 		.plan = plan,
 		.sites = &plan->sites,
-		.request = {.target.fd = plan->fd, first_site_in(mapping, plan), modified_ns},
+		.request = {.target.fd = plan->fd, first_site_in(mapping, plan), plan->modified_ns},
 		.device = mapping->device,
 		.inode = mapping->inode,
-		.since_ns = since_ns,
+		.since_ns = candidate->since_ns,
 	};
 	bool is_wanted = file.request.first_site_address &&
 			 (plan->sites.count || plan->sites.missed || plan->problem.text[0]);
@@ -214,6 +274,83 @@ static void consider(struct libraries *libraries, const struct jvm_access *acces
 	planned_file_release(libraries->plans, plan);
 }
 
+static void on_library_read(struct helper_job *job, int error);
+
+static void read_next_candidate(struct libraries *libraries)
+{
+	struct jvm_access access;
+
+	while (libraries->candidates && !libraries->queue.jobs) {
+		struct candidate *next = libraries->candidates;
+
+		if (!tracer_access(libraries->jvm->identity, &access) ||
+		    update_known(libraries, &next->mapping, next->use)) {
+			drop_first_candidate(libraries);
+			continue;
+		}
+		next->guess = planned_files_guess(libraries->plans, next->mapping.inode, next->use);
+
+		struct helper_job *job = library_job_new(access.process, &next->mapping, next->use,
+							 libraries->jvm->options->mode, next->guess,
+							 on_library_read, libraries);
+
+		if (job) {
+			helper_submit(libraries->helpers, &libraries->queue, job);
+		} else {
+			counted_jvm_check(libraries->jvm, -ENOMEM);
+			drop_first_candidate(libraries);
+		}
+	}
+}
+
+static void on_library_read(struct helper_job *job, int error)
+{
+	struct library_job *read = container_of(job, struct library_job, job);
+	struct libraries *libraries = read->owner;
+
+	if (!error)
+		add_library(libraries, libraries->candidates, read);
+	else if (!take_value(libraries->told_unread, true))
+		counted_jvm_gap(
+			libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
+			"the allocations of %s, and maybe of other libraries, are not counted: %s",
+			libraries->candidates->mapping.path, helper_describe_error(error));
+	drop_first_candidate(libraries);
+	read_next_candidate(libraries);
+}
+
+static void consider(struct libraries *libraries, const struct mapping *mapping, enum file_use use,
+		     int64_t since_ns)
+{
+	struct candidate *candidate;
+
+	if (update_known(libraries, mapping, use))
+		return;
+	/* The first may have been unmapped under its job, and then mapped again. */
+	DL_FOREACH(libraries->candidates, candidate)
+		if (candidate != libraries->candidates && candidate->use == use &&
+		    candidate->mapping.start == mapping->start &&
+		    candidate->mapping.end == mapping->end &&
+		    mapping_same_file(&candidate->mapping, mapping))
+			return;
+	if (libraries->candidate_count == CANDIDATE_LIMIT) {
+		if (!take_value(libraries->told_candidates, true))
+			counted_jvm_gap(
+				libraries->jvm, GAP_MAP_FULL, UNKNOWN,
+				"too many libraries wait to be read, so the allocations of some are not counted");
+		return;
+	}
+	candidate = malloc(sizeof(*candidate) + strlen(mapping->path) + 1);
+	if (!candidate) {
+		counted_jvm_check(libraries->jvm, -ENOMEM);
+		return;
+	}
+	*candidate = (struct candidate){*mapping, use, since_ns};
+	candidate->mapping.path = strcpy((char *)(candidate + 1), mapping->path);
+	DL_APPEND(libraries->candidates, candidate);
+	libraries->candidate_count++;
+}
+
 static bool is_left_out(const struct libraries *libraries, const char *path, const char *name)
 {
 	return libraries->leaves_out_jdk &&
@@ -225,8 +362,9 @@ void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	struct jvm_access access;
 
-	if (!libraries->jvm->counts || !tracer_access(libraries->jvm->identity, &access) ||
-	    !access.may_probe || maps_read(access.process, &maps) != 0)
+	if (!libraries->jvm->counts || libraries->is_stopped ||
+	    !tracer_access(libraries->jvm->identity, &access) || !access.may_probe ||
+	    maps_read(access.process, &maps) != 0)
 		return;
 	array_for_each(mapping, &maps) {
 		if (!mapping->executable || !mapping->inode ||
@@ -236,13 +374,14 @@ void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since
 		const char *name = libraries_name_of(libraries, mapping->path);
 
 		if (name && !is_left_out(libraries, mapping->path, name))
-			consider(libraries, &access, mapping, name, since_ns);
+			consider(libraries, mapping, USE_AS_ALLOCATOR, since_ns);
 		else if (name && !take_value(libraries->told_left_out, true))
 			counted_jvm_gap(
 				libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
 				"with perf-event uprobes, only --malloc exact and live count a young JVM, and the JDK's own libraries");
-		consider(libraries, &access, mapping, NULL, since_ns);
+		consider(libraries, mapping, USE_FOR_API, since_ns);
 	}
+	read_next_candidate(libraries);
 }
 
 int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns)

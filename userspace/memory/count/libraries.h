@@ -1,6 +1,7 @@
 /* Which of a JVM's libraries are counted, and handing their sites to the watchdog. */
 #pragma once
 
+#include "host/helper.h"
 #include "memory/budget/watchdog.h"
 #include "memory/count/files.h"
 #include "memory/count/jvm.h"
@@ -17,22 +18,41 @@ struct counted_file {
 	int told_error;
 };
 
+/* A mapped library that waits to be read. */
+struct candidate {
+	struct mapping mapping; /* its path lies behind the candidate */
+	enum file_use use;
+	int64_t since_ns;
+	struct planned_file *guess; /* kept while its job runs, which may rely on that */
+	struct candidate *prev, *next;
+};
+
 struct libraries {
 	struct counted_jvm *jvm;
 	struct planned_files *plans;
 	struct malloc_watchdog *watchdog;
-	bool leaves_out_jdk;
+	struct helpers *helpers;
+	struct helper_queue queue;    /* has one job at most, as each holds descriptors */
+	struct candidate *candidates; /* the job is for the first */
+	int candidate_count;
+	bool is_stopped, leaves_out_jdk;
 	struct catalogue *catalogue;
 	struct catalogue_entry *libjvm;
 	ARRAY(struct counted_file) files; /* as in the JVM's counts; the libjvm is first */
 	struct path_list agent_paths;
-	bool told_files, told_unopened, told_left_out;
+	bool told_files, told_unopened, told_left_out, told_candidates, told_unread;
 };
 
 void libraries_release(struct libraries *libraries);
-int libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access);
+/* Drops what waits to be read, and reads nothing more. */
+void libraries_stop(struct libraries *libraries);
+/* Makes it the first file: at once if it has been analysed, or else when a helper has done that. */
+void libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *access);
+/* Whether a helper is analysing this libjvm for them. */
+bool libraries_are_analysing(const struct libraries *libraries,
+			     const struct catalogue_entry *libjvm);
 int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns);
-/* Adds the mapped libraries that are new, as of `since_ns`; with an address, only that one. */
+/* Has the new mapped libraries read and added, as of `since_ns`; with an address, only that one. */
 void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since_ns);
 void libraries_submit(struct libraries *libraries, size_t index);
 /* Gives a gap for each file that the watchdog has newly failed to arm. */

@@ -1,0 +1,40 @@
+/*
+ * All that the counter reads from a JVM's files, as jobs for helpers. Their results are the `done`
+ * function's to take, unless that is given an error.
+ */
+#pragma once
+
+#include "host/helper.h"
+#include "memory/count/files.h"
+#include "tracer/tracer.h"
+
+struct libjvm_job {
+	struct helper_job job;
+	void *owner;
+	struct analysis_request request;
+	bool may_search_root;
+
+	int error; /* with `reason` */
+	struct reason reason;
+	struct libjvm_analysis analysis;
+};
+
+/* Its `path_fd` is the library, if the plan has sites. */
+struct library_job {
+	struct helper_job job;
+	void *owner;
+	struct mapping mapping;
+	struct file_identity known;
+
+	int error; /* why it could not be opened */
+	struct planned_file plan;
+};
+
+/* Finds the malloc and NMT parts. NULL without memory. */
+struct helper_job *libjvm_job_new(const struct jvm_access *access, enum malloc_mode mode,
+				  void (*done)(struct helper_job *, int), void *owner);
+/* If the file is that of `known`, which may be NULL, it is only identified. NULL without memory. */
+struct helper_job *library_job_new(const struct process *process, const struct mapping *mapping,
+				   enum file_use use, enum malloc_mode mode,
+				   const struct planned_file *known,
+				   void (*done)(struct helper_job *, int), void *owner);
