@@ -4,22 +4,17 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.collector import Repository, stop
-from harness.memory import OFTEN, breakpoints, last, next_totals, unsafe_tag
+from harness.memory import OFTEN, breakpoints, cpu_s, last, next_totals, trapped_share, unsafe_tag
 from harness.process import children_of, process_state, wait_until
 
 pytestmark = pytest.mark.root
 
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
-
-
-def cpu_s(pid):
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def watchdog_of(tracer):
@@ -28,11 +23,6 @@ def watchdog_of(tracer):
         return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
 
     return wait_until(find, "the watchdog")[0]
-
-
-def trapped_share(jvm, threads, cpu_ms):
-    """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock."""
-    return int(jvm.send("call TimedLoop run", threads, cpu_ms)) / 1e9 / cpu_s(jvm.pid)
 
 
 # At the default, so short a run is armed only once or twice. At 10% it spends all that it may, and

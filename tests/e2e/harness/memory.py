@@ -48,3 +48,12 @@ def wait_until_probed(jvm, library):
 
 def unsafe_tag(jdk):
     return "Other" if jdk.major > 8 else "Internal"
+
+
+def cpu_s(pid):
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def trapped_share(jvm, threads, cpu_ms):
+    """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock."""
+    return int(jvm.send("call TimedLoop run", threads, cpu_ms)) / 1e9 / cpu_s(jvm.pid)

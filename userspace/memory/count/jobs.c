@@ -5,16 +5,21 @@
 #include <malloc.h>
 #include <sys/vfs.h>
 
+#include "host/overlay.h"
 #include "memory/budget/watchdog.h"
 #include "util/file.h"
 
-static bool file_is_remote(int fd)
+static uint32_t file_system_of(int fd)
 {
-	struct statfs filesystem;
+	struct statfs file_system;
 
-	if (fstatfs(fd, &filesystem) < 0)
-		return true;
-	switch ((uint32_t)filesystem.f_type) {
+	return fstatfs(fd, &file_system) == 0 ? file_system.f_type : 0;
+}
+
+static bool has_server(uint32_t file_system)
+{
+	switch (file_system) {
+	case 0: /* it gave an error */
 	case FUSE_SUPER_MAGIC:
 	case NFS_SUPER_MAGIC:
 	case CIFS_SUPER_MAGIC:
@@ -28,12 +33,35 @@ static bool file_is_remote(int fd)
 	return false;
 }
 
-/* The kernel reads a probe's page while it holds up every fork, and we place them again and again.
- */
-static void drop_if_remote(int fd, struct malloc_sites *sites, struct reason *problem)
+/* As in an image that is fetched on demand. Only layers that our own root shows are found. */
+static bool has_remote_layer(const struct process *process, const struct mapping *mapping, int fd)
 {
-	if (!sites->count || !file_is_remote(fd))
-		return;
+	_cleanup_(path_list_deinit) struct path_list paths = {0};
+	/* An overlay may put the layer's number into the high bits. */
+	uint32_t inode = file_identity_of(fd).inode;
+
+	overlay_lower_paths(process, mapping, &paths);
+	array_for_each(path, &paths) {
+		_cleanup_close_ int lower = open(*path, O_PATH | O_CLOEXEC);
+
+		if (lower >= 0 && (uint32_t)file_identity_of(lower).inode == inode &&
+		    has_server(file_system_of(lower)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_remote(const struct process *process, const struct mapping *mapping, int fd)
+{
+	uint32_t file_system = file_system_of(fd);
+
+	return file_system == OVERLAYFS_SUPER_MAGIC ? has_remote_layer(process, mapping, fd)
+						    : has_server(file_system);
+}
+
+/* The kernel holds up every fork while it reads a probe's page, and these are placed often. */
+static void refuse_remote(struct malloc_sites *sites, struct reason *problem)
+{
 	array_deinit(sites);
 	reason_set(problem, -EREMOTE,
 		   "it is on FUSE or a network file system, where a probe could stall the host");
@@ -53,7 +81,9 @@ static void libjvm_run(struct helper_job *job)
 	analysis->malloc_modified_ns = file_modified_ns(fd);
 	libjvm->error = fd < 0 ? reason_set(&libjvm->reason, fd, "%s", strerror(-fd))
 			       : libjvm_analyse(analysis, &request, root_fd, &libjvm->reason);
-	drop_if_remote(fd, &analysis->malloc_sites, &analysis->malloc_problem);
+	if (analysis->malloc_sites.count &&
+	    is_remote(&job->process, &(struct mapping){.path = request.path}, fd))
+		refuse_remote(&analysis->malloc_sites, &analysis->malloc_problem);
 	/* Its symbols took megabytes. */
 	malloc_trim(0);
 }
@@ -124,7 +154,8 @@ static void library_run(struct helper_job *job)
 	plan->modified_ns = file_modified_ns(fd);
 	if (plan_library(plan, fd) != 0)
 		array_deinit(&plan->sites);
-	drop_if_remote(fd, &plan->sites, &plan->problem);
+	if (plan->sites.count && is_remote(&job->process, &library->mapping, fd))
+		refuse_remote(&plan->sites, &plan->problem);
 	if (!plan->sites.count)
 		return;
 	job->path_fd = open(file_path_of_fd(fd).text, O_PATH | O_CLOEXEC);
