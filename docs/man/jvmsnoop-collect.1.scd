@@ -104,7 +104,13 @@ counts what it drops, and resumes.
 	settings are wrong, the old ones stay.
 
 *SIGTERM*, *SIGINT*
-	Finish the chunks, upload them for up to 5 seconds, and stop.
+	Finish the chunks, upload them for up to 5 seconds, and stop. A stuck reader
+	of standard error or of *-o* gets 2 seconds.
+
+	SIGTERM ends the collector within 25 seconds. If the disk does not answer, it
+	exits with 1, and the next start repairs the chunks. Only the kernel can keep
+	it longer: in a call that not even SIGKILL ends, as on a frozen file system, or
+	while it removes very many perf-event uprobes.
 
 # ENVIRONMENT
 

@@ -25,6 +25,13 @@ It stops after *-d*, at SIGINT, SIGTERM or SIGHUP, or when the command or every
 stops first. Ctrl-C reaches the command too, so *trace* waits for its shutdown;
 a second Ctrl-C stops at once.
 
+SIGTERM ends it within 25 seconds. After any signal that stops it, a reader of
+standard output or standard error that is stuck gets 2 seconds; the rest of that
+output is left out, and the files are written. If a disk does not answer, *trace*
+gives up the files that are not finished, and fails. Only the kernel can keep it
+longer: in a call that not even SIGKILL ends, as on a frozen file system, or
+while it removes very many perf-event uprobes.
+
 # OPTIONS
 
 *-p*, *--pid* _PID_[,_PID_]...

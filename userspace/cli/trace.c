@@ -9,7 +9,8 @@
 #include "output/memory_table.h"
 #include "source/live.h"
 #include "util/clock.h"
-#include "util/file.h"
+#include "util/stop.h"
+#include "util/stop_deadline.h"
 
 /* A host may go through any number of JVMs before we stop. */
 #define WAITING_TABLES_LIMIT (64 << 10)
@@ -55,6 +56,9 @@ static int on_signal(struct loop_source *source)
 		log_message("waiting for the command to end; press Ctrl-C again to stop now");
 	} else {
 		state->is_stopping = true;
+		stop_note_signal();
+		if (info.ssi_signo == SIGTERM)
+			stop_deadline_start();
 	}
 	return 0;
 }
@@ -63,6 +67,16 @@ static int on_timeout(struct loop_source *source)
 {
 	container_of(source, struct trace_state, on_timeout)->is_stopping = true;
 	return 0;
+}
+
+static int watch_stop_signals(const struct trace_state *state, sigset_t signals)
+{
+	sigdelset(&signals, SIGCHLD);
+	/* With a command, only on_signal() can tell whether it is meant for us. */
+	if (state->options.command)
+		sigdelset(&signals, SIGINT);
+	stop_watch_signals(&signals);
+	return stop_deadline_watch(state->options.command ? EXIT_OWN_FAILURE : EXIT_FAILED);
 }
 
 static int open_loop(struct trace_state *state)
@@ -79,6 +93,7 @@ static int open_loop(struct trace_state *state)
 
 	int error = state->signal_fd < 0 ? state->signal_fd : loop_init(&state->loop);
 
+	error = error ?: watch_stop_signals(state, signals);
 	error = error ?: loop_add(&state->loop, &state->on_signal, state->signal_fd, on_signal);
 	error = error ?: loop_add_timer(&state->loop, &state->on_timeout, on_timeout);
 	return error ? log_error(error, "cannot set up tracing: %s", strerror(-error)) : 0;
@@ -133,7 +148,7 @@ static int report_unheld(struct trace_state *state)
 static void write_tables(const struct trace_state *state, struct buffer *tables)
 {
 	if (!tables->failed)
-		file_write_all(state->options.outputs.text_fd, tables->data, tables->size);
+		stop_write_all(state->options.outputs.text_fd, tables->data, tables->size);
 	buffer_deinit(tables);
 }
 

@@ -10,6 +10,8 @@
 #include "collector/status.h"
 #include "collector/upload/upload.h"
 #include "tracer/kernel.h"
+#include "util/stop.h"
+#include "util/stop_deadline.h"
 #include "util/text.h"
 
 /* glibc would raise this after a burst, and then keep what later bursts free. */
@@ -62,10 +64,14 @@ static int on_signal(struct loop_source *source)
 
 	if (read(source->fd, &info, sizeof(info)) != sizeof(info))
 		return 0;
-	if (info.ssi_signo == SIGHUP)
+	if (info.ssi_signo == SIGHUP) {
 		collector->wants_reload = true;
-	else
-		collector->is_stopping = true;
+		return 0;
+	}
+	collector->is_stopping = true;
+	stop_note_signal();
+	if (info.ssi_signo == SIGTERM)
+		stop_deadline_start();
 	return 0;
 }
 
@@ -76,12 +82,15 @@ static int open_loop(struct collector *collector)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGHUP);
 	collector->signal_fd = tracing_open_signals(&signals);
+	sigdelset(&signals, SIGHUP);
+	stop_watch_signals(&signals);
 
 	int error = collector->signal_fd < 0 ? collector->signal_fd : loop_init(&collector->loop);
 
 	error = error
 			?: loop_add(&collector->loop, &collector->on_signal, collector->signal_fd,
 				    on_signal);
+	error = error ?: stop_deadline_watch(EXIT_FAILURE);
 	error = error ?: watchdog_start(&collector->watchdog, &collector->loop);
 	return error ? log_error(error, "cannot set up the collector: %s", strerror(-error)) : 0;
 }

@@ -3,8 +3,8 @@
 #include "event/forward.h"
 #include "output/thinning.h"
 #include "util/array.h"
-#include "util/file.h"
 #include "util/log.h"
+#include "util/stop.h"
 
 #define WRITE_SIZE (64 * 1024)
 
@@ -28,9 +28,12 @@ static int stream_drain(struct jvmsnoop_stage *stage)
 
 	if (!stream->error) {
 		stream->error = pending->failed ? -ENOMEM
-						: file_write_all(stream->options.fd, pending->data,
+						: stop_write_all(stream->options.fd, pending->data,
 								 pending->size);
-		if (stream->error && stream->error != -EPIPE)
+		if (stream->error == -ETIMEDOUT)
+			log_message("%s is not being read, so the rest of it is left out",
+				    stream->options.name);
+		else if (stream->error && stream->error != -EPIPE)
 			log_message("cannot write to %s: %s; send it elsewhere",
 				    stream->options.name, strerror(-stream->error));
 	}
@@ -41,8 +44,11 @@ static int stream_drain(struct jvmsnoop_stage *stage)
 static int stream_flush(struct jvmsnoop_stage *stage)
 {
 	struct stream *stream = stream_of(stage);
+	int error = stream_drain(stage);
 
-	return stream_drain(stage) ?: stream->error == -EPIPE ? 0 : stream->error;
+	if (stream->error == -EPIPE || (stream->error == -ETIMEDOUT && stream->options.is_thinned))
+		return error;
+	return stream->error;
 }
 
 int stream_write(struct jvmsnoop_stage *stage, const struct buffer *text)

@@ -12,7 +12,7 @@ struct stream_options {
 	/*
 	 * Nothing else records the events, so a failed write stops the source; a closed pipe does
 	 * so with -EPIPE and no message. Otherwise the stream falls silent, and its `flush` fails
-	 * unless the cause was a closed pipe.
+	 * unless the cause was a closed pipe, or a person who did not read on when we stopped.
 	 */
 	bool is_essential;
 	bool is_thinned; /* for a person who watches: see output/thinning.h */

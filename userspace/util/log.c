@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "util/cleanup.h"
-#include "util/file.h"
+#include "util/stop.h"
 #include "util/text.h"
 
 void log_message(const char *format, ...)
@@ -19,7 +19,7 @@ void log_message(const char *format, ...)
 	buffer_append_string(&line, "jvmsnoop: ");
 	text_append_escaped(&line, text, strlen(text));
 	buffer_append_char(&line, '\n');
-	file_write_all(STDERR_FILENO, line.data, line.size);
+	stop_write_all(STDERR_FILENO, line.data, line.size);
 	errno = saved;
 }
 
