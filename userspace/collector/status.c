@@ -9,6 +9,8 @@
 #include "util/cleanup.h"
 #include "util/clock.h"
 
+#define DISK_PATIENCE_S 10
+
 static const struct metric repository_bytes = {"jvmsnoop_repository_bytes",
 					       "The repository's size, estimated."},
 			   event_count = {"jvmsnoop_events_total",
@@ -29,10 +31,18 @@ static int expose(struct collector_status *status, struct exposition *page)
 	return watched_jvms_list_recovered(run) ?: metrics_expose(run->summary, page);
 }
 
+/* Only the loop answers, so the child says 503 by itself while no run is under way. */
 static int check_health(struct collector_status *status, struct reason *reason)
 {
-	int error = store_state(status->run->store).error;
+	struct store_state store = store_state(status->run->store);
+	int error = store.error;
 
+	if (store.waited_ns >= DISK_PATIENCE_S * NS_PER_S)
+		return reason_set(reason, -ETIMEDOUT,
+				  "the repository's disk has not answered for %d s",
+				  DISK_PATIENCE_S);
+	if (error == -EBUSY)
+		return reason_set(reason, error, "another collector has taken the repository");
 	return error ? reason_set(reason, error, "cannot write to the repository: %s",
 				  strerror(-error))
 		     : 0;

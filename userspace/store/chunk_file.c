@@ -93,8 +93,19 @@ static int finish(const struct repository *repository, const struct chunk_write 
 	return error ?: rename_finished(repository, write->finished);
 }
 
+bool chunk_file_is_gone(const struct repository *repository, struct chunk_ref ref)
+{
+	ref.is_growing = true;
+	return faccessat(repository->fd, chunk_ref_path(&ref).text, F_OK, 0) < 0 && errno == ENOENT;
+}
+
 int chunk_write_run(struct chunk_write *write, const struct repository *repository)
 {
+	bool rotates = write->finished.number && write->finished.number != write->ref.number;
+
+	/* The new chunk must say that the one before it is gone. */
+	if (!write->error && rotates && chunk_file_is_gone(repository, write->finished))
+		write->error = -ENOENT;
 	if (write->error)
 		return write->error;
 

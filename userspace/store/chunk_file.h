@@ -31,6 +31,9 @@ struct chunk_write {
 /* -ENODATA, with no reason, if nothing was ever stored in the chunk. */
 int chunk_file_read_header(int fd, struct jfr_header *ret, struct reason *reason);
 
+/* Of a growing chunk. */
+bool chunk_file_is_gone(const struct repository *repository, struct chunk_ref ref);
+
 /* Sets `error`. Returns a descriptor of what is to be synced, or a negative number. */
 int chunk_write_run(struct chunk_write *write, const struct repository *repository);
 void chunk_write_deinit(struct chunk_write *write);

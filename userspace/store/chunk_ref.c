@@ -59,6 +59,25 @@ int chunk_ref_compare(const void *left, const void *right)
 		       ?: (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+	const struct chunk_ref *a = left, *b = right;
+
+	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns) ?: chunk_ref_compare(a, b);
+}
+
+/*
+ * A collector that finds none of a JVM's chunks counts from 1 again, while a bucket still has the
+ * earlier ones. Only then does time decide, as the clock may have been set back.
+ */
+static bool was_counted_anew(const struct chunk_ref *chunks, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (chunks[i].number == chunks[i - 1].number)
+			return true;
+	return chunks[0].start_ns > chunks[count - 1].start_ns;
+}
+
 void chunk_list_sort(struct chunk_list *list)
 {
 	size_t kept = 0;
@@ -72,6 +91,11 @@ void chunk_list_sort(struct chunk_list *list)
 			list->items[kept - 1] = *ref;
 	}
 	list->count = kept;
+	for (size_t first = 0, count; first < list->count; first += count) {
+		count = chunk_list_run(list, first);
+		if (was_counted_anew(&list->items[first], count))
+			qsort(&list->items[first], count, sizeof(*list->items), compare_starts);
+	}
 }
 
 size_t chunk_list_run(const struct chunk_list *list, size_t first)

@@ -32,7 +32,7 @@ int chunk_ref_parse(const char *path, struct chunk_ref *ret);
 
 /* Orders by JVM and number; for qsort(). */
 int chunk_ref_compare(const void *left, const void *right);
-/* A chunk that was listed under two of its names is kept once. */
+/* By JVM, and oldest first. A chunk that was listed under two of its names is kept once. */
 void chunk_list_sort(struct chunk_list *list);
 /* How many chunks of a sorted list, from `first` on, are of the same JVM. */
 size_t chunk_list_run(const struct chunk_list *list, size_t first);

@@ -67,8 +67,10 @@ void jvm_writer_remove_entry(struct jvm_writer *writer, struct state_entry *entr
 
 void pending_write_free(struct pending_write *pending)
 {
-	if (pending)
-		chunk_write_deinit(&pending->write);
+	if (!pending)
+		return;
+	chunk_write_deinit(&pending->write);
+	jfr_batch_deinit(&pending->history);
 	free(pending);
 }
 

@@ -37,6 +37,8 @@ struct jvm_writer {
 	uint64_t opening_size;	     /* of what the chunk repeats */
 	int64_t history_ns;	     /* when it was first given more than that; or 0 */
 	struct offset_list superseded;
+	int64_t removed_ns; /* the start of a chunk that someone removed, until a gap says so; or 0
+			     */
 
 	struct state_entry *entries;
 	bool has_unwritten_entries;
@@ -70,3 +72,5 @@ bool jvm_writer_has_work(const struct jvm_writer *writer, int64_t now_ns);
 /* NULL if nothing is to be written now. It is the writer's until jvm_writer_conclude(). */
 struct chunk_write *jvm_writer_prepare(struct jvm_writer *writer, int64_t now_ns);
 void jvm_writer_conclude(struct jvm_writer *writer, int64_t now_ns);
+/* Someone has removed the growing chunk. The next one has the current state, and a gap. */
+void jvm_writer_forget_chunk(struct jvm_writer *writer);

@@ -21,6 +21,7 @@ struct pending_write {
 	uint64_t opening_size, batch;
 	size_t superseded_count; /* before it */
 	uint32_t gap_offset;
+	struct jfr_batch history; /* for another chunk, if this one proves to be gone */
 	int64_t history_count, history_start_ns, reported_loss;
 };
 

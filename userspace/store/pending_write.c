@@ -32,6 +32,16 @@ static void put_gap(struct jvm_writer *writer, int64_t now_ns, bool is_over, str
 		pending->gap_offset = pending->chunk.size + skip_varint(out, start);
 }
 
+static void put_removal_gap(struct jvm_writer *writer, int64_t now_ns, struct jfr_batch *out)
+{
+	const struct gap loss = {GAP_EXPIRED, MAX(now_ns - writer->removed_ns, 0), UNKNOWN,
+				 "the growing chunk was removed from the repository"};
+
+	jfr_batch_add(
+		out, writer->context->classes[EVENT_gap],
+		gap_to_event(&loss, writer->removed_ns, writer->pid, writer->ref.jvm_id).values);
+}
+
 static bool is_due_to_rotate(const struct jvm_writer *writer, int64_t now_ns)
 {
 	const struct jvm_writer_context *context = writer->context;
@@ -79,7 +89,7 @@ static void take_history(struct jvm_writer *writer, struct jfr_batch *out)
 
 	jfr_batch_append(out, &writer->history);
 	jvm_writer_count_queued(writer, -(ssize_t)jfr_batch_size(&writer->history));
-	jfr_batch_deinit(&writer->history);
+	pending->history = take_value(writer->history, (struct jfr_batch){0});
 	pending->history_count = take_value(writer->history_count, 0);
 	pending->history_start_ns = writer->history_start_ns;
 	pending->batch = writer->batch++;
@@ -148,6 +158,8 @@ static void fill(struct jvm_writer *writer, int64_t now_ns)
 	put_entries(writer, is_new, SIZE_MAX, &batch);
 	if (is_new)
 		pending->opening_size = pending->chunk.size + jfr_batch_size(&batch);
+	if (writer->removed_ns)
+		put_removal_gap(writer, now_ns, &batch);
 	if (writer->loss.count > 0)
 		put_gap(writer, now_ns, true, &batch);
 	take_history(writer, &batch);
@@ -213,7 +225,7 @@ static void conclude_success(struct jvm_writer *writer, const struct pending_wri
 	}
 	if (is_new) {
 		array_deinit(&writer->superseded);
-		writer->history_ns = 0;
+		writer->history_ns = writer->removed_ns = 0;
 	}
 	if (!writer->history_ns && (!is_new || pending->history_count > 0))
 		writer->history_ns = pending->chunk.end_ns;
@@ -233,9 +245,41 @@ static void conclude_success(struct jvm_writer *writer, const struct pending_wri
 	};
 }
 
-static void conclude_failure(struct jvm_writer *writer, const struct pending_write *pending,
+void jvm_writer_forget_chunk(struct jvm_writer *writer)
+{
+	writer->removed_ns = writer->ref.start_ns;
+	writer->chunk = (struct jfr_growing_chunk){0};
+	writer->opening_size = writer->history_ns = writer->loss.gap_offset = 0;
+	writer->has_unwritten_entries = true;
+	array_deinit(&writer->superseded);
+	key_counts_deinit(&writer->constants);
+}
+
+/* Puts a write's history back, before what has come since. */
+static void restore_history(struct jvm_writer *writer, struct pending_write *pending)
+{
+	ssize_t old_size = jfr_batch_size(&writer->history);
+
+	if (pending->history_count == 0)
+		return;
+	for_each_entry(entry, writer)
+		if (entry->batch == pending->batch)
+			entry->batch = writer->batch;
+	jfr_batch_append(&pending->history, &writer->history);
+	writer->history = take_value(pending->history, writer->history);
+	jvm_writer_count_queued(writer, (ssize_t)jfr_batch_size(&writer->history) - old_size);
+	writer->history_count += take_value(pending->history_count, 0);
+	writer->history_start_ns = pending->history_start_ns;
+}
+
+static void conclude_failure(struct jvm_writer *writer, struct pending_write *pending,
 			     int64_t now_ns)
 {
+	bool was_removed = pending->write.error == -ENOENT && writer->chunk.size;
+
+	if (was_removed)
+		restore_history(writer, pending);
+
 	int64_t lost = pending->history_count;
 
 	for_each_entry(entry, writer) {
@@ -248,12 +292,9 @@ static void conclude_failure(struct jvm_writer *writer, const struct pending_wri
 	writer->superseded.count = pending->superseded_count;
 	key_counts_deinit(&writer->constants);
 	jvm_writer_note_loss(writer, lost, pending->history_start_ns);
-	/* Someone has removed the chunk. */
-	if (pending->write.error == -ENOENT && writer->chunk.size) {
-		writer->chunk = (struct jfr_growing_chunk){0};
-		writer->opening_size = writer->history_ns = writer->loss.gap_offset = 0;
-		writer->has_unwritten_entries = true;
-		array_deinit(&writer->superseded);
+	if (was_removed) {
+		jvm_writer_forget_chunk(writer);
+		return;
 	}
 	if (pending->write.uses_reserve) {
 		writer->loss.reserve_used = CHUNK_RESERVE;

@@ -182,8 +182,10 @@ static int send_missing(struct replay *replay, size_t index, bool was_removed)
 	const struct chunk_ref *ref = &jvm->chunks[index];
 	int64_t earlier_ns = index > 0 ? ref[-1].start_ns : MAX(jvm->start_ns, 0);
 	int64_t next_ns = index + 1 < jvm->chunk_count ? ref[1].start_ns : UNKNOWN;
+	/* The numbers may have begun again. */
+	uint64_t earlier = index > 0 && ref[-1].number < ref->number ? ref[-1].number : 0;
 
-	if (!was_removed && ref->number <= (index > 0 ? ref[-1].number : 0) + 1)
+	if (!was_removed && ref->number <= earlier + 1)
 		return 0;
 	return send_gap(replay, was_removed ? ref->start_ns : earlier_ns,
 			was_removed ? next_ns : ref->start_ns, GAP_EXPIRED,

@@ -11,6 +11,8 @@
 /* Long enough for a burst to become one write, and well within STORE_LAG_NS. */
 #define WRITE_DELAY_NS (200 * NS_PER_MS)
 #define HEARTBEAT_NS (5 * NS_PER_S)
+/* How often, at most, we look whether the chunks of quiet JVMs are still there. */
+#define CHECK_PERIOD_NS NS_PER_S
 #define SMALLEST_CHUNK (32 << 10)
 #define LARGEST_CHUNK (4 << 20)
 #define LONGEST_CHUNK_NS (3600 * NS_PER_S)
@@ -32,6 +34,8 @@ struct store {
 	struct loop_source on_due, on_written;
 	bool is_due_soon, has_pending_writes;
 	int error; /* of the disk, as last logged */
+	int repository_error;
+	int64_t check_due_ns;
 
 	/* Since the last sweep began. */
 	int64_t growth, finished_ns;
@@ -93,7 +97,8 @@ static void sweep_if_due(struct store *store, int64_t now_ns)
 {
 	struct disk *disk = &store->disk;
 
-	if (disk->is_sweeping)
+	/* A repository that we could not renew may be another collector's by now. */
+	if (disk->is_sweeping || disk->repository->is_quiet)
 		return;
 
 	/* Where growing chunks alone exceed the limit, there is nothing to find each time. */
@@ -125,6 +130,39 @@ static void report_state(struct store *store)
 	store->error = error;
 }
 
+static void conclude_checks(struct store *store)
+{
+	struct disk *disk = &store->disk;
+
+	array_for_each(check, &disk->checks) {
+		struct jvm_writer *writer =
+			check->is_gone ? find_writer(store, check->ref.jvm_id) : NULL;
+
+		if (writer)
+			jvm_writer_forget_chunk(writer);
+	}
+	array_deinit(&disk->checks);
+	store->repository_error = disk->error;
+	if (disk->was_renewed) {
+		store->owes_sweep = true;
+		store->check_due_ns = 0;
+		write_soon(store);
+	}
+}
+
+static void plan_checks(struct store *store)
+{
+	int64_t now_ns = clock_monotonic_ns();
+
+	if (now_ns < store->check_due_ns)
+		return;
+	store->check_due_ns = now_ns + CHECK_PERIOD_NS;
+	for_each_writer(writer, store)
+		if (!writer->pending && writer->chunk.size &&
+		    array_push(&store->disk.checks, (struct chunk_check){writer->ref}))
+			return;
+}
+
 static void conclude_writes(struct store *store)
 {
 	int64_t now_ns = clock_wall_ns();
@@ -144,6 +182,7 @@ static void conclude_writes(struct store *store)
 			store->finished_ns = now_ns;
 	}
 	array_deinit(&store->disk.writes);
+	conclude_checks(store);
 	for_each_writer(writer, store) {
 		jvm_writer_conclude(writer, now_ns);
 		if (writer->is_done)
@@ -175,6 +214,7 @@ static int start_writes(struct store *store)
 		if (!slot || writer->loss.error)
 			disk->heartbeat_ns = 0;
 	}
+	plan_checks(store);
 	store->has_pending_writes = true;
 	disk_start_writing(disk);
 	return error;
@@ -299,7 +339,7 @@ static int store_flush(struct jvmsnoop_stage *stage)
 		writer->is_closing = true;
 		writer->loss.retry_ns = 0;
 	}
-	/* The second round is for the reserve, if the disk is full. */
+	/* The second round is for the reserve, if the disk is full, or for a chunk that is gone. */
 	for (int round = 0; !error && round < 2; round++) {
 		error = start_writes(store);
 		await_writes(store);
@@ -319,7 +359,7 @@ static void store_free(struct jvmsnoop_stage *stage)
 	free(store);
 }
 
-int store_stage_add(struct chain *chain, const struct repository *repository,
+int store_stage_add(struct chain *chain, struct repository *repository,
 		    const struct store_limits *limits, struct loop *loop,
 		    struct store_source *source, struct store **ret)
 {
@@ -357,7 +397,8 @@ void store_set_limits(struct store *store, const struct store_limits *limits)
 struct store_state store_state(const struct store *store)
 {
 	return (struct store_state){
-		.error = store->error,
+		.error = store->error ?: store->repository_error,
+		.waited_ns = disk_waited_ns(&store->disk),
 		.size = store->disk.is_sweeping ? UNKNOWN : store->disk.swept.size + store->growth,
 		.events = store->events,
 		.dropped_events = store->context.dropped_events,

@@ -17,13 +17,14 @@ struct store_source {
 };
 
 struct store_state {
-	int error;    /* of the disk; 0 while writes work */
-	int64_t size; /* estimated; UNKNOWN during a sweep */
+	int error;	   /* of the disk; 0 while writes work */
+	int64_t waited_ns; /* by a call that the disk has not answered yet */
+	int64_t size;	   /* estimated; UNKNOWN during a sweep */
 	int64_t events, dropped_events;
 };
 
 /* Borrows all but the limits. The chain owns the store. */
-int store_stage_add(struct chain *chain, const struct repository *repository,
+int store_stage_add(struct chain *chain, struct repository *repository,
 		    const struct store_limits *limits, struct loop *loop,
 		    struct store_source *source, struct store **ret);
 void store_set_limits(struct store *store, const struct store_limits *limits);

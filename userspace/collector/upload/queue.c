@@ -119,6 +119,11 @@ int upload_queue_load(struct upload_queue *queue, const struct repository *repos
 	return error;
 }
 
+int upload_queue_move(struct upload_queue *queue, const struct repository *repository)
+{
+	return dup3(repository->fd, queue->directory_fd, O_CLOEXEC) < 0 ? -errno : 0;
+}
+
 /* The first if `chunk` is NULL. Other threads only add, so it stays valid without the lock. */
 static struct queued_chunk *chunk_after(struct upload_queue *queue, struct queued_chunk *chunk)
 {

@@ -25,6 +25,9 @@ size_t upload_queue_size(struct upload_queue *queue);
 
 /* Adds what the repository holds. What came from another repository is left to that one. */
 int upload_queue_load(struct upload_queue *queue, const struct repository *repository);
+/* From any thread: chunks are now looked for in this directory, and are lost unless they are there.
+ */
+int upload_queue_move(struct upload_queue *queue, const struct repository *repository);
 /*
  * Opens the first chunk and moves it to the end, so that one which always fails holds up no other.
  * -ENOENT if there is none. Those that have been removed are dropped and added to *lost_count.

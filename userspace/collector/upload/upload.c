@@ -215,6 +215,15 @@ static void on_finished(struct repository_observer *observer, const struct chunk
 	eventfd_write(upload->wake_fd, 1);
 }
 
+static void on_renewed(struct repository_observer *observer, const struct repository *repository)
+{
+	struct upload *upload = container_of(observer, struct upload, observer);
+
+	if (upload_queue_move(&upload->queue, repository))
+		log_message("cannot follow %s: %m; its chunks are uploaded after the next start",
+			    repository->path);
+}
+
 static void run_child(struct unprivileged *child, int channel)
 {
 	uploader_serve(&container_of(child, struct upload, child)->bucket, channel);
@@ -266,7 +275,7 @@ int upload_new(const char *url, struct loop *loop, struct upload **ret)
 		.child = {"jvmsnoop-upload", .needs_environment = true, .run = run_child,
 			  .readable = on_result},
 		.queue = UPLOAD_QUEUE_NONE,
-		.observer = {on_finished},
+		.observer = {on_finished, on_renewed},
 		.outgoing.fd = -ENOENT,
 		.thread = WORKERS(1),
 		.job.run = open_next,
