@@ -9,6 +9,7 @@ static const char *const reason_names[] = {
 	[GAP_LATE_START] = "late-start",
 	[GAP_COLLECTOR_DOWN] = "collector-down",
 	[GAP_UNSUPPORTED] = "unsupported",
+	[GAP_CLOCK_STEP] = "clock-step",
 	[GAP_DISK_FULL] = "disk-full",
 	[GAP_EXPIRED] = "expired",
 	[GAP_DAMAGED_FILE] = "damaged-file",

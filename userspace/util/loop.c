@@ -28,7 +28,8 @@ int loop_run_once(struct loop *loop)
 
 	struct loop_source *source = event.data.ptr;
 
-	if (source->is_timer && read(source->fd, &expirations, sizeof(expirations)) < 0)
+	if (source->is_timer && read(source->fd, &expirations, sizeof(expirations)) < 0 &&
+	    errno != ECANCELED)
 		return 0;
 	return source->ready(source);
 }
@@ -44,10 +45,10 @@ int loop_add(struct loop *loop, struct loop_source *source, int fd,
 	return 0;
 }
 
-int loop_add_timer(struct loop *loop, struct loop_source *source,
-		   int (*ready)(struct loop_source *))
+static int add_timer(struct loop *loop, struct loop_source *source, clockid_t clock,
+		     int (*ready)(struct loop_source *))
 {
-	_cleanup_close_ int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	_cleanup_close_ int fd = timerfd_create(clock, TFD_CLOEXEC | TFD_NONBLOCK);
 	int error = fd < 0 ? -errno : loop_add(loop, source, fd, ready);
 
 	if (error)
@@ -55,6 +56,25 @@ int loop_add_timer(struct loop *loop, struct loop_source *source,
 	take_fd(fd);
 	source->is_timer = true;
 	return 0;
+}
+
+int loop_add_timer(struct loop *loop, struct loop_source *source,
+		   int (*ready)(struct loop_source *))
+{
+	return add_timer(loop, source, CLOCK_MONOTONIC, ready);
+}
+
+/* The timer never expires. Each step fails one read of it with ECANCELED. */
+int loop_add_clock_watch(struct loop *loop, struct loop_source *source,
+			 int (*ready)(struct loop_source *))
+{
+	const struct itimerspec never = {.it_value.tv_sec = INT64_MAX / NS_PER_S};
+	int error = add_timer(loop, source, CLOCK_REALTIME, ready);
+
+	if (!error && timerfd_settime(source->fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+				      &never, NULL) < 0)
+		return -errno;
+	return error;
 }
 
 void loop_set_timer(struct loop_source *timer, int64_t deadline_ns)

@@ -27,6 +27,9 @@ int loop_add(struct loop *loop, struct loop_source *source, int fd,
 /* A timer that is not running yet. */
 int loop_add_timer(struct loop *loop, struct loop_source *source,
 		   int (*ready)(struct loop_source *));
+/* `ready` is called whenever the wall clock has been set. */
+int loop_add_clock_watch(struct loop *loop, struct loop_source *source,
+			 int (*ready)(struct loop_source *));
 /* Fires once, at this monotonic time; 0 stops it. */
 void loop_set_timer(struct loop_source *timer, int64_t deadline_ns);
 void loop_remove(struct loop_source *source);

@@ -267,9 +267,19 @@ static void report_full_map(struct dispatcher *dispatcher, uint64_t total, __u64
 static void follow_clock(struct dispatcher *dispatcher)
 {
 	int64_t offset_ns = clock_wall_offset_ns(CLOCK_BOOTTIME);
+	int64_t step_ns = offset_ns - dispatcher->wall_offset_ns;
+	struct watched_jvm *watched;
+	char detail[128];
 
-	if (llabs(offset_ns - dispatcher->wall_offset_ns) > 100 * NS_PER_MS)
-		dispatcher->wall_offset_ns = offset_ns;
+	if (llabs(step_ns) <= 100 * NS_PER_MS)
+		return;
+	dispatcher->wall_offset_ns = offset_ns;
+	snprintf(detail, sizeof(detail),
+		 "the wall clock was set %s by %.3f s; times before and after do not compare",
+		 step_ns < 0 ? "back" : "forward", (double)llabs(step_ns) / NS_PER_S);
+	DL_FOREACH(dispatcher->jvms->all, watched)
+		if (watched->jvm.is_announced && !watched->jvm.end_ns)
+			jvm_report_minor_gap(&watched->jvm, GAP_CLOCK_STEP, detail);
 }
 
 void dispatcher_run(struct dispatcher *dispatcher)
@@ -319,15 +329,21 @@ static int on_tick(struct loop_source *source)
 	return dispatcher_flush(dispatcher);
 }
 
+static int on_clock_set(struct loop_source *source)
+{
+	return dispatcher_flush(container_of(source, struct dispatcher, on_clock_set));
+}
+
 int dispatcher_start(struct dispatcher *dispatcher, struct loop *loop)
 {
 	dispatcher->wall_offset_ns = clock_wall_offset_ns(CLOCK_BOOTTIME);
 	return loop_add(loop, &dispatcher->on_ring, dispatcher->jvms->programs->ring_fd, on_ring)
-		       ?: loop_add_timer(loop, &dispatcher->on_tick, on_tick);
+		       ?: loop_add_timer(loop, &dispatcher->on_tick, on_tick) ?: loop_add_clock_watch(loop, &dispatcher->on_clock_set, on_clock_set);
 }
 
 void dispatcher_stop(struct dispatcher *dispatcher)
 {
 	loop_remove(&dispatcher->on_ring);
 	loop_remove(&dispatcher->on_tick);
+	loop_remove(&dispatcher->on_clock_set);
 }

@@ -9,7 +9,7 @@ struct dispatcher {
 	struct losses reported;
 	int64_t wall_offset_ns;
 	bool is_tick_due;
-	struct loop_source on_ring, on_tick;
+	struct loop_source on_ring, on_tick, on_clock_set;
 };
 
 int dispatcher_start(struct dispatcher *dispatcher, struct loop *loop);
