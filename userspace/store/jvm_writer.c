@@ -1,6 +1,7 @@
 /* Takes in a JVM's events: history is queued, and the current state kept by key. */
 #include "store/jvm_writer_private.h"
 #include "util/cleanup.h"
+#include "util/clock.h"
 
 /* Bounds on what waits for a slow disk. One JVM cannot take all the room. */
 #define MAX_QUEUED_SIZE (8 << 20)
@@ -10,6 +11,7 @@ int jvm_writer_context_init(struct jvm_writer_context *context)
 {
 	int error = jfr_schema_new(&context->schema);
 
+	context->opened_ns = clock_wall_ns();
 	for (int id = 0; !error && id < EVENT_COUNT; id++)
 		error = jfr_schema_declare(context->schema, &event_types[id],
 					   &context->classes[id]);

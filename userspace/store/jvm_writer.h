@@ -20,6 +20,7 @@ struct jvm_writer_context {
 	int64_t dropped_events;
 	uint64_t chunk_size;
 	int64_t chunk_age_ns;
+	int64_t opened_ns; /* so that no first chunk seems older than an earlier collector's */
 };
 
 struct jvm_writer {

@@ -100,10 +100,11 @@ static void begin_chunk(struct jvm_writer *writer, int64_t now_ns, struct buffer
 {
 	struct pending_write *pending = writer->pending;
 	int64_t start_ns = writer->chunk.size ? writer->chunk.end_ns : now_ns;
+	int64_t earliest_ns = MAX(now_ns - NS_PER_S, writer->context->opened_ns);
 	struct jfr_batch opening = {0};
 
 	if (!writer->chunk.size && writer->history_count > 0 && writer->ref.number == 0)
-		start_ns = MIN(start_ns, MAX(writer->history_start_ns, now_ns - NS_PER_S));
+		start_ns = MIN(start_ns, MAX(writer->history_start_ns, earliest_ns));
 	pending->write.offset = JFR_HEADER_SIZE;
 	pending->write.ref.number++;
 	pending->write.ref.start_ns = start_ns;
