@@ -38,10 +38,10 @@ static bool parse_line(char *at, struct mapping *ret)
 	at += strspn(at, " ");
 	ret->path = at;
 	ret->deleted = text_remove_suffix(at, PROC_DELETED);
-	return *at == '/';
+	return true;
 }
 
-int maps_parse(struct buffer *text, struct maps *ret)
+static int parse(struct buffer *text, bool only_files, struct maps *ret)
 {
 	_cleanup_(maps_deinit) struct maps maps = {.text = take_value(*text, (struct buffer){0})};
 	char *rest = (char *)buffer_string(&maps.text);
@@ -50,18 +50,34 @@ int maps_parse(struct buffer *text, struct maps *ret)
 	if (!rest)
 		return -ENOMEM;
 	for (char *line; (line = strsep(&rest, "\n"));)
-		if (strchr(line, '/') && parse_line(line, &mapping) && array_push(&maps, mapping))
+		if ((!only_files || strchr(line, '/')) && parse_line(line, &mapping) &&
+		    (!only_files || *mapping.path == '/') && array_push(&maps, mapping))
 			return -ENOMEM;
 	*ret = take_value(maps, (struct maps){0});
 	return 0;
 }
 
-int maps_read(const struct process *process, struct maps *ret)
+int maps_parse(struct buffer *text, struct maps *ret)
+{
+	return parse(text, true, ret);
+}
+
+static int read_and_parse(const struct process *process, bool only_files, struct maps *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 	int error = file_read_at(process->dir_fd, "maps", MAPS_LIMIT, &text);
 
-	return error == -ENOENT ? -ESRCH : error ?: maps_parse(&text, ret);
+	return error == -ENOENT ? -ESRCH : error ?: parse(&text, only_files, ret);
+}
+
+int maps_read(const struct process *process, struct maps *ret)
+{
+	return read_and_parse(process, true, ret);
+}
+
+int maps_read_all(const struct process *process, struct maps *ret)
+{
+	return read_and_parse(process, false, ret);
 }
 
 void maps_deinit(struct maps *maps)

@@ -21,6 +21,8 @@ struct maps {
 };
 
 int maps_read(const struct process *process, struct maps *ret);
+/* Also the mappings of no file, whose path is empty or a name in brackets. */
+int maps_read_all(const struct process *process, struct maps *ret);
 /* Takes over `text`, the content of /proc/PID/maps. */
 int maps_parse(struct buffer *text, struct maps *ret);
 void maps_deinit(struct maps *maps);

@@ -1,30 +1,44 @@
 #include "host/memory.h"
 
-#include <fcntl.h>
-
+#include "host/pages.h"
 #include "util/cleanup.h"
 #include "util/text.h"
 
 static ssize_t read_live(const struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
-	ssize_t done = address > INT64_MAX ? -1 : pread(memory->fd, bytes, size, address);
+	return pages_read(memory->pages, address, bytes, size);
+}
 
-	return done > 0 ? done : done == 0 ? -ESRCH : -EFAULT;
+static int open_live(const struct process *process, bool reads_files, struct memory *ret)
+{
+	struct pages *pages = NULL;
+	int error = pages_new(process, reads_files, &pages);
+
+	if (!error)
+		*ret = (struct memory){.read = read_live, .fd = -1, .pages = pages};
+	return error;
 }
 
 int memory_open(const struct process *process, struct memory *ret)
 {
-	int fd = openat(process->dir_fd, "mem", O_RDONLY | O_CLOEXEC);
+	return open_live(process, true, ret);
+}
 
-	if (fd < 0)
-		return errno == ENOENT ? -ESRCH : -errno;
-	*ret = (struct memory){.read = read_live, .fd = fd};
-	return 0;
+int memory_open_without_files(const struct process *process, struct memory *ret)
+{
+	return open_live(process, false, ret);
 }
 
 void memory_deinit(struct memory *memory)
 {
 	closep(&memory->fd);
+	pages_free(memory->pages);
+	*memory = MEMORY_NONE;
+}
+
+size_t memory_swapped_reads(const struct memory *memory)
+{
+	return memory->pages ? pages_swapped_reads(memory->pages) : 0;
 }
 
 static ssize_t read_some(const struct memory *memory, uint64_t address, void *bytes, size_t size)
@@ -36,6 +50,12 @@ int memory_read(const struct memory *memory, uint64_t address, void *bytes, size
 {
 	ssize_t done = size ? read_some(memory, address, bytes, size) : 0;
 
+	/* Only a read that begins at the obstacle says what that is. */
+	if (done > 0 && (size_t)done < size) {
+		ssize_t more = read_some(memory, address + done, (char *)bytes + done, size - done);
+
+		done = more < 0 ? more : done + more;
+	}
 	return done < 0 ? done : (size_t)done == size ? 0 : -EFAULT;
 }
 

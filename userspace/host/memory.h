@@ -1,4 +1,4 @@
-/* Reads a target's memory. Reading never stops or changes the target. */
+/* Reads a target's memory. Reading never stops or changes the target, nor faults a page in. */
 #pragma once
 
 #include "host/process.h"
@@ -8,14 +8,23 @@ struct memory {
 	/* Returns how many bytes from `address` on were read, or -errno if none. */
 	ssize_t (*read)(const struct memory *memory, uint64_t address, void *bytes, size_t size);
 	int fd;
+	struct pages *pages; /* of a live process */
 };
 
 /* Reads as the memory of a process that is gone. */
 #define MEMORY_NONE ((struct memory){.fd = -1})
 
-/* Stays with the program that the process runs now: after its exit or exec, reads give -ESRCH. */
+/*
+ * Stays with the program that the process runs now: after its exit or exec, reads give -ESRCH. A
+ * page that is swapped out gives -ENODATA. One of a file that is not resident is read from that
+ * file, which can stall: open, read and deinit it in one helper.
+ */
 int memory_open(const struct process *process, struct memory *ret);
+/* Touches no file, and so suits the event loop: such a page gives -ENODATA too. */
+int memory_open_without_files(const struct process *process, struct memory *ret);
 void memory_deinit(struct memory *memory);
+/* How many reads have failed on a page that is swapped out. */
+size_t memory_swapped_reads(const struct memory *memory);
 
 /* All of the bytes, or -errno. */
 int memory_read(const struct memory *memory, uint64_t address, void *bytes, size_t size);

@@ -185,6 +185,8 @@ static const char *flaw_of(int error)
 		return "is too long";
 	case -EFAULT:
 		return "points to no memory";
+	case -ENODATA:
+		return "could not be read";
 	case -ENOENT:
 		return "names a library that is not mapped";
 	default:
@@ -391,7 +393,17 @@ int inspect(struct inspection_plan *plan, const struct inspection_target *target
 		return -ENOMEM;
 	owned->shown.description.name = keep_copy(owned, plan->facts.name);
 	owned->shown.description.version = keep_copy(owned, plan->facts.version);
+
+	size_t swapped = memory_swapped_reads(target->memory);
+
 	read_jvm(plan, target, owned);
+	/* This explains whatever else seemed wrong. */
+	if (memory_swapped_reads(target->memory) != swapped &&
+	    owned->shown.status != INSPECTION_STARTING) {
+		owned->shown.status = MAX(owned->shown.status, INSPECTION_PARTIAL);
+		reason_format(&owned->shown.reason,
+			      "part of its memory is swapped out, and could not be read");
+	}
 	if (owned->out_of_memory) {
 		inspection_free(&owned->shown);
 		return -ENOMEM;

@@ -102,8 +102,15 @@ void scan_for_heads(const struct inspection_plan *plan, const struct inspection_
 	if (!words || memory_read(target->memory, target->load_bias + address_of(&scan, 0), words,
 				  count * 8) != 0)
 		return;
+
+	size_t swapped = memory_swapped_reads(target->memory);
+	struct list_heads known = *heads;
+
 	if (!heads->envs)
 		heads->envs = scan_for_envs(&scan);
 	if (!heads->agents)
 		scan_for_agents(&scan, has_xrun, heads);
+	/* A candidate that could not be followed may be the true head. */
+	if (memory_swapped_reads(target->memory) != swapped)
+		*heads = known;
 }

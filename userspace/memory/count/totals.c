@@ -44,7 +44,7 @@ void totals_sample(struct totals *totals, const struct libraries *libraries)
 
 	const struct nmt_layout *layout = &libraries->libjvm->analysis.nmt;
 
-	if (layout->tag_count && memory_open(access.process, &memory) == 0 &&
+	if (layout->tag_count && memory_open_without_files(access.process, &memory) == 0 &&
 	    nmt_read(layout, &memory, access.load_bias, totals->nmt) == 0)
 		totals->nmt_wall_ns = clock_wall_ns();
 	if (jvm->options->mode != MALLOC_LIVE || !jvm->counts)

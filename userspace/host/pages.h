@@ -1,0 +1,12 @@
+/* Reads a live process's pages from wherever that faults none in. host/memory.h is its user. */
+#pragma once
+
+#include "host/process.h"
+
+struct pages;
+
+int pages_new(const struct process *process, bool reads_files, struct pages **ret);
+void pages_free(struct pages *pages);
+/* Returns how many bytes from `address` on were read, or -errno if none. */
+ssize_t pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size);
+size_t pages_swapped_reads(const struct pages *pages);
