@@ -76,7 +76,8 @@ counts what it drops, and resumes.
 	Count the libraries that match under _NAME_. May be repeated.
 
 *--live-blocks* _COUNT_
-	How many blocks *live* can track. The default is *1M*.
+	How many blocks *live* can track for all JVMs together. Beyond that, each JVM
+	can still have 1/1024 of this. The default is *1M*.
 
 *--transforms*
 	Time each agent's class file hook, and name the classes that it changes.

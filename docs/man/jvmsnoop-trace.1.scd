@@ -70,7 +70,8 @@ while it removes very many perf-event uprobes.
 	has a slash, under _NAME_. May be repeated.
 
 *--live-blocks* _COUNT_
-	How many blocks *live* can track. The default is *1M*.
+	How many blocks *live* can track for all JVMs together. Beyond that, each JVM
+	can still have 1/1024 of this. The default is *1M*.
 
 *--interval* _TIME_
 	Print the table of native memory this often, and record its totals as often.

@@ -2,7 +2,16 @@
 
 import pytest
 
-from harness.memory import OFTEN, breakpoints, cpu_s, last, next_totals, trapped_share, unsafe_tag
+from harness.memory import (
+    OFTEN,
+    breakpoints,
+    cpu_s,
+    last,
+    next_totals,
+    trapped_share,
+    unsafe_tag,
+    wait_until_probed,
+)
 from harness.process import wait_until
 
 pytestmark = pytest.mark.root
@@ -65,13 +74,18 @@ def test_a_library_that_cannot_be_read_costs_its_jvm_alone(lab, fixtures, any_jd
     library = mount.put(fixtures.library("busy"))
     tenant, healthy = jvm_with_library(lab, any_jdk, library), lab.jvm(any_jdk, "-Xbatch")
     mount.hang()
-    flags = ["--malloc-budget", "2%", *BUSY, *OFTEN]
+    flags = ["--malloc-budget", "2%", *BUSY, "--allocator", "local=liballocations.so", *OFTEN]
     trace = lab.trace("-p", tenant.pid, "-p", healthy.pid, *flags, live=True)
     mount.wait_for_request()
 
     assert_counted_within_budget(trace, any_jdk, healthy)
     [gap] = trace.wait_for("Gap", pid=tenant.pid, reason="unsupported")
     assert str(library) in gap.detail and "does not answer in time" in gap.detail
+
+    # This one waits behind the one that hangs.
+    tenant.send("load", fixtures.library("allocations"))
+    mount.recover()
+    wait_until_probed(tenant, fixtures.library("allocations"))
     assert not trace.stop().lines().of("Gap", pid=healthy.pid, reason="unsupported")
 
 

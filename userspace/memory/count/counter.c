@@ -287,6 +287,7 @@ static int on_timer(struct loop_source *source)
 			continue;
 		if (!counter->mmap_watch)
 			libraries_scan(&jvm->libraries, 0, jvm->counted.since_ns);
+		libraries_retry(&jvm->libraries);
 		totals_sample(&jvm->totals, &jvm->libraries);
 		report(counter, jvm, clock_wall_ns(), false);
 	}
@@ -422,7 +423,7 @@ int malloc_counter_sync(struct malloc_counter *counter)
 		if (jvm->due_ns)
 			try_to_start(counter, jvm);
 	for (int64_t end_ns = clock_monotonic_ns() + HELPER_TIME_LIMIT_NS;
-	     helpers_are_busy(&counter->helpers);) {
+	     helpers_are_busy(&counter->helpers) && clock_monotonic_ns() < end_ns;) {
 		helpers_wait(&counter->helpers, end_ns);
 		start_analysed(counter);
 	}

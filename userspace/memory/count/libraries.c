@@ -157,10 +157,17 @@ static void on_libjvm_analysed(struct helper_job *job, int error)
 	struct libjvm_job *analysed = container_of(job, struct libjvm_job, job);
 	struct libraries *libraries = analysed->owner;
 	struct jvm_access access;
-	struct reason failure;
+	struct reason failure = {0};
 
+	if (error == -ETIMEDOUT) {
+		if (!take_value(libraries->told_unanalysed, true))
+			counted_jvm_gap(libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
+					"native memory is not counted until %s can be read: %s",
+					analysed->request.path, helper_describe_error(error));
+		return;
+	}
 	if (error)
-		reason_set(&failure, error, "%s", helper_describe_error(error));
+		reason_format(&failure, "%s", helper_describe_error(error));
 	else if (analysed->error)
 		failure = analysed->reason;
 	else
@@ -180,6 +187,9 @@ void libraries_add_libjvm(struct libraries *libraries, const struct jvm_access *
 		append_libjvm(libraries, access, NULL);
 		return;
 	}
+	/* The last try still hangs. */
+	if (libraries->queue.current)
+		return;
 
 	struct helper_job *job = libjvm_job_new(access, libraries->jvm->options->mode,
 						on_libjvm_analysed, libraries);
@@ -308,12 +318,13 @@ static void on_library_read(struct helper_job *job, int error)
 	struct library_job *read = container_of(job, struct library_job, job);
 	struct libraries *libraries = read->owner;
 
+	libraries->has_unread |= error != 0;
 	if (!error)
 		add_library(libraries, libraries->candidates, read);
 	else if (!take_value(libraries->told_unread, true))
 		counted_jvm_gap(
 			libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
-			"the allocations of %s, and maybe of other libraries, are not counted: %s",
+			"the allocations of %s, and maybe of other libraries, are not counted until it can be read: %s",
 			libraries->candidates->mapping.path, helper_describe_error(error));
 	drop_first_candidate(libraries);
 	read_next_candidate(libraries);
@@ -382,6 +393,12 @@ void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since
 		consider(libraries, mapping, USE_FOR_API, since_ns);
 	}
 	read_next_candidate(libraries);
+}
+
+void libraries_retry(struct libraries *libraries)
+{
+	if (!libraries->queue.current && take_value(libraries->has_unread, false))
+		libraries_scan(libraries, 0, libraries->jvm->since_ns);
 }
 
 int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns)

@@ -35,12 +35,13 @@ struct libraries {
 	struct helper_queue queue;    /* has one job at most, as each holds descriptors */
 	struct candidate *candidates; /* the job is for the first */
 	int candidate_count;
-	bool is_stopped, leaves_out_jdk;
+	bool has_unread, is_stopped, leaves_out_jdk;
 	struct catalogue *catalogue;
 	struct catalogue_entry *libjvm;
 	ARRAY(struct counted_file) files; /* as in the JVM's counts; the libjvm is first */
 	struct path_list agent_paths;
-	bool told_files, told_unopened, told_left_out, told_candidates, told_unread;
+	bool told_files, told_unopened, told_left_out, told_candidates, told_unread,
+		told_unanalysed;
 };
 
 void libraries_release(struct libraries *libraries);
@@ -54,6 +55,8 @@ bool libraries_are_analysing(const struct libraries *libraries,
 int libraries_add_agent(struct libraries *libraries, const char *path, int64_t since_ns);
 /* Has the new mapped libraries read and added, as of `since_ns`; with an address, only that one. */
 void libraries_scan(struct libraries *libraries, uint64_t address, int64_t since_ns);
+/* Scans again if a job has failed, unless it still hangs. */
+void libraries_retry(struct libraries *libraries);
 void libraries_submit(struct libraries *libraries, size_t index);
 /* Gives a gap for each file that the watchdog has newly failed to arm. */
 void libraries_report_errors(struct libraries *libraries);
