@@ -107,7 +107,8 @@ So that no agent is missed, a process of _COMMAND_ that maps 4 MiB or more of
 code waits until jvmsnoop has looked at the file, for at most 2 seconds. That
 takes a seccomp filter, which the processes keep for good, and a process named
 *hold-keeper*, which answers the filter after *trace* is gone and ends with the
-last of them. *Do not SIGKILL the keeper*: those processes and their children
+last of them. While *trace* runs, it replaces a keeper that is killed.
+*Do not SIGKILL the keeper after that*: those processes and their children
 could then load no large library. Use *--no-hold* for a command that needs a
 seccomp listener of its own, or that will be checkpointed.
 

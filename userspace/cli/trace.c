@@ -33,6 +33,7 @@ static void reap_children(struct trace_state *state)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		hold_keeper_on_child_end(&state->launch.keeper, pid, status);
 		if (pid != state->launch.pid)
 			continue;
 		state->command_status =
@@ -249,7 +250,7 @@ static int trace(struct trace_state *state)
 
 	int error = watch(state);
 
-	if (has_command && !state->command_has_ended)
+	if (has_command)
 		reap_children(state);
 	if (has_command && !state->command_has_ended)
 		log_message("the command runs on, as process %d", state->launch.pid);

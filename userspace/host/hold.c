@@ -5,15 +5,18 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "util/array.h"
 #include "util/channel.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/detach.h"
+#include "util/log.h"
 
 enum mmap_argument {
 	MMAP_LENGTH = 1,
@@ -99,46 +102,80 @@ static void consult_tracer(struct keeper *keeper, const struct seccomp_notif *ca
 		await_tracer(keeper, HOLD_TIMEOUT_MS);
 }
 
-static void answer_call(struct keeper *keeper)
+static void answer_call(struct keeper *keeper, const struct seccomp_notif *call)
 {
-	struct seccomp_notif call = {0};
-
-	if (ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
-		return;
-	consult_tracer(keeper, &call);
-
-	struct seccomp_notif_resp go_on = {.id = call.id,
+	struct seccomp_notif_resp go_on = {.id = call->id,
 					   .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
 
+	consult_tracer(keeper, call);
 	TEMP_FAILURE_RETRY(ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on));
 }
 
-static _Noreturn void keep(struct keeper keeper)
+/* The kernel hands out a call only once, so it writes it straight to where a successor finds it. */
+static _Noreturn void keep(struct keeper keeper, struct seccomp_notif *call)
 {
 	struct pollfd calls = {.fd = keeper.listener, .events = POLLIN};
 
 	detach_from_parent("hold-keeper", (int[]){keeper.listener, keeper.channel}, 2);
+	if (ioctl(keeper.listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0)
+		answer_call(&keeper, call);
 	for (;;) {
 		if (poll(&calls, 1, -1) < 0)
 			continue;
 		if (!(calls.revents & POLLIN) && calls.revents & POLLHUP)
 			_exit(0);
-		if (calls.revents & POLLIN)
-			answer_call(&keeper);
+		memset(call, 0, sizeof(*call));
+		if (calls.revents & POLLIN &&
+		    ioctl(keeper.listener, SECCOMP_IOCTL_NOTIF_RECV, call) == 0)
+			answer_call(&keeper, call);
 	}
 }
 
-int hold_start_keeper(int listener)
+static int fork_keeper(struct hold_keeper *keeper)
 {
-	_cleanup_close_ int ours = -1, theirs = -1;
-	int error = channel_open(&ours, &theirs);
+	keeper->pid = fork();
+	if (keeper->pid == 0)
+		keep((struct keeper){keeper->listener, keeper->channel}, keeper->call);
+	return keeper->pid < 0 ? -errno : 0;
+}
 
-	if (error)
-		return error;
+int hold_keeper_start(struct hold_keeper *keeper, int listener)
+{
+	_cleanup_close_ int ours = -1;
+	void *shared = mmap(NULL, sizeof(*keeper->call), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	pid_t pid = fork();
+	keeper->listener = listener;
+	if (shared == MAP_FAILED)
+		return -errno;
+	keeper->call = shared;
+	return channel_open(&ours, &keeper->channel) ?: fork_keeper(keeper) ?: take_fd(ours);
+}
 
-	if (pid == 0)
-		keep((struct keeper){.listener = listener, .channel = theirs});
-	return pid < 0 ? -errno : take_fd(ours);
+void hold_keeper_on_child_end(struct hold_keeper *keeper, pid_t child, int wait_status)
+{
+	if (child != keeper->pid)
+		return;
+	if (WIFSIGNALED(wait_status)) {
+		/* After a crash, a new one would take up the same call and crash too. */
+		int error = WTERMSIG(wait_status) == SIGKILL ? fork_keeper(keeper) : -ECHILD;
+
+		if (!error) {
+			log_message("hold-keeper was killed; process %d takes over", keeper->pid);
+			return;
+		}
+		log_message(
+			"hold-keeper has died and cannot be replaced, so the command can start no more JVMs; run it again");
+	}
+	/* With our listener open, held calls would wait for ever instead of failing. */
+	hold_keeper_deinit(keeper);
+}
+
+void hold_keeper_deinit(struct hold_keeper *keeper)
+{
+	closep(&keeper->listener);
+	closep(&keeper->channel);
+	if (keeper->call)
+		munmap(keeper->call, sizeof(*keeper->call));
+	*keeper = HOLD_KEEPER_NONE;
 }

@@ -1,6 +1,5 @@
 #include "host/launch.h"
 
-#include "host/hold.h"
 #include "util/channel.h"
 #include "util/cleanup.h"
 
@@ -54,7 +53,9 @@ int launch_prepare(const struct launch_options *options, struct launch *ret)
 		return error;
 	if (launch.hold_channel == 0) {
 		/* With the filter but no keeper, the command must not run at all. */
-		launch.hold_channel = listener < 0 ? -EMFILE : hold_start_keeper(listener);
+		launch.hold_channel =
+			listener < 0 ? -EMFILE
+				     : hold_keeper_start(&launch.keeper, take_fd(listener));
 		if (launch.hold_channel < 0)
 			return launch.hold_channel;
 	}
@@ -76,4 +77,5 @@ void launch_deinit(struct launch *launch)
 {
 	closep(&launch->channel);
 	closep(&launch->hold_channel);
+	hold_keeper_deinit(&launch->keeper);
 }

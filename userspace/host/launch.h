@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "host/hold.h"
 #include "host/user.h"
 
 struct launch_options {
@@ -16,10 +17,11 @@ struct launch_options {
 struct launch {
 	pid_t pid;
 	int channel;
-	int hold_channel; /* from hold_start_keeper(), or the reason why not as -errno */
+	int hold_channel; /* from hold_keeper_start(), or the reason why not as -errno */
+	struct hold_keeper keeper;
 };
 
-#define LAUNCH_NONE ((struct launch){.channel = -1, .hold_channel = -1})
+#define LAUNCH_NONE ((struct launch){.channel = -1, .hold_channel = -1, .keeper = HOLD_KEEPER_NONE})
 
 /*
  * Forks the command's process, which inherits the signal mask and limits of this moment.
