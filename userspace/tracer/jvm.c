@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "host/cgroup.h"
+#include "tracer/debugger.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -81,6 +82,7 @@ void jvm_announce(struct jvm *jvm, int64_t time_ns, int64_t ns_pid, int64_t uid)
 	if (is_open)
 		cgroup_read(&jvm->process, &cgroup);
 	uname(&system);
+	debugger_warn_at_start(&jvm->process);
 
 	const struct process_facts facts = {
 		.host = unless_empty(getenv("JVMSNOOP_HOST") ?: "") ?: system.nodename,

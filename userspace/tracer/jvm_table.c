@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <sys/wait.h>
 
+#include "tracer/debugger.h"
 #include "util/clock.h"
 
 struct watched_jvm *jvm_table_find(const struct jvm_table *table, const struct process_key *key)
@@ -90,6 +91,8 @@ static void release(struct jvm_table *table, struct watched_jvm *watched)
 			status != UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : UNKNOWN,
 	};
 
+	if (jvm->is_announced && !jvm->end_ns)
+		debugger_warn_at_end(&jvm->process);
 	if (jvm->end_ns)
 		jvm_observe(jvm, &exit);
 	else if (jvm->is_announced)
