@@ -132,9 +132,12 @@ struct jvm_state {
 	__u32 described;
 	__u32 ending, end_lost;
 	__s32 wait_status;
+	__u32 notes; /* how many it has in the map of that name */
 };
 
 #define JVM_LIMIT 8192
+#define NOTE_LIMIT 16384
+#define NOTES_PER_JVM 1024
 #define TARGET_LIMIT 32768
 #define STATUS_EXEC (-1)
 
@@ -227,6 +230,7 @@ enum record_kind {
 	RECORD_COLLECTION,    /* collection */
 	RECORD_HOOK_CALL,     /* env */
 	RECORD_HOOK_RETURN,   /* hook_return; if it changed the class, the class's name */
+	RECORD_NOTE_LOST,     /* there was no room to remember a call until its return */
 };
 
 struct create_vm_payload {

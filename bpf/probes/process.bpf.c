@@ -2,8 +2,11 @@
 /* The life of a JVM's process: its creation, arguments and end, and a command's descendants. */
 #include "shared.h"
 
-/* Targets that have exited, so that a late report of what they mapped can still be placed. */
-DECLARE_MAP(departed, LRU_HASH, __u32, __u8, 4096);
+/*
+ * Targets that have exited, so that a late report of what they mapped can still be placed.
+ * User space sizes it.
+ */
+DECLARE_MAP(departed, LRU_HASH, __u32, __u8, 1);
 
 static __always_inline void on_create_vm(const struct hit *hit)
 {
@@ -67,6 +70,8 @@ static __always_inline void end_jvm(struct record *record, int wait_status)
 	/* Two threads may both find that they were the last. */
 	if (!jvm || __sync_lock_test_and_set(&jvm->ending, 1))
 		return;
+	if (jvm->notes)
+		notes_remove_all();
 	jvm->wait_status = wait_status;
 	record->kind = RECORD_END;
 	record->wait_status = wait_status;
@@ -84,6 +89,8 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 	struct record record = {0};
 	const __u8 yes = 1;
 
+	for (int slot = 0; slot < NOTE_SLOT_COUNT; slot++)
+		note_remove(slot, bpf_get_current_pid_tgid());
 	if (BPF_CORE_READ(signal, live.counter) != 0 ||
 	    process_key_of((__u64)task, &record.process) != 0)
 		return 0;

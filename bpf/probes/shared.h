@@ -22,6 +22,7 @@ enum note_slot {
 	NOTE_ENV_CALLER,
 	NOTE_CLIENT_SOCKET,
 	NOTE_GC_ID_FIELD,
+	NOTE_SLOT_COUNT,
 };
 
 /* Start one as `{0}`: the map takes all of its bytes. */
@@ -55,8 +56,11 @@ struct draft {
 DECLARE_MAP(layouts, HASH, __u32, struct libjvm_layout, PROBE_SET_LIMIT);
 DECLARE_MAP(jvms, HASH, struct process_key, struct jvm_state, JVM_LIMIT);
 DECLARE_MAP(targets, HASH, __u32, __u8, TARGET_LIMIT);
-/* LRU, as a call may never return. Whatever uses a note must do without it too. */
-DECLARE_MAP(notes, LRU_HASH, struct note_key, union note, 4096);
+/*
+ * Not LRU, which would let one JVM evict another's in silence. Those that are never taken go with
+ * their thread or their JVM. Whatever uses a note must do without it too.
+ */
+DECLARE_MAP(notes, HASH, struct note_key, union note, NOTE_LIMIT);
 
 extern const volatile struct settings settings;
 extern struct losses losses;
@@ -71,6 +75,10 @@ int jvm_admit(const struct process_key *key);
 /* Stamps the record and sends it, or counts it as lost. Returns 0 if it was sent. */
 int record_send(struct record *record);
 int record_count_lost(const struct record *record);
+/* Each is for the current process. Without room for the note, this reports its loss and fails. */
+int note_store(__u64 frame, __u64 thread, const union note *note);
+int note_remove(__u64 frame, __u64 thread);
+int notes_remove_all(void);
 /* The index of a free draft, or -1. */
 int draft_claim(void);
 int draft_send(struct draft *draft);
@@ -182,9 +190,9 @@ static __always_inline struct draft *hit_draft(const struct hit *hit, enum recor
 	return draft;
 }
 
-static __always_inline void note_put_at(struct note_key key, const union note *note)
+static __always_inline bool note_put_at(struct note_key key, const union note *note)
 {
-	bpf_map_update_elem(&notes, &key, note, BPF_ANY);
+	return note_store(key.frame, key.thread, note) == 0;
 }
 
 static __always_inline bool note_take_at(struct note_key key, union note *ret)
@@ -194,7 +202,7 @@ static __always_inline bool note_take_at(struct note_key key, union note *ret)
 	if (!note)
 		return false;
 	*ret = *note;
-	bpf_map_delete_elem(&notes, &key);
+	note_remove(key.frame, key.thread);
 	return true;
 }
 
@@ -211,9 +219,9 @@ static __always_inline void note_put_value(__u64 frame, __u64 value)
 	note_put_value_at((struct note_key){frame, bpf_get_current_pid_tgid()}, value);
 }
 
-static __always_inline void note_put(__u64 frame, const union note *note)
+static __always_inline bool note_put(__u64 frame, const union note *note)
 {
-	note_put_at((struct note_key){frame, bpf_get_current_pid_tgid()}, note);
+	return note_put_at((struct note_key){frame, bpf_get_current_pid_tgid()}, note);
 }
 
 static __always_inline bool note_take(__u64 frame, union note *ret)

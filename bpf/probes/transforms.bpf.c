@@ -56,8 +56,8 @@ static __always_inline void on_call(struct hit *hit)
 	call.hook.old_bytes = user_word(STACK_ARGUMENT_SLOT(regs, 8));
 	call.hook.new_size_slot = user_word(STACK_ARGUMENT_SLOT(regs, 9));
 	call.hook.new_bytes_slot = user_word(STACK_ARGUMENT_SLOT(regs, 10));
-	note_put(STACK_POINTER(regs), &call);
-	hit_send_env(hit, RECORD_HOOK_CALL, ARGUMENT_1(regs));
+	if (note_put(STACK_POINTER(regs), &call))
+		hit_send_env(hit, RECORD_HOOK_CALL, ARGUMENT_1(regs));
 }
 
 static __always_inline void on_return(struct hit *hit)

@@ -10,6 +10,10 @@
 #include "util/file.h"
 #include "util/parse.h"
 
+#define DEPARTED_LIMIT 4096
+/* Each CPU may hold back this many free entries of an LRU map, while others evict live ones. */
+#define LRU_ENTRIES_PER_CPU 128
+
 #define MAP_FD(programs, name) bpf_map__fd((programs)->skeleton->maps.name)
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
@@ -71,7 +75,7 @@ static int configure(struct programs *programs, const struct program_options *op
 	for (enum probe_program which = 0; programs->multi && which < PROGRAM_COUNT; which++)
 		bpf_program__set_expected_attach_type(uprobe_program(programs, which),
 						      UPROBE_MULTI_ATTACH_TYPE);
-	return bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size)
+	return bpf_map__set_max_entries(skeleton->maps.departed, DEPARTED_LIMIT + LRU_ENTRIES_PER_CPU * MAX(libbpf_num_possible_cpus(), 1)) ?: bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size)
 		       ?: cgroup_filter_configure(skeleton, options->targets);
 }
 

@@ -85,6 +85,9 @@ static void dispatch(struct incoming *incoming, struct agent_calls *calls,
 	case RECORD_HOOK_RETURN:
 		runtime_on_hook_return(incoming, &record->hook_return);
 		break;
+	case RECORD_NOTE_LOST:
+		runtime_on_note_lost(incoming);
+		break;
 	case RECORD_GC_FLAGS:
 		runtime_on_gc_flags(incoming);
 		break;

@@ -29,5 +29,6 @@ bool attach_is_off_listener(const struct jvm *jvm, bool is_named_listener);
 void runtime_on_description(struct incoming *incoming);
 void runtime_on_action(struct incoming *incoming, const struct action_payload *call);
 void runtime_on_hook_return(struct incoming *incoming, const struct hook_return_payload *hook);
+void runtime_on_note_lost(struct incoming *incoming);
 void runtime_on_gc_flags(struct incoming *incoming);
 void runtime_on_collection(struct incoming *incoming, const struct collection_payload *ended);

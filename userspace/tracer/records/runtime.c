@@ -74,3 +74,11 @@ void runtime_on_collection(struct incoming *incoming, const struct collection_pa
 	incoming_observe(incoming,
 			 &(struct observation){OBSERVED_COLLECTION, .collection = collection});
 }
+
+void runtime_on_note_lost(struct incoming *incoming)
+{
+	const struct gap gap = {GAP_MAP_FULL, UNKNOWN, 1,
+				"too many open calls at once: what one of them did is not known"};
+
+	incoming_observe(incoming, &(struct observation){OBSERVED_GAP, .gap = gap});
+}
