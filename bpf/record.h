@@ -175,6 +175,11 @@ struct losses {
 struct real_inode {
 	__u64 number;
 	__u32 device, generation;
+	__u64 file_system; /* its magic number */
+};
+
+struct wanted_mapping {
+	__u64 address, pid;
 };
 
 #define ANCESTOR_LIMIT 16

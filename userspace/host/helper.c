@@ -19,6 +19,8 @@
 #define CHECK_PERIOD_NS (50 * NS_PER_MS)
 /* So many helpers may be younger than one check. Older ones hold up no other queue. */
 #define YOUNG_HELPER_LIMIT 8
+/* A user with so many abandoned helpers gets no more, however many processes are started. */
+#define ABANDONED_LIMIT 256
 #define HELPER_STACK_SIZE (1 << 20)
 
 /* Over each job's `helpers` and `has_ended`, as an abandoned one may outlast its owner. */
@@ -94,6 +96,16 @@ static int start_thread(struct helper_job *job)
 	return -error;
 }
 
+static int check_user(const struct helpers *helpers, const struct process *target)
+{
+	const struct helper_job *job;
+	int abandoned = 0;
+
+	DL_FOREACH(helpers->jobs, job)
+		abandoned += job->state == JOB_ABANDONED && job->process.uid == target->uid;
+	return abandoned < ABANDONED_LIMIT ? 0 : -EAGAIN;
+}
+
 static void start_waiting_jobs(struct helpers *helpers)
 {
 	struct helper_job *job;
@@ -108,7 +120,7 @@ static void start_waiting_jobs(struct helpers *helpers)
 		job->queue->current = job;
 		young++;
 
-		int error = job->error ?: start_thread(job);
+		int error = job->error ?: check_user(helpers, &job->process) ?: start_thread(job);
 
 		if (error)
 			end(job, error);
@@ -282,6 +294,8 @@ void helpers_wait(struct helpers *helpers, int64_t deadline_ns)
 	while (helpers_are_busy(helpers)) {
 		poll(&(struct pollfd){helpers->ended_fd, POLLIN}, 1, CHECK_PERIOD_NS / NS_PER_MS);
 		advance(helpers, clock_monotonic_ns() > deadline_ns);
+		if (helpers->idle)
+			helpers->idle(helpers);
 	}
 }
 

@@ -61,7 +61,7 @@ struct helper_queue {
 };
 
 struct helpers {
-	/* May be set. In the loop, it is called after jobs are done, and its error ends that. */
+	/* May be set. It is called after jobs are done; in the loop, its error ends that. */
 	int (*idle)(struct helpers *helpers);
 	int64_t stall_ns;
 	struct helper_job *jobs;

@@ -7,6 +7,7 @@
 #include "host/held_file.h"
 #include "host/loader.h"
 #include "hotspot/agent_option.h"
+#include "util/arena.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -21,18 +22,20 @@
 #define REPLACED "replaced"
 #define STATE_UNKNOWN "unknown"
 
-struct request {
+struct agent_request {
 	uint64_t node;
-	const struct library_ref *library;
+	struct library_ref library;
 	const char *jar; /* NULL for a native agent */
 	struct agent_option option;
 	enum entry_point entry;
 	int64_t time_ns;
 	bool observed;
+	struct arena texts;
 };
 
 /* A file that was written in place keeps its inode, but is no longer what the JVM loaded. */
-static const char *state_if_rewritten(const struct process *process, const struct request *request,
+static const char *state_if_rewritten(const struct process *process,
+				      const struct agent_request *request,
 				      const struct stat *status)
 {
 	/* A modification time from the future was set, not earned. */
@@ -56,7 +59,7 @@ static const char *state_if_rewritten(const struct process *process, const struc
 }
 
 /* The JVM opens a jar only when it needs the agent's class, and may close a library at once. */
-static int open_if_fresh(const struct process *process, const struct request *request,
+static int open_if_fresh(const struct process *process, const struct agent_request *request,
 			 const struct typed_path *path)
 {
 	if (!request->observed || clock_wall_ns() - request->time_ns > FRESH_NS)
@@ -105,7 +108,7 @@ static const char *state_of(const struct agent_file *file, const struct typed_pa
 	return REPLACED;
 }
 
-static int open_loaded(const struct agent_file_target *target, const struct request *request,
+static int open_loaded(const struct agent_file_target *target, const struct agent_request *request,
 		       const struct typed_path *path, const struct mapping *mapping)
 {
 	if (mapping)
@@ -116,11 +119,11 @@ static int open_loaded(const struct agent_file_target *target, const struct requ
 	return fd == -ENOENT ? open_if_fresh(target->process, request, path) : fd;
 }
 
-static int find_file(const struct agent_file_target *target, const struct request *request,
+static int find_file(const struct agent_file_target *target, const struct agent_request *request,
 		     const char *typed, struct agent_file *file)
 {
 	const struct mapping *mapping =
-		request->jar ? NULL : find_library(target, request->library);
+		request->jar ? NULL : find_library(target, &request->library);
 	_cleanup_(typed_path_deinit) struct typed_path path = {0};
 	int error = mapping ? typed_path_init_mapped(&path, target->process, mapping->path)
 			    : typed_path_init(&path, target->process, typed);
@@ -145,11 +148,11 @@ static int find_file(const struct agent_file_target *target, const struct reques
 	return 0;
 }
 
-static int open_requested(const struct agent_file_target *target, const struct request *request,
-			  struct agent_file **ret)
+int agent_file_open(const struct agent_file_target *target, const struct agent_request *request,
+		    struct agent_file **ret)
 {
 	_cleanup_(agent_file_freep) struct agent_file *file = malloc(sizeof(*file));
-	const char *typed = request->jar ?: request->library->path;
+	const char *typed = request->jar ?: request->library.path;
 
 	if (!file)
 		return -ENOMEM;
@@ -178,15 +181,43 @@ static bool is_same_option(const struct recovered_startup *a, const struct recov
 	       text_equals(a->options, b->options);
 }
 
-int agent_file_open_recovered(const struct agent_file_target *target,
-			      const struct recovered_state *state, size_t index,
-			      struct agent_file **ret)
+/* Returns a request that owns its strings. */
+static struct agent_request *copy_request(struct agent_request original)
+{
+	struct agent_request *request = malloc(sizeof(*request));
+
+	if (!request)
+		return NULL;
+	*request = original;
+	request->texts = (struct arena){.block_size = 512};
+
+	const char **texts[] = {&request->library.name, &request->library.path, &request->jar,
+				&request->option.name, &request->option.options};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		if (*texts[i] &&
+		    !(*texts[i] = arena_copy(&request->texts, *texts[i], strlen(*texts[i])))) {
+			agent_request_free(request);
+			return NULL;
+		}
+	}
+	return request;
+}
+
+void agent_request_free(struct agent_request *request)
+{
+	if (request)
+		arena_deinit(&request->texts);
+	free(request);
+}
+
+struct agent_request *agent_request_recovered(const struct recovered_state *state, size_t index)
 {
 	const struct recovered_startup *startup = &state->startups[index];
 	_cleanup_(buffer_deinit) struct buffer joined = {0};
-	struct request request = {
+	struct agent_request request = {
 		.node = startup->node,
-		.library = &startup->library,
+		.library = startup->library,
 		.jar = startup->jar,
 		.option = {startup->library.name, startup->options},
 		.entry = startup->entry,
@@ -200,19 +231,18 @@ int agent_file_open_recovered(const struct agent_file_target *target,
 	}
 	for (size_t i = 0; startup->entry != ENTRY_ON_ATTACH && i < index; i++)
 		request.option.repeat += is_same_option(&state->startups[i], startup);
-	return joined.failed ? -ENOMEM : open_requested(target, &request, ret);
+	return joined.failed ? NULL : copy_request(request);
 }
 
-int agent_file_open_observed(const struct agent_file_target *target,
-			     const struct startup_request *startup, int64_t time_ns,
-			     unsigned repeat, struct agent_file **ret)
+struct agent_request *agent_request_observed(const struct startup_request *startup, int64_t time_ns,
+					     unsigned repeat)
 {
 	const char *options = startup->options ?: "";
 	bool is_java = library_is_instrument(startup->library.name, startup->library.path);
 	_cleanup_free_ char *jar = is_java ? strndup(options, strcspn(options, "=")) : NULL;
-	const struct request request = {
+	const struct agent_request request = {
 		.node = startup->node,
-		.library = &startup->library,
+		.library = startup->library,
 		.jar = jar,
 		.option = {startup->library.name ?: "", options, repeat},
 		.entry = startup->entry,
@@ -220,7 +250,17 @@ int agent_file_open_observed(const struct agent_file_target *target,
 		.observed = time_ns != UNKNOWN,
 	};
 
-	return is_java && !jar ? -ENOMEM : open_requested(target, &request, ret);
+	return is_java && !jar ? NULL : copy_request(request);
+}
+
+int agent_file_open_recovered(const struct agent_file_target *target,
+			      const struct recovered_state *state, size_t index,
+			      struct agent_file **ret)
+{
+	_cleanup_(agent_request_freep) struct agent_request *request =
+		agent_request_recovered(state, index);
+
+	return request ? agent_file_open(target, request, ret) : -ENOMEM;
 }
 
 static bool hash_file(int fd, off_t size, char *ret_hex)
@@ -276,7 +316,7 @@ void agent_file_read(struct agent_file *file)
 		jar_read_manifest(fd, &file->manifest);
 	else
 		file->unload = find_unload_function(fd);
-	if (file->status.st_size > AGENT_FILE_LIMIT ||
+	if (file->skips_hash || file->status.st_size > AGENT_FILE_LIMIT ||
 	    !hash_file(fd, file->status.st_size, file->sha256))
 		file->sha256[0] = '\0';
 	if (!is_unchanged(fd, &file->status)) {

@@ -1,6 +1,6 @@
 /*
  * The jar or library that an agent was loaded from, in two steps: a quick one that needs the live
- * process, and a slow one that needs only the result of the first and may run on any thread.
+ * process, and a slow one that needs only the result of the first and may run later.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ struct agent_file {
 	uint64_t node;
 	char *path;		    /* NULL for a statically linked agent */
 	const char *state, *source; /* constants; the source is NULL if it could not be read */
-	bool is_jar, attached;
+	bool is_jar, attached, skips_hash;
 	int fd;		    /* -1 unless it is known to be what the JVM loaded */
 	struct stat status; /* of `fd` when it was opened */
 	/* Set by agent_file_read(): */
@@ -41,17 +41,23 @@ struct agent_file {
 	enum unload_function unload;
 };
 
+/* Which file a startup asked for. It keeps copies of what it is given; NULL without memory. */
+struct agent_request *agent_request_recovered(const struct recovered_state *state, size_t index);
+/*
+ * For a startup that was seen at `time_ns`; open it at once. `repeat` counts the JVM's earlier
+ * startups with the same name and options: one option may be given in several places.
+ */
+struct agent_request *agent_request_observed(const struct startup_request *startup, int64_t time_ns,
+					     unsigned repeat);
+void agent_request_free(struct agent_request *request);
+DEFINE_CLEANUP(struct agent_request *, agent_request_free)
+
 /* These two fail only without memory. What cannot be found out is "unknown". */
+int agent_file_open(const struct agent_file_target *target, const struct agent_request *request,
+		    struct agent_file **ret);
 int agent_file_open_recovered(const struct agent_file_target *target,
 			      const struct recovered_state *state, size_t index,
 			      struct agent_file **ret);
-/*
- * For a startup that was seen at `time_ns`; call it at once. `repeat` counts the JVM's earlier
- * startups with the same name and options: one option may be given in several places.
- */
-int agent_file_open_observed(const struct agent_file_target *target,
-			     const struct startup_request *startup, int64_t time_ns,
-			     unsigned repeat, struct agent_file **ret);
 
 /* The slow step. It closes the descriptor, and leaves unset what it cannot read. */
 void agent_file_read(struct agent_file *file);

@@ -95,6 +95,15 @@ struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
 	return entry;
 }
 
+struct catalogue_entry *catalogue_take(struct catalogue *catalogue, struct catalogue *from, int fd)
+{
+	struct catalogue_entry *entry = take_ptr(from->entries);
+
+	entry->fd = fd;
+	DL_APPEND(catalogue->entries, entry);
+	return entry;
+}
+
 static void destroy(struct catalogue *catalogue, struct catalogue_entry *entry)
 {
 	DL_DELETE(catalogue->entries, entry);

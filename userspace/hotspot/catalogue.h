@@ -8,7 +8,8 @@ struct catalogue_entry {
 	int error; /* as of libjvm_analyse(), with `reason`; then `analysis` is empty */
 	struct reason reason;
 	struct libjvm_analysis analysis;
-	/* Every part was made from this descriptor, so probes are attached through no other. */
+	/* Every part was made from this file, so probes are attached through no other. May be
+	 * O_PATH. */
 	int fd;
 
 	struct file_identity file;
@@ -35,6 +36,8 @@ struct catalogue {
 struct catalogue_entry *catalogue_get(struct catalogue *catalogue,
 				      const struct analysis_request *request,
 				      const struct process *process);
+/* Moves the one entry of `from`, which a helper has made, and gives it `fd`. */
+struct catalogue_entry *catalogue_take(struct catalogue *catalogue, struct catalogue *from, int fd);
 /* The last user's call frees the entry. Accepts NULL. */
 void catalogue_put(struct catalogue *catalogue, struct catalogue_entry *entry);
 /* For a file that was overwritten: the entry is handed out no more. Its users still put it. */

@@ -2,44 +2,64 @@
 
 #include "util/hash.h"
 
-#define OTHERS_LIMIT 4096
+#define FILES_LIMIT 4096
 /* A process can map any number of large files; no real one has this many that are new to us. */
 #define OPENS_PER_PROCESS 64
 
 /* Inode numbers are reused, so the path and the size of the code are part of the key. */
-struct other_file {
+struct large_file {
 	uint64_t device, inode, size, path_hash;
+	bool is_hotspot;
 };
 
 void finder_deinit(struct finder *finder)
 {
-	array_deinit(&finder->others);
+	array_deinit(&finder->files);
+}
+
+static struct large_file file_of(const struct mapping *mapping)
+{
+	return (struct large_file){mapping->device, mapping->inode, mapping->end - mapping->start,
+				   hash_bytes(HASH_SEED, mapping->path, strlen(mapping->path))};
+}
+
+static const struct large_file *recall(const struct finder *finder, struct large_file file)
+{
+	return array_find(known, &finder->files,
+			  memcmp(known, &file, offsetof(struct large_file, is_hotspot)) == 0);
+}
+
+static void remember(struct finder *finder, struct large_file file)
+{
+	if (finder->files.count == FILES_LIMIT)
+		finder->files.count = 0;
+	/* Without memory, it is only opened again. */
+	(void)array_push(&finder->files, file);
+}
+
+void finder_learn(struct finder *finder, const struct finder *other)
+{
+	array_for_each(file, &other->files)
+		if (!recall(finder, *file))
+			remember(finder, *file);
 }
 
 static bool is_hotspot(struct finder *finder, const struct process *process,
 		       const struct mapping *mapping, int *opens)
 {
-	const struct other_file file = {
-		mapping->device, mapping->inode, mapping->end - mapping->start,
-		hash_bytes(HASH_SEED, mapping->path, strlen(mapping->path))};
+	struct large_file file = file_of(mapping);
+	const struct large_file *known = recall(finder, file);
 
-	array_for_each(known, &finder->others)
-		if (memcmp(known, &file, sizeof(file)) == 0)
-			return false;
-	if (++*opens > OPENS_PER_PROCESS)
-		return false;
+	if (known || !process || ++*opens > OPENS_PER_PROCESS)
+		return known && known->is_hotspot;
 
 	_cleanup_close_ int fd = mapping_open(process, mapping);
 
 	if (fd < 0)
 		return false;
-	if (libjvm_is_hotspot(fd))
-		return true;
-	if (finder->others.count == OTHERS_LIMIT)
-		finder->others.count = 0;
-	/* Without memory, it is only opened again. */
-	(void)array_push(&finder->others, file);
-	return false;
+	file.is_hotspot = libjvm_is_hotspot(fd);
+	remember(finder, file);
+	return file.is_hotspot;
 }
 
 static bool has_much_code(const struct mapping *mapping)
@@ -66,6 +86,15 @@ const struct mapping *finder_find(struct finder *finder, const struct process *p
 		if (has_much_code(mapping) && is_hotspot(finder, process, mapping, &opens))
 			return mapping;
 	return named;
+}
+
+bool finder_needs_files(struct finder *finder, const struct maps *maps)
+{
+	const struct mapping *found = finder_find(finder, NULL, maps);
+
+	return !(found && has_much_code(found)) &&
+	       array_find(mapping, maps,
+			  has_much_code(mapping) && !recall(finder, file_of(mapping)));
 }
 
 int finder_log_not_found(pid_t pid, int error)

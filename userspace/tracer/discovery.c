@@ -1,11 +1,11 @@
 #include "tracer/discovery.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "host/hold.h"
+#include "tracer/finder_job.h"
 #include "util/channel.h"
-#include "util/file.h"
 
 #define URGENT_NICENESS (-15)
 
@@ -16,13 +16,57 @@ static bool is_target(const struct discovery *discovery, const struct process *p
 	return targets_match(discovery->options->targets, process);
 }
 
-/* Returns 1 if the process runs a JVM, 0 if not, or why that cannot be told. */
-static int maps_libjvm(struct discovery *discovery, const struct process *process)
+/* A process with large files that may be HotSpot under another name. */
+struct candidate {
+	struct process process;
+	struct helper_queue queue;
+	int error;
+	bool is_named; /* by -p: find_named() waits for it */
+	struct candidate *prev, *next;
+};
+
+static int add_candidate(struct discovery *discovery, const struct process *process)
+{
+	struct candidate *candidate;
+
+	DL_FOREACH(discovery->candidates, candidate)
+		if (candidate->process.pid == process->pid &&
+		    candidate->process.start_ticks == process->start_ticks)
+			break;
+	if (!candidate) {
+		candidate = malloc(sizeof(*candidate));
+		if (!candidate)
+			return -ENOMEM;
+		*candidate = (struct candidate){*process};
+		candidate->process.dir_fd = fcntl(process->dir_fd, F_DUPFD_CLOEXEC, 0);
+		DL_APPEND(discovery->candidates, candidate);
+	}
+	/* One job that has yet to begin sees all that the process has mapped by then. */
+	if (candidate->queue.jobs > 1)
+		return 0;
+	return finder_job_submit(discovery->jvms->helpers, &candidate->queue,
+				 &discovery->jvms->inspector.finder, process, &candidate->error);
+}
+
+static void drop_candidate(struct discovery *discovery, struct candidate *candidate)
+{
+	helper_queue_cancel(discovery->jvms->helpers, &candidate->queue);
+	DL_DELETE(discovery->candidates, candidate);
+	process_deinit(&candidate->process);
+	free(candidate);
+}
+
+/* Returns 1 if the process runs a JVM, 0 if not or not known yet, or why that cannot be told. */
+static int maps_libjvm(struct discovery *discovery, const struct process *process, bool may_open)
 {
 	_cleanup_(maps_deinit) struct maps maps = {0};
+	struct finder *finder = &discovery->jvms->inspector.finder;
+	int error = maps_read(process, &maps);
 
-	return maps_read(process, &maps)
-		       ?: finder_find(&discovery->jvms->inspector.finder, process, &maps) != NULL;
+	if (error || finder_find(finder, NULL, &maps))
+		return error ?: 1;
+	return may_open && finder_needs_files(finder, &maps) ? add_candidate(discovery, process)
+							     : 0;
 }
 
 static int scan_processes(struct discovery *discovery)
@@ -38,7 +82,7 @@ static int scan_processes(struct discovery *discovery)
 		if (process_open(*pid, &process) != 0 || !is_target(discovery, &process))
 			continue;
 
-		int found = maps_libjvm(discovery, &process);
+		int found = maps_libjvm(discovery, &process, true);
 
 		if (found > 0)
 			jvm_table_add_late(discovery->jvms, &process);
@@ -59,8 +103,16 @@ static int find_named(struct discovery *discovery)
 	/* All are checked before any is reported, so that a wrong pid gets only its error. */
 	array_for_each(pid, pids) {
 		_cleanup_(process_deinit) struct process process = PROCESS_NONE;
-		int found = process_open(*pid, &process) ?: maps_libjvm(discovery, &process);
+		int found = process_open(*pid, &process) ?: maps_libjvm(discovery, &process, true);
+		struct candidate *candidate =
+			found || !discovery->candidates ? NULL : discovery->candidates->prev;
 
+		if (candidate && candidate->process.pid == process.pid) {
+			candidate->is_named = true;
+			helpers_wait(discovery->jvms->helpers, INT64_MAX);
+			found = candidate->error ?: maps_libjvm(discovery, &process, false);
+			drop_candidate(discovery, candidate);
+		}
 		if (found <= 0)
 			return finder_log_not_found(*pid, found);
 	}
@@ -131,12 +183,13 @@ static int on_mapped(struct mmap_listener *listener, const struct code_mapped *m
 	if (!found && !is_target(discovery, &process))
 		return 0;
 	if (!found &&
-	    programs_inode_at(discovery->programs, mapped->pid, mapped->address, &inode) == 0 &&
+	    real_inode_at(programs_inode_finder(discovery->programs), mapped->pid, mapped->address,
+			  &inode) == 0 &&
 	    was_armed(libjvms_find(discovery->libjvms, &inode), mapped))
 		return 0;
 	/* Its first record may be waiting; and an earlier JVM of this process may have ended. */
 	dispatcher_run(discovery->dispatcher);
-	found = found ?: maps_libjvm(discovery, &process);
+	found = found ?: maps_libjvm(discovery, &process, true);
 	if (found > 0)
 		add_urgently(discovery, &process);
 	if (found <= 0 || !jvm_table_has_seen(discovery->jvms, mapped->pid))
@@ -155,27 +208,42 @@ static int on_lost(struct mmap_listener *listener)
 	return scan_processes(discovery) ?: dispatcher_flush(discovery->dispatcher);
 }
 
-static void arm_held(struct discovery *discovery, const struct hold_request *request, int path_fd)
+static void conclude_candidate(struct discovery *discovery, const struct candidate *candidate)
 {
-	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
-	_cleanup_close_ int fd = file_reopen_regular(path_fd);
-	char path[PATH_MAX] = "";
-	struct real_inode inode;
+	struct reason detail;
 
-	if (fd < 0 || programs_inode_of(discovery->programs, fd, &inode) != 0 ||
-	    libjvms_find(discovery->libjvms, &inode))
+	if (!candidate->error && maps_libjvm(discovery, &candidate->process, false) > 0)
+		add_urgently(discovery, &candidate->process);
+	if (!candidate->error)
 		return;
-	if (readlink(file_path_of_fd(fd).text, path, sizeof(path) - 1) < 0 ||
-	    !libjvm_is_hotspot(fd))
+	reason_format(&detail, "cannot tell whether process %d is a JVM: %s",
+		      candidate->process.pid, helper_describe_error(candidate->error));
+	reporter_gap(discovery->jvms->reporter, GAP_UNSUPPORTED, 1, detail.text);
+}
+
+void discovery_go_on(struct discovery *discovery)
+{
+	struct candidate *candidate, *next;
+
+	DL_FOREACH_SAFE(discovery->candidates, candidate, next) {
+		if (candidate->queue.jobs || candidate->is_named)
+			continue;
+		conclude_candidate(discovery, candidate);
+		drop_candidate(discovery, candidate);
+	}
+	if (discovery->hold_queue.jobs || !take_value(discovery->owes_answer, false))
 		return;
-	libjvms_add(discovery->libjvms, fd, path,
-		    process_open(request->thread, &process) == 0 ? &process : NULL);
+	/* The next file may lie on a file system that works. */
+	helper_queue_cancel(discovery->jvms->helpers, &discovery->hold_queue);
+	if (discovery->on_hold.loop)
+		channel_send(discovery->on_hold.fd, &discovery->held, sizeof(discovery->held), -1);
 }
 
 static int on_hold(struct loop_source *source)
 {
 	struct discovery *discovery = container_of(source, struct discovery, on_hold);
 	_cleanup_close_ int path_fd = -1;
+	_cleanup_(process_deinit) struct process process = PROCESS_NONE;
 	struct hold_request request;
 
 	/* The keeper ends with the last process of the command. */
@@ -183,9 +251,10 @@ static int on_hold(struct loop_source *source)
 		loop_remove(source);
 		return 0;
 	}
-	arm_held(discovery, &request, path_fd);
-	channel_send(source->fd, &request, sizeof(request), -1);
-	return 0;
+	discovery->held = request;
+	discovery->owes_answer = true;
+	return libjvms_open_held(discovery->libjvms, &discovery->hold_queue, path_fd,
+				 process_open(request.thread, &process) == 0 ? &process : NULL);
 }
 
 static int watch_mappings(struct discovery *discovery, struct loop *loop)
@@ -226,4 +295,11 @@ void discovery_stop(struct discovery *discovery)
 		shutdown(discovery->on_hold.fd, SHUT_RDWR);
 	loop_remove(&discovery->on_hold);
 	mmap_watch_free(take_ptr(discovery->mmap_watch));
+}
+
+void discovery_deinit(struct discovery *discovery)
+{
+	discovery_stop(discovery);
+	while (discovery->candidates)
+		drop_candidate(discovery, discovery->candidates);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/hold.h"
 #include "host/mmap_watch.h"
 #include "tracer/records/dispatch.h"
 
@@ -16,8 +17,15 @@ struct discovery {
 	struct mmap_watch *mmap_watch;
 	struct mmap_listener mmap_listener;
 	struct loop_source on_hold;
+	struct helper_queue hold_queue;
+	struct hold_request held; /* the last one */
+	bool owes_answer;
+	struct candidate *candidates; /* the processes whose files a helper is looking at */
 };
 
 /* Logs its errors. `hold_channel` is that of a held command, or negative. */
 int discovery_start(struct discovery *discovery, struct loop *loop, int hold_channel);
+/* After helpers have been done. */
+void discovery_go_on(struct discovery *discovery);
 void discovery_stop(struct discovery *discovery);
+void discovery_deinit(struct discovery *discovery);

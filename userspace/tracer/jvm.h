@@ -1,6 +1,7 @@
 /* One JVM: who it is, and how observations of it reach the listener. */
 #pragma once
 
+#include "host/helper.h"
 #include "hotspot/analysis.h"
 #include "tracer/listener.h"
 #include "tracer/programs.h"
@@ -28,9 +29,12 @@ struct jvm {
 	int64_t end_ns; /* 0 while it runs */
 	bool is_named;	/* by -p, and so reported whatever it proves to be */
 	bool is_announced, is_described;
+	struct helpers *helpers;
+	struct helper_queue reads; /* while it has jobs, the JVM's records wait for them */
 	/* These belong to libjvms.c. */
 	struct known_libjvm *libjvm;
 	const struct libjvm_analysis *analysis; /* NULL unless that is a HotSpot that we can read */
+	struct reason libjvm_problem;		/* why it has no `libjvm`, once that was tried */
 	struct probe_set probes;		/* its own, where the inode is not armed */
 	struct jvm *prev, *next;		/* among those that run the same libjvm */
 };

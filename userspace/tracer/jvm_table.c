@@ -38,7 +38,12 @@ static uint32_t next_ordinal(const struct jvm_table *table, const struct process
 struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_key *key)
 {
 	const struct watched_jvm fresh = {
-		.jvm = {*key, {key->pid}, table->reporter, PROCESS_NONE, .is_named = table->by_pid},
+		.jvm = {*key,
+			{key->pid},
+			table->reporter,
+			PROCESS_NONE,
+			.is_named = table->by_pid,
+			.helpers = table->helpers},
 		.ordinal = next_ordinal(table, key),
 	};
 	struct watched_jvm *watched = table_add_copy(table->running, jvm.key, fresh);
@@ -51,9 +56,10 @@ struct watched_jvm *jvm_table_add(struct jvm_table *table, const struct process_
 	struct jvm *jvm = &watched->jvm;
 
 	watched->paths = (struct library_paths){jvm};
-	watched->files = (struct agent_files){jvm, &table->readers};
+	watched->files = (struct agent_files){jvm, {jvm}};
 	watched->calls = (struct agent_calls){jvm, &watched->paths, &watched->files};
-	watched->late = (struct late_start){jvm, &watched->paths, &watched->files};
+	watched->late =
+		(struct late_start){jvm, &watched->paths, &watched->files, &watched->held_back};
 	DL_APPEND(table->all, watched);
 	process_jvm_id(key->pid, key->start_ticks, watched->ordinal, jvm->identity.id);
 	if (process_open(key->pid, &jvm->process) == 0 &&
@@ -67,11 +73,14 @@ static void drop(struct jvm_table *table, struct watched_jvm *watched)
 	if (jvm_table_find(table, &watched->jvm.key) == watched)
 		HASH_DELETE(hh, table->running, watched);
 	DL_DELETE(table->all, watched);
+	helper_queue_cancel(table->helpers, &watched->jvm.reads);
 	libjvms_unassign(table->inspector.libjvms, &watched->jvm);
 	agent_calls_forget_searches(&watched->calls);
 	library_paths_clear(&watched->paths);
 	agent_files_deinit(&watched->files);
-	array_deinit(&watched->late.observed_nodes);
+	late_start_deinit(&watched->late);
+	record_queue_deinit(&watched->held_back);
+	free(watched->calls.launcher_jar);
 	process_deinit(&watched->jvm.process);
 	free(watched->jvm.libjvm_path);
 	free(watched);
@@ -108,16 +117,18 @@ static void release(struct jvm_table *table, struct watched_jvm *watched)
 static void deliver_files(struct jvm_table *table, struct watched_jvm *watched)
 {
 	agent_files_deliver(&watched->files, watched->jvm.end_ns != 0);
-	if (watched->jvm.end_ns && !watched->files.jobs)
+	if (watched->jvm.end_ns && !watched->files.pending)
 		release(table, watched);
 }
 
-void jvm_table_deliver_files(struct jvm_table *table)
+bool jvm_table_is_waiting(const struct jvm_table *table)
 {
-	struct watched_jvm *watched, *next;
+	const struct watched_jvm *watched;
 
-	DL_FOREACH_SAFE(table->all, watched, next)
-		deliver_files(table, watched);
+	DL_FOREACH(table->all, watched)
+		if (watched_jvm_is_waiting(watched) || watched->files.jobs.opening.jobs)
+			return true;
+	return false;
 }
 
 void jvm_table_end(struct jvm_table *table, struct watched_jvm *watched, int64_t time_ns,
@@ -141,6 +152,8 @@ void jvm_table_end(struct jvm_table *table, struct watched_jvm *watched, int64_t
 	jvm->end_ns = time_ns;
 	watched->wait_status = wait_status;
 	watched->late.due_ns = 0;
+	watched->late.wait = WAITS_FOR_NOTHING;
+	helper_queue_cancel(table->helpers, &jvm->reads);
 	deliver_files(table, watched);
 }
 
@@ -150,7 +163,8 @@ void jvm_table_set_timer(struct jvm_table *table)
 	int64_t earliest_ns = 0;
 
 	DL_FOREACH(table->all, watched)
-		if (watched->late.due_ns && (!earliest_ns || watched->late.due_ns < earliest_ns))
+		if (!watched->late.wait && watched->late.due_ns &&
+		    (!earliest_ns || watched->late.due_ns < earliest_ns))
 			earliest_ns = watched->late.due_ns;
 	loop_set_timer(table->timer, earliest_ns);
 }
@@ -160,7 +174,7 @@ static void inspect_now(struct jvm_table *table, struct watched_jvm *watched)
 	const struct jvm *jvm = &watched->jvm;
 
 	if (!late_start_inspect(&watched->late, &table->inspector) && !jvm->is_announced &&
-	    !jvm->is_named) {
+	    !jvm->is_named && !watched->held_back.bytes.size) {
 		bpf_map_delete_elem(table->programs->jvms_fd, &jvm->key);
 		drop(table, watched);
 	}
@@ -172,8 +186,20 @@ void jvm_table_inspect_due(struct jvm_table *table)
 	struct watched_jvm *watched, *next;
 
 	DL_FOREACH_SAFE(table->all, watched, next)
-		if (watched->late.due_ns && watched->late.due_ns <= now_ns)
+		if (!watched->late.wait && watched->late.due_ns && watched->late.due_ns <= now_ns)
 			inspect_now(table, watched);
+	jvm_table_set_timer(table);
+}
+
+void jvm_table_go_on(struct jvm_table *table)
+{
+	struct watched_jvm *watched, *next;
+
+	DL_FOREACH_SAFE(table->all, watched, next)
+		if (late_start_can_go_on(&watched->late, &table->inspector))
+			inspect_now(table, watched);
+	DL_FOREACH_SAFE(table->all, watched, next)
+		deliver_files(table, watched);
 	jvm_table_set_timer(table);
 }
 
@@ -206,7 +232,6 @@ void jvm_table_add_late(struct jvm_table *table, const struct process *process)
 
 void jvm_table_release_all(struct jvm_table *table)
 {
-	workers_wait(&table->readers.workers);
 	while (table->all) {
 		agent_files_deliver(&table->all->files, true);
 		release(table, table->all);
@@ -215,9 +240,7 @@ void jvm_table_release_all(struct jvm_table *table)
 
 void jvm_table_deinit(struct jvm_table *table)
 {
-	workers_wait(&table->readers.workers);
 	while (table->all)
 		drop(table, table->all);
-	closep(&table->readers.done_fd);
 	finder_deinit(&table->inspector.finder);
 }

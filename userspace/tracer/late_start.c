@@ -1,6 +1,6 @@
 #include "tracer/late_start.h"
 
-#include "hotspot/flags.h"
+#include "tracer/finder_job.h"
 #include "util/clock.h"
 
 /* A JVM that is still starting is inspected again, ever less often. */
@@ -12,6 +12,7 @@
 
 enum outcome {
 	INSPECTED,
+	WAITING,
 	TRY_AGAIN,
 	NO_JVM,
 };
@@ -72,19 +73,16 @@ void late_start_on_record(struct late_start *late, const struct record *record)
 }
 
 /* Notes what the records that wait in the queue will tell. False if that is the JVM's start. */
-static bool read_ahead(struct late_start *late, struct record_queue *queue,
-		       struct address_list *envs)
+static bool read_ahead(struct late_start *late, const struct record_queue *queue,
+		       struct address_list *envs, bool *is_shutting_down)
 {
-	bool is_shutting_down = late->is_shutting_down;
-
-	record_queue_fetch(queue);
 	for (const struct record *record = NULL; (record = record_queue_next(queue, record));) {
 		if (memcmp(&record->process, &late->jvm->key, sizeof(record->process)) != 0)
 			continue;
 		if (record->kind == RECORD_CREATE_VM)
 			return false;
-		is_shutting_down |= record->kind == RECORD_SHUTDOWN;
-		note_startup(late, record, is_shutting_down);
+		*is_shutting_down |= record->kind == RECORD_SHUTDOWN;
+		note_startup(late, record, *is_shutting_down);
 		if (record->kind == RECORD_ENV_CREATE)
 			reporter_check(late->jvm->reporter,
 				       address_list_add(envs, record->env_create.env));
@@ -92,39 +90,8 @@ static bool read_ahead(struct late_start *late, struct record_queue *queue,
 	return true;
 }
 
-/* What a JVM's memory held at one time. */
-struct snapshot {
-	int64_t time_ns;
-	struct inspection *inspection;
-	bool has_gc_flags;
-	struct gc_flag_values gc_flags;
-};
-
-/* Reads the process, and changes nothing of ours. Fails only without memory. */
-static int snapshot_read(const struct libjvm_analysis *analysis, const struct process *process,
-			 const struct memory *memory, uint64_t load_bias, struct maps *maps,
-			 struct snapshot *ret)
-{
-	const struct probe_plan *plan = &analysis->probes;
-
-	*ret = (struct snapshot){clock_wall_ns()};
-
-	int error = inspect_process(analysis->inspection, process, memory, load_bias, maps,
-				    &ret->inspection);
-
-	ret->has_gc_flags =
-		!error && ret->inspection->status != INSPECTION_STARTING && gc_has_flags(&plan->gc);
-	for (size_t i = 0; ret->has_gc_flags && i < GC_FLAG_COUNT; i++)
-		if (plan->gc.flag_sizes[i])
-			ret->has_gc_flags =
-				memory_read(memory, load_bias + plan->layout.gc_flags[i],
-					    &ret->gc_flags.values[i], plan->gc.flag_sizes[i]) == 0;
-	return error;
-}
-
-static void recover(struct late_start *late, const struct inspection_target *target,
-		    const struct recovered_state *read, const struct address_list *observed_envs,
-		    int64_t time_ns)
+static void recover(struct late_start *late, const struct recovered_state *read,
+		    const struct address_list *observed_envs, int64_t time_ns)
 {
 	struct jvm *jvm = late->jvm;
 	_cleanup_array_ ARRAY(struct recovered_startup) startups = {0};
@@ -146,7 +113,7 @@ static void recover(struct late_start *late, const struct inspection_target *tar
 					      envs.count};
 
 	jvm_observe(jvm, &(struct observation){OBSERVED_RECOVERY, time_ns, .recovery = state});
-	agent_files_on_recovery(late->files, target, &state);
+	agent_files_on_recovery(late->files, &state);
 }
 
 static void announce(struct late_start *late)
@@ -155,16 +122,17 @@ static void announce(struct late_start *late)
 }
 
 static enum outcome report_snapshot(struct late_start *late, struct record_queue *queue,
-				    const struct inspection_target *target,
 				    const struct snapshot *snapshot)
 {
 	_cleanup_array_ struct address_list observed_envs = {0};
 	const struct inspection *inspection = snapshot->inspection;
 	struct observation gc = {OBSERVED_GC_CONFIGURATION, snapshot->time_ns};
 	struct jvm *jvm = late->jvm;
-	bool is_first = !late->is_reported;
+	bool is_first = !late->is_reported, is_shutting_down = late->is_shutting_down;
 
-	if (!inspection || !read_ahead(late, queue, &observed_envs))
+	record_queue_fetch(queue);
+	if (!read_ahead(late, late->held_back, &observed_envs, &is_shutting_down) ||
+	    !read_ahead(late, queue, &observed_envs, &is_shutting_down))
 		return INSPECTED;
 	if (inspection->status == INSPECTION_STARTING) {
 		if (late->retry_ns > SLOW_START_NS && inspection->description.java_command)
@@ -188,7 +156,7 @@ static enum outcome report_snapshot(struct late_start *late, struct record_queue
 	if (is_first && inspection->status != INSPECTION_OK)
 		jvm_report_unsupported(jvm, "its earlier agents cannot all be read: %s",
 				       inspection->reason.text);
-	recover(late, target, &inspection->state, &observed_envs, snapshot->time_ns);
+	recover(late, &inspection->state, &observed_envs, snapshot->time_ns);
 	return INSPECTED;
 }
 
@@ -207,95 +175,165 @@ static void report_unreadable(struct late_start *late, int error)
 	announce(late);
 	jvm_describe(late->jvm, late->found_ns, (struct jvm_description){0});
 	late_start_report(late, "it was running already", false);
-	jvm_report_unsupported(late->jvm, "its memory cannot be read: %s", strerror(-error));
+	jvm_report_unsupported(late->jvm, "its memory cannot be read: %s",
+			       helper_describe_error(error));
 }
 
-/* Where the inode is not armed, a JVM gets probes of its own. False if it is too soon to say. */
-static bool ensure_probes(struct late_start *late, struct libjvms *libjvms,
-			  const struct memory *memory)
+static enum outcome await(struct late_start *late, enum late_wait wait, int submit_error)
+{
+	reporter_check(late->jvm->reporter, submit_error);
+	late->wait = submit_error ? WAITS_FOR_NOTHING : wait;
+	late->is_overtaken = false;
+	return submit_error ? INSPECTED : WAITING;
+}
+
+/* Where the inode is not armed, a JVM gets probes of its own. INSPECTED once that is settled. */
+static enum outcome ensure_probes(struct late_start *late, struct libjvms *libjvms,
+				  const struct mapping *code, bool has_verdict)
 {
 	struct jvm *jvm = late->jvm;
 	struct known_libjvm *libjvm = jvm->libjvm;
+	enum checkpoint_verdict checkpoint = CHECKPOINT_RULED_OUT;
 
 	if (libjvm->probes.id || jvm->probes.id || late->is_unprobed)
-		return true;
+		return INSPECTED;
 	if (libjvm->problem.text[0]) {
 		report_unprobed(late, libjvm->problem.text);
-		return true;
+		return INSPECTED;
 	}
-
-	enum checkpoint_verdict checkpoint =
-		flags_checkpoint_verdict(&jvm->analysis->facts, memory, jvm->load_bias);
-
+	if (jvm->analysis->facts.supports_checkpoint && !has_verdict)
+		return await(late, WAITS_FOR_CHECKPOINT,
+			     snapshot_submit(jvm, code, true, &late->snapshot));
+	if (has_verdict && late->snapshot.error && late->snapshot.error != -ESRCH) {
+		report_unprobed(late, "it may be checkpointed, and its flags cannot be read");
+		return INSPECTED;
+	}
+	if (has_verdict)
+		checkpoint =
+			late->snapshot.error ? CHECKPOINT_UNDECIDED : late->snapshot.checkpoint;
 	if (checkpoint == CHECKPOINT_POSSIBLE)
 		report_unprobed(late, "this JVM may be checkpointed, which a probe would prevent");
 	if (checkpoint != CHECKPOINT_RULED_OUT)
-		return checkpoint != CHECKPOINT_UNDECIDED;
+		return checkpoint == CHECKPOINT_UNDECIDED ? TRY_AGAIN : INSPECTED;
 
 	int error = libjvms_arm_jvm(libjvms, jvm);
 
 	late->found_ns = clock_wall_ns();
 	if (error && error != -ESRCH)
 		report_unprobed(late, strerror(-error));
-	return true;
+	return INSPECTED;
 }
 
-static enum outcome probe_and_read(struct late_start *late, struct inspector *inspector)
+/* INSPECTED if its libjvm is known already. */
+static enum outcome seek_libjvm(struct late_start *late, struct libjvms *libjvms,
+				const struct mapping *code)
 {
-	_cleanup_(memory_deinit) struct memory memory = MEMORY_NONE;
+	struct jvm *jvm = late->jvm;
+	/* The iterator skips a process whose first thread has exited. */
+	bool has_inode = real_inode_at(programs_inode_finder(libjvms->programs), jvm->process.pid,
+				       code->start, &late->inode) == 0;
+
+	libjvms_assign(jvm, has_inode ? libjvms_find(libjvms, &late->inode) : NULL);
+	if (jvm->libjvm)
+		return INSPECTED;
+	if (has_inode && libjvms_is_opening(libjvms, &late->inode))
+		return await(late, WAITS_FOR_LIBJVM, 0);
+	return await(late, WAITS_FOR_LIBJVM,
+		     libjvms_open_mapped(libjvms, jvm, code, has_inode ? &late->inode : NULL));
+}
+
+static enum outcome report_without_libjvm(struct late_start *late)
+{
+	struct jvm *jvm = late->jvm;
+
+	if (jvm->libjvm || process_is_alive(&jvm->process))
+		report_unprobed(late,
+				jvm->libjvm ? jvm->libjvm->problem.text : jvm->libjvm_problem.text);
+	late->is_late = !late->is_unprobed;
+	return INSPECTED;
+}
+
+/* It begins anew after each wait, and finds the earlier steps done. */
+static enum outcome probe_and_read(struct late_start *late, struct inspector *inspector,
+				   enum late_wait waited)
+{
 	_cleanup_(maps_deinit) struct maps maps = {0};
 	struct jvm *jvm = late->jvm;
-	struct reason reason;
+	bool has_tried_libjvm = jvm->libjvm || jvm->libjvm_problem.text[0];
 
-	/* In this order, so that after an exec the memory reads as gone. */
-	int error = memory_open(&jvm->process, &memory);
-
+	if (waited == WAITS_FOR_LIBJVM)
+		late->found_ns = clock_wall_ns();
+	if (has_tried_libjvm && !jvm->analysis)
+		return report_without_libjvm(late);
 	if (maps_read(&jvm->process, &maps) != 0)
 		return TRY_AGAIN;
+	if (!waited && finder_needs_files(&inspector->finder, &maps))
+		return await(late, WAITS_FOR_FINDER,
+			     finder_job_submit(jvm->helpers, &jvm->reads, &inspector->finder,
+					       &jvm->process, &late->finder_error));
 
-	const struct mapping *mapping = finder_find(&inspector->finder, &jvm->process, &maps);
+	const struct mapping *code = finder_find(&inspector->finder, NULL, &maps);
 
-	if (!mapping)
+	if (!code && late->finder_error && jvm->is_announced) {
+		report_unreadable(late, late->finder_error);
+		return INSPECTED;
+	}
+	if (!code)
 		return late->retry_ns > SLOW_START_NS ? NO_JVM : TRY_AGAIN;
-	reporter_check(jvm->reporter, text_replace(&jvm->libjvm_path, mapping->path));
-	if (!jvm->libjvm) {
-		libjvms_assign(jvm, libjvms_add_mapped(inspector->libjvms, &jvm->process, mapping,
-						       &reason));
-		late->found_ns = clock_wall_ns();
-	}
-	if (!jvm->analysis) {
-		if (jvm->libjvm || process_is_alive(&jvm->process))
-			report_unprobed(late,
-					jvm->libjvm ? jvm->libjvm->problem.text : reason.text);
-		late->is_late = !late->is_unprobed;
-		return INSPECTED;
-	}
-	error = libjvm_load_bias(jvm->analysis, mapping, &jvm->load_bias) ?: error;
-	if (error == -ESRCH || !ensure_probes(late, inspector->libjvms, &memory))
-		return TRY_AGAIN;
-	if (error) {
+	reporter_check(jvm->reporter, text_replace(&jvm->libjvm_path, code->path));
+	if (!jvm->libjvm && seek_libjvm(late, inspector->libjvms, code) == WAITING)
+		return WAITING;
+	if (!jvm->analysis)
+		return report_without_libjvm(late);
+
+	int error = libjvm_load_bias(jvm->analysis, code, &jvm->load_bias);
+	enum outcome outcome =
+		ensure_probes(late, inspector->libjvms, code, waited == WAITS_FOR_CHECKPOINT);
+
+	if (outcome == INSPECTED && error)
 		report_unreadable(late, error);
-		return INSPECTED;
-	}
+	if (outcome != INSPECTED || error)
+		return outcome;
+	return await(late, WAITS_FOR_SNAPSHOT, snapshot_submit(jvm, code, false, &late->snapshot));
+}
 
-	struct snapshot snapshot;
+static enum outcome take_snapshot(struct late_start *late, struct record_queue *queue)
+{
+	_cleanup_(inspection_freep) struct inspection *inspection = late->snapshot.inspection;
+	const struct snapshot snapshot = take_value(late->snapshot, (struct snapshot){0});
 
-	reporter_check(jvm->reporter, snapshot_read(jvm->analysis, &jvm->process, &memory,
-						    jvm->load_bias, &maps, &snapshot));
+	if (snapshot.error == -ESRCH || late->is_overtaken)
+		return TRY_AGAIN;
+	if (!snapshot.error)
+		return report_snapshot(late, queue, &snapshot);
+	report_unreadable(late, snapshot.error);
+	return INSPECTED;
+}
 
-	enum outcome outcome = report_snapshot(
-		late, inspector->queue, &(struct inspection_target){&memory, &maps}, &snapshot);
+bool late_start_can_go_on(const struct late_start *late, const struct inspector *inspector)
+{
+	const struct jvm *jvm = late->jvm;
 
-	inspection_free(snapshot.inspection);
-	return outcome;
+	return late->wait && !jvm->reads.jobs &&
+	       !(late->wait == WAITS_FOR_LIBJVM && !jvm->libjvm && !jvm->libjvm_problem.text[0] &&
+		 libjvms_is_opening(inspector->libjvms, &late->inode));
 }
 
 bool late_start_inspect(struct late_start *late, struct inspector *inspector)
 {
-	enum outcome outcome = probe_and_read(late, inspector);
+	enum late_wait waited = take_value(late->wait, WAITS_FOR_NOTHING);
+	enum outcome outcome = waited == WAITS_FOR_SNAPSHOT
+				       ? take_snapshot(late, inspector->queue)
+				       : probe_and_read(late, inspector, waited);
 
 	late->due_ns = 0;
 	if (outcome == TRY_AGAIN)
 		inspect_after(late, MAX(2 * late->retry_ns, FIRST_RETRY_NS));
 	return outcome != NO_JVM;
+}
+
+void late_start_deinit(struct late_start *late)
+{
+	array_deinit(&late->observed_nodes);
+	inspection_free(late->snapshot.inspection);
 }

@@ -9,6 +9,7 @@
 #include "tracer/libjvms.h"
 #include "tracer/library_paths.h"
 #include "tracer/records/queue.h"
+#include "tracer/snapshot.h"
 
 /* What the inspections of all JVMs share. */
 struct inspector {
@@ -21,17 +22,34 @@ struct late_start {
 	struct jvm *jvm;
 	struct library_paths *paths;
 	struct agent_files *files;
+	const struct record_queue *held_back;
 	bool is_late, is_reported, is_unprobed, is_shutting_down;
 	bool is_complete; /* no startup that began unseen can still be under way */
 	int64_t found_ns;
 	int64_t due_ns, retry_ns; /* monotonic; due_ns is 0 unless an inspection is due */
 	struct address_list observed_nodes;
+
+	/* What an inspection waits for. It goes on by a call of late_start_inspect(). */
+	enum late_wait {
+		WAITS_FOR_NOTHING,
+		WAITS_FOR_FINDER,
+		WAITS_FOR_LIBJVM, /* whose inode may be with another JVM's helper */
+		WAITS_FOR_CHECKPOINT,
+		WAITS_FOR_SNAPSHOT,
+	} wait;
+	int finder_error;
+	struct real_inode inode;
+	struct snapshot snapshot;
+	bool is_overtaken; /* records were handled meanwhile, so the snapshot may be stale */
 };
 
 void late_start_begin(struct late_start *late);
 /* For each record, before the JVM is announced by it. It may change `due_ns`. */
 void late_start_on_record(struct late_start *late, const struct record *record);
-/* Probes the JVM and reads its past, or sets `due_ns` to try again. False if there is no JVM. */
+/* Whether it waits, and what for has come. */
+bool late_start_can_go_on(const struct late_start *late, const struct inspector *inspector);
+/* Probes the JVM and reads its past, or sets `wait` or `due_ns`. False if there is no JVM. */
 bool late_start_inspect(struct late_start *late, struct inspector *inspector);
 /* Says that the JVM's start was not seen, unless it was. */
 void late_start_report(struct late_start *late, const char *detail, bool is_recovered);
+void late_start_deinit(struct late_start *late);

@@ -32,7 +32,8 @@ static char *path_if_launcher(const struct process *process, const char *typed)
 	return take_ptr(path.inside);
 }
 
-char *launcher_jar_find(const struct process *process, uint64_t command_slot)
+/* `command_slot` is where the process keeps its pointer to the command. */
+static char *find(const struct process *process, uint64_t command_slot)
 {
 	_cleanup_(buffer_deinit) struct buffer command = {0};
 	char *found = NULL;
@@ -47,4 +48,55 @@ char *launcher_jar_find(const struct process *process, uint64_t command_slot)
 		command.data[end] = ' ';
 	}
 	return found;
+}
+
+struct launcher_job {
+	struct helper_job job;
+	struct jvm *jvm;
+	uint64_t command_slot;
+	char *path, **ret;
+};
+
+static struct launcher_job *job_of(struct helper_job *job)
+{
+	return container_of(job, struct launcher_job, job);
+}
+
+static void run(struct helper_job *job)
+{
+	job_of(job)->path = find(&job->process, job_of(job)->command_slot);
+}
+
+static void done(struct helper_job *job, int error)
+{
+	struct reason detail;
+
+	if (!error) {
+		*job_of(job)->ret = take_ptr(job_of(job)->path);
+		return;
+	}
+	reason_format(&detail, "its own jar is not read: %s", helper_describe_error(error));
+	jvm_report_minor_gap(job_of(job)->jvm, GAP_UNSUPPORTED, detail.text);
+}
+
+static void release(struct helper_job *job)
+{
+	free(job_of(job)->path);
+	free(job_of(job));
+}
+
+int launcher_jar_submit(struct jvm *jvm, char **ret)
+{
+	struct launcher_job *job = malloc(sizeof(*job));
+
+	if (!job)
+		return -ENOMEM;
+	*job = (struct launcher_job){
+		.jvm = jvm,
+		.command_slot = jvm->load_bias + jvm->analysis->probes.layout.java_command,
+		.ret = ret,
+	};
+	helper_job_init(&job->job, &jvm->process, run, done, release);
+	helper_submit(jvm->helpers, &jvm->reads, &job->job);
+	return 0;
 }

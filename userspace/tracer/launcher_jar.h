@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/process.h"
+#include "tracer/jvm.h"
 
-/* The jar's path, or NULL. `command_slot` is where the process keeps its pointer to the command. */
-char *launcher_jar_find(const struct process *process, uint64_t command_slot);
+/* Has a helper look. Once the JVM's queue has no more jobs, `*ret` is the jar's path or NULL. */
+int launcher_jar_submit(struct jvm *jvm, char **ret);

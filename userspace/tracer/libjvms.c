@@ -1,15 +1,25 @@
 #include "tracer/libjvms.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/inotify.h>
 #include <utlist.h>
 
-#include "host/overlay.h"
+#include "tracer/libjvm_job.h"
 #include "util/clock.h"
-#include "util/file.h"
+#include "util/text.h"
 
 /* Each keeps its file system busy, so not every image that ever ran here can stay armed. */
 #define IDLE_LIMIT 32
+
+struct opening {
+	struct libjvm_job job;
+	struct libjvms *libjvms;
+	struct jvm *jvm;	 /* may be NULL */
+	struct real_inode inode; /* zeroed if only the helper will know */
+	bool pins, is_done;
+	struct opening *prev, *next;
+};
 
 static void destroy(struct libjvms *libjvms, struct known_libjvm *libjvm)
 {
@@ -69,7 +79,7 @@ static int arm(struct libjvms *libjvms, struct known_libjvm *libjvm, pid_t pid,
 
 int libjvms_arm_jvm(struct libjvms *libjvms, struct jvm *jvm)
 {
-	return arm(libjvms, jvm->libjvm, jvm->identity.pid, &jvm->probes);
+	return libjvms->is_stopped ? 0 : arm(libjvms, jvm->libjvm, jvm->identity.pid, &jvm->probes);
 }
 
 static void disarm(struct libjvms *libjvms, struct known_libjvm *libjvm)
@@ -81,9 +91,11 @@ static void disarm(struct libjvms *libjvms, struct known_libjvm *libjvm)
 		programs_disarm(libjvms->programs, &jvm->probes);
 }
 
-void libjvms_disarm_all(struct libjvms *libjvms)
+void libjvms_stop(struct libjvms *libjvms)
 {
 	struct known_libjvm *libjvm;
+
+	libjvms->is_stopped = true;
 
 	DL_FOREACH(libjvms->known, libjvm)
 		disarm(libjvms, libjvm);
@@ -107,16 +119,26 @@ static void on_overwritten(struct libjvms *libjvms, struct known_libjvm *libjvm)
 		destroy(libjvms, libjvm);
 }
 
+static bool has_changed_early(const struct libjvms *libjvms, int change_watch)
+{
+	return array_find(watch, &libjvms->early_changes, *watch == change_watch);
+}
+
 void libjvms_read_changes(struct libjvms *libjvms)
 {
 	struct known_libjvm *libjvm, *next;
 	struct inotify_event event;
 
 	/* Events on a watched file carry no name, and so have one size. */
-	while (read(libjvms->changes_fd, &event, sizeof(event)) == sizeof(event))
+	while (read(libjvms->changes_fd, &event, sizeof(event)) == sizeof(event)) {
+		if (!(event.mask & IN_MODIFY))
+			continue;
+		if (libjvms->openings && !has_changed_early(libjvms, event.wd))
+			(void)array_push(&libjvms->early_changes, event.wd);
 		DL_FOREACH_SAFE(libjvms->known, libjvm, next)
-			if (event.mask & IN_MODIFY && libjvm->change_watch == event.wd)
+			if (libjvm->change_watch == event.wd)
 				on_overwritten(libjvms, libjvm);
+	}
 }
 
 struct known_libjvm *libjvms_find(struct libjvms *libjvms, const struct real_inode *inode)
@@ -125,7 +147,7 @@ struct known_libjvm *libjvms_find(struct libjvms *libjvms, const struct real_ino
 
 	libjvms_read_changes(libjvms);
 	DL_FOREACH(libjvms->known, libjvm) {
-		if (!libjvm->is_overwritten && memcmp(&libjvm->inode, inode, sizeof(*inode)) == 0) {
+		if (!libjvm->is_overwritten && real_inode_equals(&libjvm->inode, inode)) {
 			libjvm->used_ns = clock_monotonic_ns();
 			return libjvm;
 		}
@@ -136,7 +158,7 @@ struct known_libjvm *libjvms_find(struct libjvms *libjvms, const struct real_ino
 static void arm_inode(struct libjvms *libjvms, struct known_libjvm *libjvm)
 {
 	/* Unwatched, the inode is not armed for JVMs to come: each gets probes of its own. */
-	if (!libjvms->arms_inodes || libjvm->problem.text[0] ||
+	if (!libjvms->arms_inodes || libjvms->is_stopped || libjvm->problem.text[0] ||
 	    libjvm->entry->analysis.facts.supports_checkpoint || libjvm->change_watch < 0)
 		return;
 
@@ -148,113 +170,163 @@ static void arm_inode(struct libjvms *libjvms, struct known_libjvm *libjvm)
 	libjvm->armed_ns = clock_monotonic_ns();
 }
 
-struct known_libjvm *libjvms_add(struct libjvms *libjvms, int fd, const char *path,
-				 const struct process *process)
+static struct known_libjvm *add(struct libjvms *libjvms, struct libjvm_job *job)
 {
-	struct real_inode inode;
+	struct known_libjvm *libjvm = malloc(sizeof(*libjvm));
 
-	if (programs_inode_of(libjvms->programs, fd, &inode) != 0)
-		return NULL;
-
-	struct known_libjvm *libjvm = libjvms_find(libjvms, &inode);
-
-	if (libjvm)
-		return libjvm;
-	evict_idle(libjvms);
-	libjvm = malloc(sizeof(*libjvm));
 	if (!libjvm)
 		return NULL;
+	evict_idle(libjvms);
+
+	struct catalogue_entry *entry =
+		catalogue_take(&libjvms->catalogue, &job->catalogue, take_fd(job->job.path_fd));
+
 	*libjvm = (struct known_libjvm){
-		.inode = inode,
-		.file = file_identity_of(fd),
+		.inode = job->inode,
+		.file = entry->file,
 		.catalogue = &libjvms->catalogue,
-		.path = strdup(path),
-		/* Before the analysis, so that a write during that is seen too. */
-		.change_watch =
-			inotify_add_watch(libjvms->changes_fd, file_path_of_fd(fd).text, IN_MODIFY),
+		.entry = entry,
+		.path = take_ptr(job->path),
+		.change_watch = job->change_watch,
+		.problem = entry->error ? entry->reason : entry->analysis.probes_problem,
 		.used_ns = clock_monotonic_ns(),
 	};
 	DL_APPEND(libjvms->known, libjvm);
-
-	const struct analysis_request request = {fd, path, ANALYSIS_PROBES};
-	struct catalogue_entry *entry = libjvm->entry =
-		catalogue_get(&libjvms->catalogue, &request, process);
-
-	if (!entry || !libjvm->path) {
-		destroy(libjvms, libjvm);
-		return NULL;
-	}
-	libjvm->problem = entry->error ? entry->reason : entry->analysis.probes_problem;
+	/* To place a probe, the kernel reads the file's page while no process on the host can fork.
+	 */
+	if (!entry->error && libjvm->inode.file_system == FUSE_SUPER_MAGIC)
+		reason_format(
+			&libjvm->problem,
+			"it lies on FUSE, whose server could stall the host as a probe is placed");
 	arm_inode(libjvms, libjvm);
-	log_debug("%s: %zu sites %s", path, entry->analysis.probes.sites.count,
+	log_debug("%s: %zu sites %s", libjvm->path, entry->analysis.probes.sites.count,
 		  libjvm->problem.text);
 	return libjvm;
 }
 
-static bool is_same_inode(struct programs *programs, int fd, const struct real_inode *wanted)
+static struct known_libjvm *adopt(struct libjvms *libjvms, struct libjvm_job *job,
+				  struct reason *reason)
 {
-	struct real_inode inode;
+	struct known_libjvm *libjvm = libjvms_find(libjvms, &job->inode);
 
-	return fd >= 0 && programs_inode_of(programs, fd, &inode) == 0 &&
-	       memcmp(&inode, wanted, sizeof(inode)) == 0;
+	*reason = job->problem;
+	if (reason->text[0] || libjvm)
+		return reason->text[0] ? NULL : libjvm;
+	/* Without an entry, it was known when the helper began. */
+	if (!job->catalogue.entries || has_changed_early(libjvms, job->change_watch)) {
+		reason_format(reason, "it was overwritten in place");
+		return NULL;
+	}
+	reason_format(reason, "out of memory");
+	return add(libjvms, job);
 }
 
-/* After a copy-up, even map_files opens the upper copy, while the process runs the lower one. */
-static int open_mapped(struct programs *programs, const struct process *process,
-		       const struct mapping *mapping, const struct real_inode *inode)
+static void on_opened(struct helper_job *job, int error)
 {
-	_cleanup_(path_list_deinit) struct path_list layers = {0};
-	_cleanup_close_ int direct = mapping_open(process, mapping);
+	struct opening *opening = container_of(job, struct opening, job.job);
+	struct known_libjvm *libjvm = NULL;
+	struct reason reason;
 
-	if (is_same_inode(programs, direct, inode))
-		return take_fd(direct);
-	overlay_lower_paths(process, mapping, &layers);
-	array_for_each(path, &layers) {
-		_cleanup_close_ int lower = file_open_regular(AT_FDCWD, *path);
-
-		if (is_same_inode(programs, lower, inode))
-			return take_fd(lower);
-	}
-	return direct < 0 ? direct : -ESTALE;
-}
-
-struct known_libjvm *libjvms_add_mapped(struct libjvms *libjvms, const struct process *process,
-					const struct mapping *mapping, struct reason *reason)
-{
-	struct real_inode inode;
-	int error = programs_inode_at(libjvms->programs, process->pid, mapping->start, &inode);
-	_cleanup_close_ int fd = -1;
-
-	if (!error) {
-		struct known_libjvm *known = libjvms_find(libjvms, &inode);
-
-		if (known)
-			return known;
-		fd = open_mapped(libjvms->programs, process, mapping, &inode);
-	} else {
-		/* The iterator skips a process whose first thread has exited. */
-		fd = mapping_open(process, mapping);
-	}
-	if (fd == -ESTALE)
-		reason_format(reason, "it was copied up, and its lower layer is out of our reach");
+	opening->is_done = true;
+	if (error)
+		reason_format(&reason, "%s", helper_describe_error(error));
 	else
-		reason_format(reason, "it cannot be opened: %s", strerror(fd < 0 ? -fd : ENOMEM));
-	return fd < 0 ? NULL : libjvms_add(libjvms, fd, mapping->path, process);
-}
-
-void libjvms_pin(struct libjvms *libjvms, const char *path)
-{
-	_cleanup_close_ int fd = file_open_regular(AT_FDCWD, path);
-	struct known_libjvm *libjvm = fd < 0 ? NULL : libjvms_add(libjvms, fd, path, NULL);
-
+		libjvm = adopt(opening->libjvms, &opening->job, &reason);
 	if (libjvm)
-		libjvm->is_pinned = true;
+		libjvm->is_pinned |= opening->pins;
+	if (opening->jvm && !opening->jvm->libjvm) {
+		libjvms_assign(opening->jvm, libjvm);
+		opening->jvm->libjvm_problem = reason;
+	}
 }
 
+static void opening_free(struct helper_job *job)
+{
+	struct opening *opening = container_of(job, struct opening, job.job);
+	struct libjvms *libjvms = opening->libjvms;
+
+	DL_DELETE(libjvms->openings, opening);
+	if (!libjvms->openings)
+		array_deinit(&libjvms->early_changes);
+	libjvm_job_deinit(&opening->job);
+	free(opening);
+}
+
+/* Takes `details` for its file, and for what is done with that. */
+static int submit(struct libjvms *libjvms, struct helper_queue *queue,
+		  const struct process *process, const char *path, struct opening details)
+{
+	struct inode_finder finder = programs_inode_finder(libjvms->programs);
+	struct opening *opening = malloc(sizeof(*opening));
+	const struct known_libjvm *known;
+
+	if (!opening)
+		return -ENOMEM;
+	*opening = details;
+	opening->libjvms = libjvms;
+	opening->inode = details.job.inode;
+	DL_APPEND(libjvms->openings, opening);
+
+	struct libjvm_job *job = &opening->job;
+	int error = text_replace(&job->path, path);
+
+	job->mapping.path = job->path;
+	DL_FOREACH(libjvms->known, known)
+		if (!error && !known->is_overwritten)
+			error = array_push(&job->known, known->inode);
+	if (error) {
+		opening_free(&job->job);
+		return error;
+	}
+	helper_job_init(&job->job, process, libjvm_job_run, on_opened, opening_free);
+	job->finder.program_fd = helper_job_keep_fd(&job->job, finder.program_fd);
+	job->finder.wanted_fd = helper_job_keep_fd(&job->job, finder.wanted_fd);
+	job->changes_fd = helper_job_keep_fd(&job->job, libjvms->changes_fd);
+	job->held_fd = helper_job_keep_fd(&job->job, job->held_fd);
+	helper_submit(libjvms->helpers, queue, &job->job);
+	return 0;
+}
+
+bool libjvms_is_opening(const struct libjvms *libjvms, const struct real_inode *inode)
+{
+	const struct opening *opening;
+
+	DL_FOREACH(libjvms->openings, opening)
+		if (!opening->is_done && opening->job.job.queue &&
+		    real_inode_equals(&opening->inode, inode))
+			return true;
+	return false;
+}
+
+int libjvms_open_mapped(struct libjvms *libjvms, struct jvm *jvm, const struct mapping *mapping,
+			const struct real_inode *inode)
+{
+	const struct libjvm_job job = {.held_fd = -1,
+				       .mapping = *mapping,
+				       .has_inode = inode,
+				       .inode = inode ? *inode : (struct real_inode){0}};
+
+	return submit(libjvms, &jvm->reads, &jvm->process, mapping->path,
+		      (struct opening){job, .jvm = jvm});
+}
+
+int libjvms_open_held(struct libjvms *libjvms, struct helper_queue *queue, int path_fd,
+		      const struct process *process)
+{
+	return submit(libjvms, queue, process, "", (struct opening){.job.held_fd = path_fd});
+}
+
+int libjvms_pin(struct libjvms *libjvms, struct helper_queue *queue, const char *path)
+{
+	return submit(libjvms, queue, NULL, path,
+		      (struct opening){.job.held_fd = -1, .pins = true});
+}
+
+/* An entry that an abandoned helper still uses is left to it. */
 void libjvms_deinit(struct libjvms *libjvms)
 {
 	while (libjvms->known)
 		destroy(libjvms, libjvms->known);
-	catalogue_deinit(&libjvms->catalogue);
+	array_deinit(&libjvms->early_changes);
 	closep(&libjvms->changes_fd);
 }

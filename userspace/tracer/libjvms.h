@@ -25,24 +25,34 @@ struct libjvms {
 	int changes_fd;	  /* call libjvms_read_changes() when it can be read */
 	struct catalogue catalogue;
 	struct known_libjvm *known;
+	struct helpers *helpers;
+	struct opening *openings; /* the files that helpers are at */
+	ARRAY(int) early_changes; /* the watches that fired meanwhile, which may be theirs */
+	bool is_stopped;	  /* nothing more is armed */
 };
 
 /* Disarms each file that was overwritten, and says so of its JVMs. */
 void libjvms_read_changes(struct libjvms *libjvms);
 struct known_libjvm *libjvms_find(struct libjvms *libjvms, const struct real_inode *inode);
-/* Analyses, and arms the inode if it may. `process`, for its debug files, may be NULL. */
-struct known_libjvm *libjvms_add(struct libjvms *libjvms, int fd, const char *path,
-				 const struct process *process);
-/* The libjvm behind a mapping; or NULL, with the reason. */
-struct known_libjvm *libjvms_add_mapped(struct libjvms *libjvms, const struct process *process,
-					const struct mapping *mapping, struct reason *reason);
-/* Adds a file that is never evicted. One that cannot be armed is reported if a JVM ever runs it. */
-void libjvms_pin(struct libjvms *libjvms, const char *path);
-
+/* Whether a helper is at this inode. */
+bool libjvms_is_opening(const struct libjvms *libjvms, const struct real_inode *inode);
+/*
+ * Each of these has a helper analyse a file, and then arms its inode if it may. That is over when
+ * the queue has no more jobs.
+ *
+ * Gives the JVM its `libjvm` or its `libjvm_problem`. `inode` is NULL if it is not known.
+ */
+int libjvms_open_mapped(struct libjvms *libjvms, struct jvm *jvm, const struct mapping *mapping,
+			const struct real_inode *inode);
+/* For a file that a process, which may be NULL, is about to map. It need not be a libjvm. */
+int libjvms_open_held(struct libjvms *libjvms, struct helper_queue *queue, int path_fd,
+		      const struct process *process);
+/* The file is never evicted. One that cannot be armed is reported if a JVM ever runs it. */
+int libjvms_pin(struct libjvms *libjvms, struct helper_queue *queue, const char *path);
 /* For a JVM that has none yet. `libjvm` may be NULL. */
 void libjvms_assign(struct jvm *jvm, struct known_libjvm *libjvm);
 void libjvms_unassign(struct libjvms *libjvms, struct jvm *jvm);
 /* Gives a JVM probes of its own. */
 int libjvms_arm_jvm(struct libjvms *libjvms, struct jvm *jvm);
-void libjvms_disarm_all(struct libjvms *libjvms);
+void libjvms_stop(struct libjvms *libjvms);
 void libjvms_deinit(struct libjvms *libjvms);

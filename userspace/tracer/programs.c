@@ -263,46 +263,8 @@ bool programs_recent_command(const struct programs *programs, const struct proce
 	       memcmp(ret, &again, sizeof(again)) == 0;
 }
 
-/* Before Linux 6.1 an iterator cannot be kept to one process, and walks them all. */
-static int open_iterator(int program_fd, pid_t pid)
+struct inode_finder programs_inode_finder(const struct programs *programs)
 {
-	union bpf_iter_link_info scope = {.task.pid = pid};
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope,
-		    .iter_info_len = sizeof(scope));
-	_cleanup_close_ int link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
-
-	if (link < 0)
-		link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL);
-	return link < 0 ? link : bpf_iter_create(link);
-}
-
-int programs_inode_at(struct programs *programs, pid_t pid, uint64_t address,
-		      struct real_inode *ret)
-{
-	struct probes_bpf *skeleton = programs->skeleton;
-	_cleanup_close_ int iterator =
-		open_iterator(bpf_program__fd(skeleton->progs.find_real_inode), pid);
-	ssize_t size;
-
-	if (iterator < 0)
-		return iterator;
-	skeleton->bss->wanted_pid = pid;
-	skeleton->bss->wanted_address = address;
-	do
-		size = read(iterator, ret, sizeof(*ret));
-	while (size < 0 && (errno == EAGAIN || errno == EINTR));
-	return size == sizeof(*ret) ? 0 : size < 0 ? -errno : -ESRCH;
-}
-
-int programs_inode_of(struct programs *programs, int file_fd, struct real_inode *ret)
-{
-	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file_fd, 0);
-
-	if (page == MAP_FAILED)
-		return -errno;
-
-	int error = programs_inode_at(programs, getpid(), (uintptr_t)page, ret);
-
-	munmap(page, 1);
-	return error;
+	return (struct inode_finder){bpf_program__fd(programs->skeleton->progs.find_real_inode),
+				     MAP_FD(programs, wanted_mapping)};
 }

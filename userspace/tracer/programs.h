@@ -4,6 +4,7 @@
 #include "host/targets.h"
 #include "hotspot/plan/plan.h"
 #include "tracer/links.h"
+#include "tracer/real_inode.h"
 
 enum uprobe_kind {
 	UPROBES_AUTO,
@@ -45,7 +46,7 @@ void programs_free(struct programs *programs);
 DEFINE_CLEANUP(struct programs *, programs_free)
 
 /*
- * `file_fd` must be the very descriptor that the plan was made from. With a pid, only that
+ * `file_fd` must name the very file that the plan was made from. With a pid, only that
  * process is probed. The set reports nothing until it is whole.
  */
 int programs_arm(struct programs *programs, const struct probe_plan *plan, int file_fd, pid_t pid,
@@ -59,7 +60,4 @@ bool programs_is_target(const struct programs *programs, pid_t pid);
 bool programs_recent_command(const struct programs *programs, const struct process_key *process,
 			     struct recent_command *ret);
 
-/* The inode that a process has mapped at `address`, and that an open file would be mapped from. */
-int programs_inode_at(struct programs *programs, pid_t pid, uint64_t address,
-		      struct real_inode *ret);
-int programs_inode_of(struct programs *programs, int file_fd, struct real_inode *ret);
+struct inode_finder programs_inode_finder(const struct programs *programs);

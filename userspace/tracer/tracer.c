@@ -5,17 +5,22 @@
 
 #include "tracer/discovery.h"
 
+/* When watching ends, files that are still being read get this long. */
+#define LAST_READS_NS (2 * NS_PER_S)
+
 /* Each part uses only those before it. */
 struct tracer {
 	struct program_options options;
 	struct programs *programs;
 	struct reporter reporter;
+	struct helpers helpers;
+	struct helper_queue pinning;
 	struct libjvms libjvms;
 	struct record_queue queue;
 	struct jvm_table jvms;
 	struct dispatcher dispatcher;
 	struct discovery discovery;
-	struct loop_source on_change, on_due, on_file_read;
+	struct loop_source on_change, on_due;
 };
 
 static int on_change(struct loop_source *source)
@@ -34,12 +39,12 @@ static int on_due(struct loop_source *source)
 	return dispatcher_flush(&tracer->dispatcher);
 }
 
-static int on_file_read(struct loop_source *source)
+static int on_helpers_done(struct helpers *helpers)
 {
-	struct tracer *tracer = container_of(source, struct tracer, on_file_read);
+	struct tracer *tracer = container_of(helpers, struct tracer, helpers);
 
-	eventfd_read(source->fd, &(eventfd_t){0});
-	jvm_table_deliver_files(&tracer->jvms);
+	discovery_go_on(&tracer->discovery);
+	jvm_table_go_on(&tracer->jvms);
 	return dispatcher_flush(&tracer->dispatcher);
 }
 
@@ -50,13 +55,13 @@ static void connect_parts(struct tracer *tracer, struct tracer_listener *listene
 		targets->pids.count && !targets->included.count && !tracer->options.follow_forks;
 
 	tracer->reporter.listener = listener;
-	tracer->libjvms =
-		(struct libjvms){tracer->programs, .arms_inodes = !by_pid, .changes_fd = -1};
+	tracer->libjvms = (struct libjvms){tracer->programs, .arms_inodes = !by_pid,
+					   .changes_fd = -1, .helpers = &tracer->helpers};
 	tracer->jvms = (struct jvm_table){
 		.reporter = &tracer->reporter,
 		.programs = tracer->programs,
 		.inspector = {&tracer->libjvms, &tracer->queue},
-		.readers = {WORKERS(1), .done_fd = -1},
+		.helpers = &tracer->helpers,
 		.timer = &tracer->on_due,
 		.by_pid = by_pid,
 	};
@@ -67,9 +72,9 @@ static void connect_parts(struct tracer *tracer, struct tracer_listener *listene
 
 static int add_sources(struct tracer *tracer, struct loop *loop)
 {
-	int fd = tracer->jvms.readers.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	int error = fd < 0 ? -errno : loop_add(loop, &tracer->on_file_read, fd, on_file_read);
+	int error = helpers_init(&tracer->helpers, loop);
 
+	tracer->helpers.idle = on_helpers_done;
 	error = error
 			?: record_queue_init(&tracer->queue, tracer->programs->ring_fd,
 					     &tracer->reporter);
@@ -77,7 +82,9 @@ static int add_sources(struct tracer *tracer, struct loop *loop)
 	error = error ?: loop_add_timer(loop, &tracer->on_due, on_due);
 	if (error)
 		return log_error(error, "cannot set up tracing: %s", strerror(-error));
-	fd = tracer->libjvms.changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+	int fd = tracer->libjvms.changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
 	error = fd < 0 ? -errno : loop_add(loop, &tracer->on_change, fd, on_change);
 	if (error)
 		return log_error(
@@ -104,9 +111,14 @@ int tracer_new(const struct tracer_options *options, struct loop *loop,
 	if (error)
 		return error;
 	array_for_each(path, options->libjvms)
-		libjvms_pin(&tracer->libjvms, *path);
+		reporter_check(&tracer->reporter,
+			       libjvms_pin(&tracer->libjvms, &tracer->pinning, *path));
+	helpers_wait(&tracer->helpers, INT64_MAX);
 	error = discovery_start(&tracer->discovery, loop, options->hold_channel)
 			?: dispatcher_flush(&tracer->dispatcher);
+	/* In the loop, so that a JVM whose files hang holds up no event of the others. */
+	while (!error && (tracer->discovery.candidates || jvm_table_is_waiting(&tracer->jvms)))
+		error = loop_run_once(loop);
 	if (!error)
 		*ret = take_ptr(tracer);
 	return error;
@@ -118,10 +130,10 @@ void tracer_free(struct tracer *tracer)
 		return;
 	loop_remove(&tracer->on_change);
 	loop_remove(&tracer->on_due);
-	loop_remove(&tracer->on_file_read);
-	discovery_stop(&tracer->discovery);
+	discovery_deinit(&tracer->discovery);
 	dispatcher_stop(&tracer->dispatcher);
 	jvm_table_deinit(&tracer->jvms);
+	helpers_deinit(&tracer->helpers);
 	record_queue_deinit(&tracer->queue);
 	libjvms_deinit(&tracer->libjvms);
 	programs_free(tracer->programs);
@@ -181,8 +193,9 @@ int tracer_finish(struct tracer *tracer)
 		reporter_check(&tracer->reporter, mmap_watch_drain(tracer->discovery.mmap_watch));
 	discovery_stop(&tracer->discovery);
 	dispatcher_run(&tracer->dispatcher);
-	libjvms_disarm_all(&tracer->libjvms);
+	libjvms_stop(&tracer->libjvms);
 	warn_of_survivor(tracer);
+	helpers_wait(&tracer->helpers, clock_monotonic_ns() + LAST_READS_NS);
 	jvm_table_release_all(&tracer->jvms);
 	return tracer->reporter.error;
 }

@@ -25,7 +25,10 @@ static struct agent_file *open_seen(const struct startup_request *startup, int64
 	struct agent_file *file = NULL;
 
 	assert_int_equal(process_open(getpid(), &self), 0);
-	assert_int_equal(agent_file_open_observed(&target, startup, time_ns, 0, &file), 0);
+	_cleanup_(agent_request_freep) struct agent_request *request =
+		agent_request_observed(startup, time_ns, 0);
+
+	assert_int_equal(agent_file_open(&target, request, &file), 0);
 	return file;
 }
 

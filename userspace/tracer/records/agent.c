@@ -6,7 +6,7 @@
 #include "tracer/launcher_jar.h"
 
 /* A launcher agent takes one or two envs. */
-#define LAUNCHER_JAR_READ_LIMIT 2
+#define LAUNCHER_ENV_LIMIT 2
 /* Searches end with their call, so only threads that are in the midst of one count. */
 #define SEARCH_LIMIT 1024
 #define UNLOAD_SYMBOL "Agent_OnUnload"
@@ -232,16 +232,16 @@ void agent_on_attach_end(struct agent_calls *calls, struct incoming *incoming)
 		search_end(calls, search, incoming->time_ns);
 }
 
-static char *find_launcher_jar(struct agent_calls *calls)
+/* Returns whether the record must wait for that. */
+static bool seek_launcher_jar(struct agent_calls *calls)
 {
-	const struct jvm *jvm = calls->jvm;
+	struct jvm *jvm = calls->jvm;
 
 	if (!jvm->analysis || jvm->process.dir_fd < 0 ||
-	    calls->launcher_jar_reads == LAUNCHER_JAR_READ_LIMIT)
-		return NULL;
-	calls->launcher_jar_reads++;
-	return launcher_jar_find(&jvm->process,
-				 jvm->load_bias + jvm->analysis->probes.layout.java_command);
+	    take_value(calls->has_sought_launcher, true))
+		return false;
+	reporter_check(jvm->reporter, launcher_jar_submit(jvm, &calls->launcher_jar));
+	return true;
 }
 
 void agent_on_env_create(struct agent_calls *calls, struct incoming *incoming)
@@ -268,9 +268,14 @@ void agent_on_env_create(struct agent_calls *calls, struct incoming *incoming)
 
 	bool may_be_launcher = incoming->record->thread != calls->starting_thread &&
 			       library_is_instrument(NULL, seen.env.caller);
-	_cleanup_free_ char *jar = may_be_launcher ? find_launcher_jar(calls) : NULL;
 
-	seen.env.launcher_jar = jar;
+	incoming->must_wait = may_be_launcher && seek_launcher_jar(calls);
+	if (incoming->must_wait)
+		return;
+	if (may_be_launcher && calls->launcher_envs < LAUNCHER_ENV_LIMIT) {
+		calls->launcher_envs++;
+		seen.env.launcher_jar = calls->launcher_jar;
+	}
 	incoming_observe(incoming, &seen);
 }
 

@@ -19,7 +19,9 @@ struct agent_calls {
 	struct search *searches; /* at most one per thread, oldest first */
 	uint32_t
 		starting_thread; /* the last to call an entry point, until anything returns on it */
-	int launcher_jar_reads;
+	bool has_sought_launcher;
+	char *launcher_jar;
+	int launcher_envs;
 };
 
 void agent_on_find_function(struct agent_calls *calls, struct incoming *incoming);

@@ -4,6 +4,8 @@
 
 #include "util/clock.h"
 
+/* Of one JVM. Beyond it, its records wait for no helper. */
+#define HELD_BACK_LIMIT (2 << 20)
 #define TICK_NS (5 * NS_PER_S)
 
 static void observe_env(struct incoming *incoming, enum observation_kind kind)
@@ -162,6 +164,14 @@ static void arm_tick(struct dispatcher *dispatcher)
 		loop_set_timer(&dispatcher->on_tick, clock_monotonic_ns() + TICK_NS);
 }
 
+static void hold_back(struct dispatcher *dispatcher, struct watched_jvm *watched,
+		      const struct record *record)
+{
+	dispatcher->holds_back = true;
+	reporter_check(dispatcher->jvms->reporter,
+		       record_queue_append(&watched->held_back, record));
+}
+
 static void handle(struct dispatcher *dispatcher, const struct record *record)
 {
 	struct jvm_table *jvms = dispatcher->jvms;
@@ -194,6 +204,45 @@ static void handle(struct dispatcher *dispatcher, const struct record *record)
 		arm_tick(dispatcher);
 	}
 	dispatch(&incoming, &watched->calls, jvms->programs);
+	if (incoming.must_wait)
+		hold_back(dispatcher, watched, record);
+}
+
+/* A JVM's records keep their order, and their place after what a helper is reading of it. */
+static void handle_or_hold_back(struct dispatcher *dispatcher, const struct record *record,
+				bool may_wait)
+{
+	struct watched_jvm *watched = jvm_table_find(dispatcher->jvms, &record->process);
+
+	if (watched &&
+	    (watched->held_back.bytes.size || (may_wait && watched_jvm_is_waiting(watched))))
+		hold_back(dispatcher, watched, record);
+	else
+		handle(dispatcher, record);
+}
+
+static void handle_held_back(struct dispatcher *dispatcher)
+{
+	struct watched_jvm *watched, *next;
+
+	if (!take_value(dispatcher->holds_back, false))
+		return;
+	DL_FOREACH_SAFE(dispatcher->jvms->all, watched, next) {
+		bool may_wait = watched->held_back.bytes.size < HELD_BACK_LIMIT;
+
+		if (may_wait && watched_jvm_is_waiting(watched)) {
+			dispatcher->holds_back |= watched->held_back.bytes.size > 0;
+			continue;
+		}
+
+		_cleanup_(record_queue_deinit) struct record_queue queue =
+			take_value(watched->held_back, (struct record_queue){0});
+
+		watched->late.is_overtaken |= !may_wait;
+		for (const struct record *record = NULL;
+		     (record = record_queue_next(&queue, record));)
+			handle_or_hold_back(dispatcher, record, may_wait);
+	}
 }
 
 /* Returns whether the ring is empty now. */
@@ -203,8 +252,9 @@ static bool handle_queue(struct dispatcher *dispatcher)
 	bool is_drained = record_queue_fetch(queue);
 
 	for (const struct record *record = NULL; (record = record_queue_next(queue, record));)
-		handle(dispatcher, record);
+		handle_or_hold_back(dispatcher, record, true);
 	record_queue_clear(queue);
+	handle_held_back(dispatcher);
 	return is_drained;
 }
 
@@ -213,25 +263,27 @@ struct lossy_jvm {
 	struct jvm_state state;
 };
 
-static void account_for_last_loss(struct jvm_table *jvms, const struct lossy_jvm *lossy)
+/* False if that must wait, as earlier records of the JVM do. */
+static bool account_for_last_loss(struct jvm_table *jvms, const struct lossy_jvm *lossy)
 {
 	struct jvm_state now;
 
 	/* With its entry gone, the record of its end was sent, and that has the count. */
 	if (bpf_map_lookup_elem(jvms->programs->jvms_fd, &lossy->key, &now) != 0)
-		return;
+		return true;
 
 	struct watched_jvm *watched =
 		jvm_table_find(jvms, &lossy->key) ?: jvm_table_add(jvms, &lossy->key);
 
-	if (!watched)
-		return;
+	if (!watched || watched_jvm_is_waiting(watched))
+		return !watched;
 	account_for_loss(watched, lossy->state.lost, clock_wall_ns());
 	if (lossy->state.end_lost) {
 		bpf_map_delete_elem(jvms->programs->jvms_fd, &lossy->key);
 		jvm_table_end(jvms, watched, clock_wall_ns(),
 			      wait_status_of(lossy->state.wait_status));
 	}
+	return true;
 }
 
 /* For losses that no later record will tell of. The counts are read before the ring is. */
@@ -241,19 +293,19 @@ static void account_for_last_losses(struct dispatcher *dispatcher)
 	int map = dispatcher->jvms->programs->jvms_fd;
 	struct lossy_jvm lossy;
 	_cleanup_array_ ARRAY(struct lossy_jvm) found = {0};
-	bool is_ending = false;
+	bool is_pending = false;
 
 	for (void *after = NULL; bpf_map_get_next_key(map, after, &lossy.key) == 0;
 	     after = &lossy.key) {
 		if (bpf_map_lookup_elem(map, &lossy.key, &lossy.state) != 0 || !lossy.state.lost)
 			continue;
-		is_ending |= lossy.state.ending && !lossy.state.end_lost;
+		is_pending |= lossy.state.ending && !lossy.state.end_lost;
 		reporter_check(dispatcher->jvms->reporter, array_push(&found, lossy));
 	}
 	if (handle_queue(dispatcher)) {
 		array_for_each(item, &found)
-			account_for_last_loss(dispatcher->jvms, item);
-		if (!is_ending)
+			is_pending |= !account_for_last_loss(dispatcher->jvms, item);
+		if (!is_pending)
 			dispatcher->reported.records = total;
 	}
 }

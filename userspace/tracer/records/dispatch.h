@@ -8,8 +8,8 @@ struct dispatcher {
 	struct jvm_table *jvms;
 	struct losses reported;
 	int64_t wall_offset_ns;
-	bool is_tick_due;
 	struct loop_source on_ring, on_tick, on_clock_set;
+	bool is_tick_due, holds_back;
 };
 
 int dispatcher_start(struct dispatcher *dispatcher, struct loop *loop);

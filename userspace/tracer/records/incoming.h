@@ -9,6 +9,7 @@ struct incoming {
 	const struct record *record;
 	struct cursor texts;
 	int64_t time_ns;
+	bool must_wait; /* set by a handler that wants it again, after the JVM's reads */
 };
 
 /* Sends an observation, after giving it the record's time, thread and frame. */

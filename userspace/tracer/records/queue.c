@@ -55,6 +55,14 @@ bool record_queue_fetch(struct record_queue *queue)
 	return result >= 0;
 }
 
+int record_queue_append(struct record_queue *queue, const struct record *record)
+{
+	const struct queued *queued = container_of(record, struct queued, record);
+
+	buffer_append(&queue->bytes, queued, queued_size(queued->text_size));
+	return queue->bytes.failed ? -ENOMEM : 0;
+}
+
 const struct record *record_queue_next(const struct record_queue *queue,
 				       const struct record *previous)
 {

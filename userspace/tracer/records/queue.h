@@ -16,6 +16,8 @@ int record_queue_init(struct record_queue *queue, int ring_fd, struct reporter *
 void record_queue_deinit(struct record_queue *queue);
 /* Appends the ring's records, which may move those before. Returns whether the ring is empty. */
 bool record_queue_fetch(struct record_queue *queue);
+/* Adds a copy of another queue's record. A zeroed queue, which has no ring, serves for that. */
+int record_queue_append(struct record_queue *queue, const struct record *record);
 /* Walks the records, from NULL to NULL. */
 const struct record *record_queue_next(const struct record_queue *queue,
 				       const struct record *previous);
