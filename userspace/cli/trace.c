@@ -281,8 +281,10 @@ static int run_trace(const struct command *command, int argc, char **argv)
 		.loop.epoll_fd = -1,
 		.signal_fd = -1,
 	};
+	int status = trace_options_parse(&state.options, command, argc, argv) ?: trace(&state);
 
-	return trace_options_parse(&state.options, command, argc, argv) ?: trace(&state);
+	stop_deadline_settle(status);
+	return status;
 }
 
 static const struct command trace_command = {

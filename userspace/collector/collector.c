@@ -223,6 +223,7 @@ int collector_run(struct settings_source *source)
 	error = start(&collector) ?: serve(&collector);
 	/* Whatever went wrong, what was seen until then is kept. */
 	error = run_finish(&collector.run) ?: error;
+	stop_deadline_settle(error ? EXIT_FAILURE : EXIT_SUCCESS);
 	upload_finish(collector.upload);
 	return error;
 }

@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -19,7 +20,9 @@
 
 /* They last as long as the process. */
 static struct workers thread;
-static int signal_fd = -1, started_fd = -1, exit_status;
+static int signal_fd = -1, started_fd = -1;
+static atomic_int exit_status;
+static atomic_bool is_settled;
 
 /* Capabilities belong to a thread, so this one would keep those that the collector gives up. */
 static void drop_capabilities(void)
@@ -48,7 +51,7 @@ static void enforce(struct job *job)
 	for (struct timespec left = {GIVE_UP_S}; nanosleep(&left, &left) < 0;)
 		continue;
 	/* Standard error may be what hangs. */
-	if (timer_create(CLOCK_MONOTONIC, &kill, &timer) == 0 &&
+	if (!is_settled && timer_create(CLOCK_MONOTONIC, &kill, &timer) == 0 &&
 	    timer_settime(timer, 0, &(struct itimerspec){.it_value = {LAST_MESSAGE_S}}, NULL) == 0)
 		log_message(
 			"giving up %d s after SIGTERM; what is not written yet is lost. Check whether the disk answers",
@@ -70,6 +73,12 @@ int stop_deadline_watch(int status)
 	thread = WORKERS(1);
 	workers_submit(&thread, &job);
 	return 0;
+}
+
+void stop_deadline_settle(int status)
+{
+	exit_status = status;
+	is_settled = true;
 }
 
 void stop_deadline_start(void)

@@ -8,3 +8,5 @@
 int stop_deadline_watch(int status);
 /* For whoever reads a SIGTERM, after which the thread cannot see it. */
 void stop_deadline_start(void);
+/* Only clean-up is left, such as the removal of probes: to cut that short is no failure. */
+void stop_deadline_settle(int status);
