@@ -75,6 +75,16 @@ def test_under_sudo_we_write_exactly_where_the_user_can(lab, place):
     assert (status, written) == ((0, ["x.jfr"]) if user_can else (1, []))
 
 
+def test_a_file_per_jvm_replaces_none_of_roots_in_a_sticky_folder(lab):
+    target = folder(lab.folder / "target", 0o1777)
+    lab.jvmsnoop("export", "--repository", STORED, "-o", target / "%p.jfr")
+    before = {path: path.stat().st_ino for path in target.iterdir()}
+    pattern = users_link(lab, target) / "%p.jfr"
+    refusal = lab.jvmsnoop("export", "--repository", STORED, "-o", pattern, env=SUDO, status=1)
+    assert "it belongs to another user" in refusal.stderr
+    assert {path: path.stat().st_ino for path in target.iterdir()} == before
+
+
 def test_the_collector_appends_through_no_link_but_follows_roots(lab, cgroup):
     victim = lab.folder / "victim"
     victim.write_text("root's")

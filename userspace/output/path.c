@@ -10,6 +10,7 @@
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/key_counts.h"
+#include "util/staged_file.h"
 #include "util/table.h"
 #include "util/text.h"
 
@@ -114,6 +115,19 @@ static int open_file(struct path_stage *stage, const char *path, struct output_f
 	return output_file_open(&options, ret);
 }
 
+/* The owner's link may have led to the directory, and this name was not known then. */
+static int check_owners_right(const struct path_stage *stage, const char *path)
+{
+	uid_t owner = stage->options.owner;
+
+	if (owner != 0 && owner != (uid_t)-1 &&
+	    staged_file_is_protected(stage->options.directory_fd, text_basename(path), owner))
+		return log_error(-EPERM,
+				 "cannot write %s: it belongs to another user; choose another name",
+				 path);
+	return 0;
+}
+
 static struct jvmsnoop_value value_at(const struct jvmsnoop_value *values, int index)
 {
 	return index < 0 ? (struct jvmsnoop_value){0} : values[index];
@@ -134,7 +148,7 @@ static int add_jvm(struct path_stage *stage, const char *jvm_id, int64_t pid, in
 	if (!table_added(jvm))
 		return -ENOMEM;
 
-	int error = open_file(stage, path.data, &jvm->file);
+	int error = check_owners_right(stage, path.data) ?: open_file(stage, path.data, &jvm->file);
 
 	stage->error = stage->error ?: error;
 	*ret = take_ptr(jvm);

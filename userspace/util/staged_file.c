@@ -55,7 +55,7 @@ static int check_user(const struct walk *walk, int directory_fd, int mode)
 	return error ? fail(walk->reason, error) : 0;
 }
 
-static bool is_kept_by_sticky_bit(int directory_fd, const char *name, uid_t uid)
+bool staged_file_is_protected(int directory_fd, const char *name, uid_t uid)
 {
 	struct stat status, directory;
 
@@ -127,7 +127,7 @@ int staged_file_open_directory(const char *path, uid_t trusted, struct reason *r
 
 	if (fd < 0)
 		return fd;
-	if (walk.user_link[0] && is_kept_by_sticky_bit(fd, text_basename(path), trusted))
+	if (walk.user_link[0] && staged_file_is_protected(fd, text_basename(path), trusted))
 		return refuse_user_link(&walk);
 	return check_user(&walk, fd, W_OK | X_OK) ?: take_fd(fd);
 }
@@ -164,7 +164,7 @@ static int check_replaceable(int directory_fd, const char *name, struct reason *
 		return reason_set(reason, -ELOOP, "it is a symbolic link; name the file itself");
 	if (!S_ISREG(status.st_mode))
 		return reason_set(reason, -EEXIST, "it is not a regular file; choose another name");
-	if (self != 0 && is_kept_by_sticky_bit(directory_fd, name, self))
+	if (self != 0 && staged_file_is_protected(directory_fd, name, self))
 		return reason_set(reason, -EPERM,
 				  "it belongs to another user; choose another name");
 	return 0;

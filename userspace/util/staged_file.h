@@ -30,6 +30,9 @@ int staged_file_open_directory(const char *path, uid_t trusted, struct reason *r
 /* Likewise of `path` itself, with no user trusted. If it is missing, it is made with mode 0700. */
 int staged_file_make_directory(const char *path, struct reason *reason);
 
+/* Whether the directory's sticky bit keeps that user from replacing the file. */
+bool staged_file_is_protected(int directory_fd, const char *name, uid_t uid);
+
 /* The mode is 0600. An `owner` of -1 leaves owner and group alone. */
 int staged_file_open(int directory_fd, const char *name, uid_t owner, gid_t group,
 		     struct reason *reason, struct staged_file **ret);
