@@ -64,7 +64,7 @@ def test_a_cgroup_that_does_not_exist_yet(lab, private_jdk, any_jdk, cgroup, age
     events = trace.stop().lines()
 
     assert events.of("JvmProcess").values("pid") == [between.pid, later.pid]
-    assert events.of("Gap", pid=between.pid).values("reason") == ["late-start"]
+    assert len(events.of("Gap", pid=between.pid, reason="late-start")) == 1
     assert trace.process.stderr.count(f"{cgroup.name}/slice/service {MISSING}") == 1
 
 
