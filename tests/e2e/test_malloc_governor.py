@@ -4,25 +4,25 @@ import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness.collector import Repository, stop
-from harness.memory import OFTEN, breakpoints, cpu_s, last, next_totals, trapped_share, unsafe_tag
-from harness.process import children_of, process_state, wait_until
+from harness.memory import (
+    OFTEN,
+    breakpoints,
+    cpu_s,
+    last,
+    next_totals,
+    trapped_share,
+    unsafe_tag,
+    watchdog_of,
+)
+from harness.process import process_state, wait_until
 
 pytestmark = pytest.mark.root
 
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
-
-
-def watchdog_of(tracer):
-    def find():
-        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(tracer.pid)}
-        return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
-
-    return wait_until(find, "the watchdog")[0]
 
 
 # At the default, so short a run is armed only once or twice. At 10% it spends all that it may, and

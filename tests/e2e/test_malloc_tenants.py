@@ -1,5 +1,8 @@
 """One JVM's files and blocks cost no other JVM its counts or its budget."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from harness.memory import (
@@ -11,6 +14,7 @@ from harness.memory import (
     trapped_share,
     unsafe_tag,
     wait_until_probed,
+    watchdog_of,
 )
 from harness.process import wait_until
 
@@ -68,6 +72,35 @@ def test_a_budget_holds_when_the_mount_of_a_known_library_hangs(lab, fixtures, a
 
     assert_counted_within_budget(trace, any_jdk, healthy)
     assert not trace.stop().lines().of("Gap", pid=healthy.pid, reason="unsupported")
+
+
+def test_a_budget_holds_when_the_mount_of_a_jdk_hangs(lab, any_jdk, mount):
+    remote = mount.put_jdk(any_jdk)
+    tenant, healthy = lab.jvm(remote), lab.jvm(any_jdk, "-Xbatch")
+    flags = ["--malloc-budget", "2%", *OFTEN]
+    trace = lab.trace("-p", tenant.pid, "-p", healthy.pid, *flags, live=True)
+
+    def is_told():
+        return any(REMOTE in gap.detail for gap in trace.wait_for("Gap", pid=tenant.pid))
+
+    wait_until(is_told, "the gap about the libjvm")
+    assert breakpoints(tenant.pid, remote.libjvm) == 0
+    mount.hang()
+
+    assert_counted_within_budget(trace, any_jdk, healthy)
+
+
+def test_probed_files_are_held_only_by_their_path(lab, fixtures, any_jdk):
+    jvm = lab.jvm(any_jdk)
+    jvm.send("load", fixtures.library("busy"))
+    tracer = lab.trace("-p", jvm.pid, "--malloc", "exact", *BUSY).process
+
+    for pid in tracer.pid, watchdog_of(tracer):
+        held = {fd.name: fd.resolve().name for fd in Path(f"/proc/{pid}/fd").iterdir()}
+        assert {"libjvm.so", "libbusy.so"} <= set(held.values())
+        for fd in (fd for fd, name in held.items() if name.endswith(".so")):
+            flags = Path(f"/proc/{pid}/fdinfo/{fd}").read_text().split("flags:")[1].split()[0]
+            assert int(flags, 8) & os.O_PATH, held[fd]
 
 
 def test_a_library_that_cannot_be_read_costs_its_jvm_alone(lab, fixtures, any_jdk, mount):

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from harness.events import Events, parse_json_lines
-from harness.process import wait_until
+from harness.process import children_of, wait_until
 
 OFTEN = ("--interval", "100ms")
 BREAKPOINT = 0xCC
@@ -57,3 +57,11 @@ def cpu_s(pid):
 def trapped_share(jvm, threads, cpu_ms):
     """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock."""
     return int(jvm.send("call TimedLoop run", threads, cpu_ms)) / 1e9 / cpu_s(jvm.pid)
+
+
+def watchdog_of(tracer):
+    def find():
+        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children_of(tracer.pid)}
+        return [pid for pid, name in names.items() if name == "malloc-watchdog\n"]
+
+    return wait_until(find, "the watchdog")[0]
