@@ -115,6 +115,8 @@ def three_leaks(lab, fixtures, jdk):
     options = [f"-agentpath:{agent}" for agent in (a, b, c)]
     trace, jvm = lab.traced_jvm(jdk, *options, "-Xint", arguments=LIVE, live=True)
     jvm.send("load", fixtures.library("allocations"))
+    # A JVM that fell idle before its probes came would have no totals.
+    wait_until_probed(jvm, a)
     # The first Deflater loads libzip, whose probes then follow.
     wait_until(
         lambda: (
