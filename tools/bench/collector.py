@@ -1,11 +1,12 @@
 """The collector's cost with 50 idle JVMs, under 10,000 events a second, and after 2,000 JVMs.
 
-Its memory is its resident set plus its BPF maps, as the kernel accounts for them. Its CPU time is
-that of all its threads.
+Its memory is its resident set, the private pages of its children, and its BPF maps as the kernel
+accounts for them. Its CPU time is that of all its threads and children, ended helpers included.
 """
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools.bench.framework import Bench, Command, background
+from tools.bench.tracer_start import cpu_s, family
 from tools.testbed.cgroup import Cgroup
 from tools.testbed.jdks import Jdk
 
@@ -46,7 +48,11 @@ class Collector:
     def memory_kb(self) -> int:
         resident = re.findall(r"^Rss:\s*(\d+)", self._read("smaps_rollup"), re.M)
         maps = re.findall(r"^memlock:\s*(\d+)", "".join(self._maps().values()), re.M)
-        return (int(resident[0]) * 1024 + sum(map(int, maps))) // 1000
+        for child in family(self.pid)[1:]:
+            with contextlib.suppress(OSError):
+                rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
+                resident += re.findall(r"^Private_(?:Clean|Dirty):\s*(\d+)", rollup, re.M)
+        return (sum(map(int, resident)) * 1024 + sum(map(int, maps))) // 1000
 
     def map_entries(self) -> int:
         """In hash maps, of the types 1, 5, 9 and 10: an array's entries always exist."""
@@ -55,8 +61,9 @@ class Collector:
         return sum(len(json.loads(subprocess.check_output(dump))) for dump in dumps)
 
     def cpu_s(self) -> float:
-        # This is the process's CPU clock, as clock_getcpuclockid(3) makes it.
-        return time.clock_gettime(~self.pid << 3 | 2)
+        ended_ticks = self._read("stat").rpartition(")")[2].split()[13:15]
+        ended_s = sum(map(int, ended_ticks)) / os.sysconf("SC_CLK_TCK")
+        return ended_s + sum(map(cpu_s, family(self.pid)))
 
     def disk_bytes(self) -> int:
         return sum(path.stat().st_blocks * 512 for path in self.repository.rglob("*"))
@@ -90,12 +97,12 @@ def idle(bench: Bench, jdk: Jdk) -> None:
             command = [*cgroup.enter(), *java(bench, jdk, "App", "serve")]
             jvms.enter_context(background(command, ready="App: ", stop=signal.SIGKILL))
         time.sleep(SETTLING_S)
-        disk_bytes, cpu_s, start = collector.disk_bytes(), collector.cpu_s(), time.monotonic()
+        disk_bytes, before_s, start = collector.disk_bytes(), collector.cpu_s(), time.monotonic()
         # One whole period of the slowest thing that it does by itself, which is the totals.
         time.sleep(5 if bench.quick else 60)
-        share = (collector.cpu_s() - cpu_s) / (time.monotonic() - start)
+        share = (collector.cpu_s() - before_s) / (time.monotonic() - start)
         bench.report_count("idle JVMs", len(cgroup.pids()))
-        bench.report_count("CPU, in millionths of a core", round(share * 10**6), at_most=1000)
+        bench.report_count("CPU, in millionths of a core", round(share * 10**6), at_most=500)
         bench.report_count("memory with BPF maps, kB", collector.memory_kb(), at_most=32_000)
         bench.report_count("disk, kB", disk_bytes // 1000)
         bench.report_count("its growth, kB", (collector.disk_bytes() - disk_bytes) // 1000)
@@ -112,21 +119,21 @@ def busy(bench: Bench, jdk: Jdk) -> None:
         background(command, ready="App: ", stop=signal.SIGTERM) as jvm,
     ):
         library = bench.fixtures.library("scripted")
-        cpu_s, start = collector.cpu_s(), time.monotonic()
+        before_s, start = collector.cpu_s(), time.monotonic()
         for _ in range(attaches):
             attach: Command = ["jattach", str(jvm.pid), "load", library, "true", steps]
             subprocess.run(attach, check=True, stdout=subprocess.DEVNULL)
             assert jvm.stdin
             jvm.stdin.write(b"gc\n")
             jvm.stdin.flush()
-        wall_s, cpu_s = time.monotonic() - start, collector.cpu_s() - cpu_s
+        wall_s, before_s = time.monotonic() - start, collector.cpu_s() - before_s
     made = 2 * attaches * rounds * envs
     lines = stored(bench, collector.repository, "EnvCreate,EnvDispose")
     bench.report_count("events a second", round(made / wall_s))
     bench.report_count("short of 10,000", max(10_000 - round(made / wall_s), 0), at_most=0)
     # One more env is that of the JVM's start.
     bench.report_count(f"lost or doubled, of {made}", abs(made + 1 - len(lines)), at_most=0)
-    bench.report_count("the collector's CPU per event, ns", round(cpu_s / made * 10**9))
+    bench.report_count("the collector's CPU per event, ns", round(before_s / made * 10**9))
 
 
 def churn(bench: Bench, jdk: Jdk) -> None:
