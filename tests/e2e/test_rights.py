@@ -153,3 +153,23 @@ def test_a_debug_file_counts_only_if_the_user_can_read_it(lab, any_jdk):
         debug.chmod(mode)
         run = lab.jvmsnoop("ps", "-p", jvm.pid, env={"JVMSNOOP_DEBUG": 1})
         assert (f"took symbols from {debug}" in run.stderr) == is_used
+
+
+@pytest.mark.jdks(17)
+def test_a_jvm_that_goes_on_as_a_setuid_program_gains_no_rights(lab, fixtures, jdk):
+    secret = place(fixtures.jar("retransforming"), lab.folder / "secret.jar", 0o600)
+    program = Path(shutil.copy(shutil.which("cat"), lab.folder))
+    program.chmod(0o4755)
+    trace, jvm = lab.traced_jvm(jdk, prefix=as_user(), live=True)
+    jvm.process.write_line(f"agent-load {fixtures.library('scripted')} pause:go,exec:{program}")
+    wait_until(lambda: jvm.log().where(what="pause"), "the agent that will exec")
+    jvm.jcmd("VM.uptime")
+    trace.process.suspend()
+    jvm.attach(secret, succeeds=False)
+    (lab.folder / "go").touch()
+    status = Path(f"/proc/{jvm.pid}/status")
+    wait_until(lambda: f"Uid:\t{NOBODY}\t0\t0\t0" in status.read_text(), "it to have root's rights")
+    trace.process.resume()
+
+    file = trace.wait_for("AgentFile", path=str(secret)).only()
+    assert (file.sha256, file.version, file.fileState) == (None, None, "unknown")

@@ -86,7 +86,7 @@ static int look_up(struct typed_path *path, const struct process *process, int r
 	_cleanup_(rights_restore) struct rights own = {0};
 	struct link_text link = {0};
 
-	if (rights_assume(&own, process->dir_fd) != 0)
+	if (rights_assume(&own, process) != 0)
 		return text_replace(&path->direct, path->inside);
 	path->direct = resolve_folders(root_fd, path->inside);
 	if (!path->direct)
@@ -179,7 +179,8 @@ static int read_info(int parent_fd, const char *folder, int fd, struct descripto
 /* Anyone may hold an O_PATH descriptor of a file that they can only see. */
 static bool allows_reading(uint64_t flags)
 {
-	return !(flags & O_PATH) && ((flags & O_ACCMODE) == O_RDONLY || (flags & O_ACCMODE) == O_RDWR);
+	return !(flags & O_PATH) &&
+	       ((flags & O_ACCMODE) == O_RDONLY || (flags & O_ACCMODE) == O_RDWR);
 }
 
 /* `path_fd` is what the process's descriptor `number` was a moment ago. */
@@ -190,13 +191,15 @@ static int reopen_if_readable(const struct process *process, int number, int pat
 
 	if (read_info(process->dir_fd, "fdinfo", number, &theirs) != 0 ||
 	    read_info(AT_FDCWD, "/proc/self/fdinfo", path_fd, &ours) != 0 ||
-	    !allows_reading(theirs.flags) || theirs.mount != ours.mount || theirs.inode != ours.inode)
+	    !allows_reading(theirs.flags) || theirs.mount != ours.mount ||
+	    theirs.inode != ours.inode)
 		return -ENOENT;
 	/* Without the inode, the flags may be another file's. */
-	return (ours.inode ? 0 : rights_assume(&own, process->dir_fd)) ?: file_reopen_regular(path_fd);
+	return (ours.inode ? 0 : rights_assume(&own, process)) ?: file_reopen_regular(path_fd);
 }
 
-static int open_descriptor(const struct process *process, int directory_fd, const char *number, const char *name)
+static int open_descriptor(const struct process *process, int directory_fd, const char *number,
+			   const char *name)
 {
 	struct link_text link;
 
@@ -221,7 +224,8 @@ static int choose_descriptor(const struct process *process, const char *name, in
 	if (!directory)
 		return 0;
 	for (int i = 0; !error && i < DESCRIPTOR_LIMIT && (entry = readdir(directory)); i++)
-		error = choose(open_descriptor(process, dirfd(directory), entry->d_name, name), chosen);
+		error = choose(open_descriptor(process, dirfd(directory), entry->d_name, name),
+			       chosen);
 	return error;
 }
 

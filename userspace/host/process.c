@@ -216,7 +216,7 @@ int process_open_file(const struct process *process, const char *path)
 
 	if (root_fd < 0)
 		return -errno;
-	return rights_assume(&own, process->dir_fd) ?: root_open_regular(root_fd, path);
+	return rights_assume(&own, process) ?: root_open_regular(root_fd, path);
 }
 
 int64_t process_start_wall_ns(uint64_t start_ticks)

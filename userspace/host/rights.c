@@ -33,7 +33,7 @@ static int parse_groups(const char *at, struct file_user *user)
 	return 0;
 }
 
-/* The last of the four ids on such a line is the one for files. */
+/* The last of the four uids is the one for files. */
 static uid_t parse_file_id(const char *at)
 {
 	char *end;
@@ -75,7 +75,8 @@ static int read_target(int dir_fd, struct file_user *user, uint32_t *ret_capabil
 	if (!uids || !gids || !groups || !effective)
 		return -EBADMSG;
 	user->uid = parse_file_id(uids);
-	user->gid = parse_file_id(gids);
+	/* The real one, which no setgid program changes. */
+	user->gid = strtoul(gids, NULL, 10);
 	*ret_capabilities = strtoull(effective, NULL, 16) & FILE_CAPABILITIES;
 	if (*ret_capabilities && !is_in_our_user_namespace(dir_fd))
 		*ret_capabilities = 0;
@@ -151,14 +152,17 @@ static void keep_death_signal(const struct rights *own)
 		prctl(PR_SET_PDEATHSIG, own->death_signal);
 }
 
-int rights_assume(struct rights *own, int process_dir_fd)
+int rights_assume(struct rights *own, const struct process *process)
 {
 	_cleanup_(file_user_deinit) struct file_user target = {0};
 	uint32_t capabilities = 0;
-	int error = read_target(process_dir_fd, &target, &capabilities) ?: save(own);
+	int error = read_target(process->dir_fd, &target, &capabilities) ?: save(own);
 
 	if (error)
 		return error;
+	/* It has gone on to a setuid program, whose rights are not those of who named the file. */
+	if (process->uid != 0 && target.uid != process->uid)
+		return -EPERM;
 	own->are_assumed = true;
 	error = switch_to(own, &target, capabilities);
 	keep_death_signal(own);

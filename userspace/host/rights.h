@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "host/process.h"
 #include "util/array.h"
 
 struct file_user {
@@ -31,5 +32,5 @@ struct rights {
  * name: -EPERM means that it is another user's, and that we lack CAP_SETUID or CAP_SETGID. Open
  * what is needed of /proc/PID first, and call rights_restore() whatever this returns.
  */
-int rights_assume(struct rights *own, int process_dir_fd);
+int rights_assume(struct rights *own, const struct process *process);
 void rights_restore(struct rights *own);

@@ -38,10 +38,11 @@ static void add_malloc_sites(struct libjvm_analysis *analysis, struct libjvm *li
 		array_deinit(&analysis->malloc_sites);
 }
 
-static enum symbol_source adopt_symbols(struct libjvm *libjvm, const struct analysis_request *request, int root_fd)
+static enum symbol_source adopt_symbols(struct libjvm *libjvm,
+					const struct analysis_request *request, int root_fd)
 {
 	_cleanup_(rights_restore) struct rights own = {0};
-	bool may_seek = !request->process || rights_assume(&own, request->process->dir_fd) == 0;
+	bool may_seek = !request->process || rights_assume(&own, request->process) == 0;
 
 	return debug_file_adopt(libjvm->elf, may_seek ? request->path : NULL, root_fd);
 }
