@@ -107,7 +107,8 @@ static void begin_chunk(struct jvm_writer *writer, int64_t now_ns, struct buffer
 		start_ns = MIN(start_ns, MAX(writer->history_start_ns, earliest_ns));
 	pending->write.offset = JFR_HEADER_SIZE;
 	pending->write.ref.number++;
-	pending->write.ref.start_ns = start_ns;
+	/* Names keep their order in time, also after the clock was set back. */
+	pending->write.ref.start_ns = MAX(start_ns, writer->ref.start_ns + 1);
 	pending->write.ref.is_growing = true;
 	pending->chunk = (struct jfr_growing_chunk){.start_ns = start_ns};
 	last_ids_put(&writer->last_ids, &opening.events);

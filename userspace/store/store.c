@@ -412,6 +412,7 @@ int store_resume(struct store *store, const struct stored_jvm *jvm)
 	if (!writer)
 		return -ENOMEM;
 	writer->ref.number = jvm->chunks[jvm->chunk_count - 1].number;
+	writer->ref.start_ns = jvm->chunks[jvm->chunk_count - 1].start_ns;
 	writer->last_ids = jvm->last_ids;
 	writer->pid = jvm->pid;
 	return 0;
