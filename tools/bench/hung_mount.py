@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tools.bench.collector import collecting, java, stored
+from tools.bench.collector import SETTLING_S, collecting, java, stored
 from tools.bench.framework import Bench, Command, background
 
 ROUNDS = 10
@@ -28,8 +28,9 @@ def run(bench: Bench) -> None:
             for _ in range(1 + bench.runs(ROUNDS))
         )
         collector = stack.enter_context(collecting(bench, cgroup, jdk, "repository"))
+        time.sleep(SETTLING_S)
         serve: Command = [bench.fixtures.program("hanging_fs"), source, mount]
-        stack.callback(subprocess.run, ["umount", "--lazy", "--no-canonicalize", mount])
+        stack.callback(subprocess.check_call, ["umount", "--lazy", "--no-canonicalize", mount])
         stack.enter_context(background(serve, "mounted", signal.SIGKILL)).send_signal(
             signal.SIGUSR1
         )

@@ -63,6 +63,14 @@ static int run_helper(struct helper_job *job)
 	return status ? -EIO : channel_receive(ours, &(char){0}, 1, &job->path_fd);
 }
 
+static void close_fds(struct helper_job *job)
+{
+	for (size_t i = 0; !job->borrows_fds && i < job->fd_count; i++)
+		closep(&job->fds[i]);
+	closep(&job->path_fd);
+	process_deinit(&job->process);
+}
+
 static void end(struct helper_job *job, int error)
 {
 	pthread_mutex_lock(&lock);
@@ -70,6 +78,8 @@ static void end(struct helper_job *job, int error)
 	job->has_ended = true;
 	if (job->helpers)
 		eventfd_write(job->helpers->ended_fd, 1);
+	else
+		close_fds(job);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -129,10 +139,7 @@ static void start_waiting_jobs(struct helpers *helpers)
 
 static void destroy(struct helper_job *job)
 {
-	for (size_t i = 0; !job->borrows_fds && i < job->fd_count; i++)
-		closep(&job->fds[i]);
-	closep(&job->path_fd);
-	process_deinit(&job->process);
+	close_fds(job);
 	job->free(job);
 }
 

@@ -117,6 +117,7 @@ int live_source_start(struct live_source *source, const struct tracing_options *
 	int error = count_memory(source, &options->malloc, loop)
 			    ?: tracer_new(&source->options, loop, listener, &source->tracer);
 
+	error = error ?: tracer_await_ready(source->tracer, loop);
 	return error || !source->memory ? error : malloc_counter_sync(source->memory);
 }
 

@@ -91,6 +91,7 @@ static int submit_read(struct file_job *opened)
 					.status = job->file->status,
 					.skips_hash = !may_hash(jobs, job->file->status.st_size)};
 	helper_job_init(&job->job, NULL, run_read, on_read, release);
+	job->job.process.uid = jobs->jvm->process.uid;
 	job->path_fd = helper_job_keep_fd(&job->job, opened->job.path_fd);
 	helper_submit(jobs->jvm->helpers, &jobs->reading, &job->job);
 	return 0;

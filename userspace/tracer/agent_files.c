@@ -91,9 +91,11 @@ void agent_files_on_call(struct agent_files *files, const struct observation *ca
 	int repeat = count_earlier(
 		files, ~hash_text(hash_text(HASH_SEED, startup->library.name), startup->options));
 
-	if (repeat == FILE_LIMIT)
+	bool is_behind = files->jobs.opening.jobs + files->jobs.reading.jobs >= FILE_LIMIT;
+
+	if (repeat == FILE_LIMIT || (is_behind && !take_value(files->was_behind, true)))
 		report_limit(files);
-	if (repeat < 0 || repeat >= FILE_LIMIT)
+	if (repeat < 0 || repeat >= FILE_LIMIT || is_behind)
 		return;
 
 	const struct pending_file details = {.thread = call->thread,

@@ -9,6 +9,7 @@ struct agent_files {
 	struct agent_file_jobs jobs;
 	struct pending_file *pending; /* NULL once all are delivered */
 	ARRAY(struct seen_file) seen;
+	bool was_behind; /* it named files faster than they were read */
 };
 
 void agent_files_on_call(struct agent_files *files, const struct observation *call);

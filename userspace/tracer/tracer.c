@@ -4,9 +4,12 @@
 #include <sys/inotify.h>
 
 #include "tracer/discovery.h"
+#include "util/stop.h"
 
 /* When watching ends, files that are still being read get this long. */
 #define LAST_READS_NS (2 * NS_PER_S)
+/* A slow mount, or a tenant who keeps us busy, puts off "ready" no longer than this. */
+#define FIRST_READS_NS (30 * NS_PER_S)
 
 /* Each part uses only those before it. */
 struct tracer {
@@ -14,7 +17,7 @@ struct tracer {
 	struct programs *programs;
 	struct reporter reporter;
 	struct helpers helpers;
-	struct helper_queue pinning;
+
 	struct libjvms libjvms;
 	struct record_queue queue;
 	struct jvm_table jvms;
@@ -94,6 +97,17 @@ static int add_sources(struct tracer *tracer, struct loop *loop)
 	return 0;
 }
 
+static void pin_libjvms(struct tracer *tracer, const struct path_list *paths)
+{
+	array_for_each(path, paths) {
+		struct helper_queue queue = {0};
+
+		reporter_check(&tracer->reporter, libjvms_pin(&tracer->libjvms, &queue, *path));
+		helpers_wait(&tracer->helpers, INT64_MAX);
+		helper_queue_cancel(&tracer->helpers, &queue);
+	}
+}
+
 int tracer_new(const struct tracer_options *options, struct loop *loop,
 	       struct tracer_listener *listener, struct tracer **ret)
 {
@@ -110,17 +124,22 @@ int tracer_new(const struct tracer_options *options, struct loop *loop,
 	error = error ? log_error(error, "%s", reason.text) : add_sources(tracer, loop);
 	if (error)
 		return error;
-	array_for_each(path, options->libjvms)
-		reporter_check(&tracer->reporter,
-			       libjvms_pin(&tracer->libjvms, &tracer->pinning, *path));
-	helpers_wait(&tracer->helpers, INT64_MAX);
+	pin_libjvms(tracer, options->libjvms);
 	error = discovery_start(&tracer->discovery, loop, options->hold_channel)
 			?: dispatcher_flush(&tracer->dispatcher);
-	/* In the loop, so that a JVM whose files hang holds up no event of the others. */
-	while (!error && (tracer->discovery.candidates || jvm_table_is_waiting(&tracer->jvms)))
-		error = loop_run_once(loop);
 	if (!error)
 		*ret = take_ptr(tracer);
+	return error;
+}
+
+int tracer_await_ready(struct tracer *tracer, struct loop *loop)
+{
+	int64_t deadline_ns = clock_monotonic_ns() + FIRST_READS_NS;
+	int error = 0;
+
+	while (!error && !stop_is_asked() && clock_monotonic_ns() < deadline_ns &&
+	       (tracer->discovery.candidates || jvm_table_is_waiting(&tracer->jvms)))
+		error = loop_run_once(loop);
 	return error;
 }
 

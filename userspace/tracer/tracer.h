@@ -30,9 +30,14 @@ struct jvm_access {
 /* Valid until the JVM is released. False if its process is gone or its libjvm is not understood. */
 bool tracer_access(const struct jvm_identity *identity, struct jvm_access *ret);
 
-/* Logs its errors. When it returns, the running targets are known and nothing is missed. */
+/* Logs its errors. */
 int tracer_new(const struct tracer_options *options, struct loop *loop,
 	       struct tracer_listener *listener, struct tracer **ret);
+/*
+ * Until the running targets are known and nothing is missed. It runs the loop, so that a JVM whose
+ * files hang holds up no event of the others.
+ */
+int tracer_await_ready(struct tracer *tracer, struct loop *loop);
 void tracer_free(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_free)
 

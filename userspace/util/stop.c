@@ -32,7 +32,7 @@ void stop_note_signal(void)
 	was_signal_read = true;
 }
 
-static bool is_asked_to_stop(void)
+bool stop_is_asked(void)
 {
 	sigset_t pending;
 
@@ -66,7 +66,7 @@ static int write_between_ticks(int fd, const char *at, size_t size)
 		if (size > 0 && is_last_try)
 			return -ETIMEDOUT;
 		/* Time in which we were suspended is not the reader's. */
-		if (is_asked_to_stop())
+		if (stop_is_asked())
 			*waited += MIN(clock_monotonic_ns() - start_ns, TICK_NS);
 	}
 	return 0;

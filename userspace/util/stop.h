@@ -14,5 +14,6 @@
 void stop_watch_signals(const sigset_t *signals);
 /* For whoever reads such a signal, after which it is no longer pending. */
 void stop_note_signal(void);
+bool stop_is_asked(void);
 /* Like file_write_all(), but -ETIMEDOUT once our patience has run out. For any thread. */
 int stop_write_all(int fd, const void *bytes, size_t size);

@@ -155,6 +155,8 @@ static void announce(struct incoming *incoming, const struct programs *programs)
 		jvm->libjvm_path =
 			mapped_path_resolve(&jvm->process, &walked, created->code_address);
 	jvm->load_bias = created->load_bias;
+	/* By now the process may run a setuid program. */
+	jvm->process.uid = created->uid;
 	jvm_announce(jvm, incoming->time_ns, created->ns_pid, created->uid);
 }
 
