@@ -22,7 +22,7 @@ struct analysis_request {
 	const char *path; /* as its JVM knows it; a debug file may lie beside that */
 	unsigned parts;
 	bool malloc_is_live, malloc_wants_few; /* as in struct malloc_sites */
-	const struct process *process; /* if set, debug files are sought with its rights */
+	const struct process *process;	       /* if set, debug files are sought with its rights */
 };
 
 struct libjvm_analysis {
