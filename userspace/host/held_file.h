@@ -17,8 +17,7 @@ struct typed_path {
 	struct stat status; /* of what is there, if `resolved` */
 };
 
-/* Looks with the process's rights. A relative path is taken from the process's working directory.
- */
+/* Looks with the process's rights. A relative path is taken from its working directory. */
 int typed_path_init(struct typed_path *path, const struct process *process, const char *typed);
 /* For a path from the process's maps, which begins with its root if it is in a chroot. */
 int typed_path_init_mapped(struct typed_path *path, const struct process *process,

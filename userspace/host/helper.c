@@ -212,7 +212,7 @@ static bool conclude_one(struct helpers *helpers, bool is_time_up)
 		DL_DELETE(helpers->jobs, job);
 	if (ended && job->queue)
 		job->queue->current = NULL;
-	if (take_value(job->state, JOB_ABANDONED) != JOB_ABANDONED) {
+	if (take_value(job->state, JOB_ABANDONED) != JOB_ABANDONED && job->queue) {
 		job->queue->jobs--;
 		job->done(job, ended ? job->error : -ETIMEDOUT);
 	}

@@ -299,15 +299,17 @@ static enum outcome probe_and_read(struct late_start *late, struct inspector *in
 
 static enum outcome take_snapshot(struct late_start *late, struct record_queue *queue)
 {
-	_cleanup_(inspection_freep) struct inspection *inspection = late->snapshot.inspection;
 	const struct snapshot snapshot = take_value(late->snapshot, (struct snapshot){0});
+	enum outcome outcome = INSPECTED;
 
 	if (snapshot.error == -ESRCH || late->is_overtaken)
-		return TRY_AGAIN;
-	if (!snapshot.error)
-		return report_snapshot(late, queue, &snapshot);
-	report_unreadable(late, snapshot.error);
-	return INSPECTED;
+		outcome = TRY_AGAIN;
+	else if (snapshot.error)
+		report_unreadable(late, snapshot.error);
+	else
+		outcome = report_snapshot(late, queue, &snapshot);
+	inspection_free(snapshot.inspection);
+	return outcome;
 }
 
 bool late_start_can_go_on(const struct late_start *late, const struct inspector *inspector)
