@@ -55,8 +55,12 @@ def cpu_s(pid):
 
 
 def trapped_share(jvm, threads, cpu_ms):
-    """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock."""
-    return int(jvm.send("call TimedLoop run", threads, cpu_ms)) / 1e9 / cpu_s(jvm.pid)
+    """The share of its CPU time that a hot loop lost to traps, by the JVM's own clock.
+
+    The loop's warm-up may leave a debt, so it runs again until it has met a probe.
+    """
+    trapped_ns = wait_until(lambda: int(jvm.send("call TimedLoop run", threads, cpu_ms)), "a trap")
+    return trapped_ns / 1e9 / cpu_s(jvm.pid)
 
 
 def watchdog_of(tracer):
