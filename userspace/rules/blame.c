@@ -73,6 +73,31 @@ static void end_suspect(const struct site *site, struct buffer *out)
 					  "who keeps its buffers)");
 }
 
+static bool can_explain(const struct jvm_summary *jvm, const struct site *site, bool is_direct)
+{
+	bool are_told_apart = jvm->resident && jvm->resident->last.direct_bytes != UNKNOWN;
+
+	return !are_told_apart || site->traits.is_byte_buffer == is_direct;
+}
+
+/* The first site that is named stands beside the growth, if that is of a kind that it allocates. */
+static void keep_site(const struct jvm_summary *jvm, const struct suspects *suspects, double share,
+		      struct verdict *verdict)
+{
+	struct growth_evidence *growth = &verdict->growth;
+	const struct site *site = suspects->items[0].group->largest;
+	bool is_direct = growth->area == AREA_DIRECT;
+
+	if (growth->site)
+		return;
+	if (growth->owner ||
+	    ((is_direct || growth->area == AREA_MALLOC || growth->area == AREA_OTHER) &&
+	     can_explain(jvm, site, is_direct))) {
+		growth->site = site;
+		growth->site_share = share;
+	}
+}
+
 static const char *advise(const struct suspects *suspects, const char *for_area)
 {
 	const struct site *site = suspects->items[0].group->largest;
@@ -111,6 +136,7 @@ static bool name_step(const struct jvm_summary *jvm, const struct site_groups *g
 			    MAX(at->bytes - (has_base ? at->past_bytes[first] : 0), 0));
 	if (!suspects.items->group || suspects.items->bytes <= growth->bytes / 2)
 		return false;
+	keep_site(jvm, &suspects, 0, verdict);
 	begin_suspect(jvm, &suspects, 0, verdict);
 	buffer_printf(&verdict->text, ", %s (not seen to keep growing)",
 		      format_bytes(suspects.items->bytes).text);
@@ -147,6 +173,8 @@ static void blame_live_blocks(const struct jvm_summary *jvm, const struct blamed
 
 	int64_t span_ns = report->time_ns - report->past_ns[first];
 
+	if (!is_little)
+		keep_site(jvm, &suspects, 0, verdict);
 	for (size_t i = 0; is_named(&suspects, i); i++) {
 		int64_t bytes = suspects.items[i].bytes;
 
@@ -160,13 +188,6 @@ static void blame_live_blocks(const struct jvm_summary *jvm, const struct blamed
 		buffer_append_string(&verdict->text,
 				     ". These sites explain only a little of the growth");
 	verdict->advice = is_little ? ADVICE_FOR_UNSEEN : advise(&suspects, verdict->advice);
-}
-
-static bool can_explain(const struct jvm_summary *jvm, const struct site *site, bool is_direct)
-{
-	bool are_told_apart = jvm->resident && jvm->resident->last.direct_bytes != UNKNOWN;
-
-	return !are_told_apart || site->traits.is_byte_buffer == is_direct;
 }
 
 static struct suspects find_suspects(const struct jvm_summary *jvm, enum sampling sampling,
@@ -248,6 +269,8 @@ static const char *blame_samples(const struct jvm_summary *jvm, const struct bla
 
 	/* Every JVM keeps a few blocks, as for compiled code, and those are not the leak. */
 	if (is_named(&suspects, 0) && !is_little) {
+		keep_site(jvm, &suspects, (double)suspects.items->bytes / (double)suspects.bytes,
+			  verdict);
 		name_sampled(jvm, &suspects, growth, verdict);
 		return advise(&suspects, verdict->advice);
 	}

@@ -62,6 +62,17 @@ static bool grows_steadily(const struct memory_series *series)
 	return growth >= MIN_GROWTH;
 }
 
+/* The largest area that leaks, or else the owner that grew most. */
+static void keep_evidence(struct verdict *verdict, struct growth_evidence found)
+{
+	const struct growth_evidence *kept = &verdict->growth;
+
+	if (kept->to.bytes == 0 ||
+	    (kept->owner && (!found.owner || found.to.bytes - found.from.bytes >
+						     kept->to.bytes - kept->from.bytes)))
+		verdict->growth = found;
+}
+
 static void report(const struct jvm_summary *jvm, const struct memory_series *series,
 		   struct verdict *verdict)
 {
@@ -73,6 +84,9 @@ static void report(const struct jvm_summary *jvm, const struct memory_series *se
 		verdict, series->source && span_ns < WARM_UP_NS ? SEVERITY_INFO : SEVERITY_WARNING,
 		1);
 
+	if (!series->source || span_ns >= WARM_UP_NS)
+		keep_evidence(verdict,
+			      (struct growth_evidence){series, .from = *first, .to = *last});
 	if (series->source)
 		buffer_printf(out, "HotSpot's %s (%s)", series->name, series->source);
 	else
@@ -139,6 +153,13 @@ static void report_areas(const struct jvm_summary *jvm, const struct growth *are
 			return;
 		if (!done)
 			verdict->advice = advise(jvm, most);
+		if (leaks)
+			keep_evidence(verdict,
+				      (struct growth_evidence){
+					      .area = most->area,
+					      .from = {most->from->time_ns, most->from_bytes},
+					      .to = {most->to->time_ns, most->to_bytes},
+				      });
 		done |= 1U << most->area;
 		report_area(jvm, most, verdict);
 	}

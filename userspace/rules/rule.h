@@ -38,6 +38,7 @@ struct verdict {
 	const char *advice;    /* where the rule's own does not fit what was found */
 	const char *next_step; /* likewise, for `na` */
 	const char *site;
+	struct growth_evidence growth; /* of a warning */
 };
 
 /* Without this, a rule that finds nothing says `na` and not `ok`. */

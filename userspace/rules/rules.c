@@ -87,6 +87,7 @@ static int run_rule(const struct rule *rule, struct jvm_summary *jvm)
 		.summary = buffer_string(&verdict.text),
 		.advice = advice_of(rule, &verdict),
 		.site = verdict.site,
+		.growth = verdict.growth.to.bytes > 0 ? &verdict.growth : NULL,
 		.count = verdict.severity == SEVERITY_NA ? UNKNOWN : verdict.count,
 	};
 

@@ -296,6 +296,14 @@ int jvm_summary_add_finding(struct jvm_summary *jvm, const struct finding *findi
 		finding->site ? arena_copy(totals, finding->site, strlen(finding->site)) : NULL;
 	if (!kept->summary)
 		return -ENOMEM;
+	if (finding->growth) {
+		struct growth_evidence *growth = arena_alloc(totals, sizeof(*growth));
+
+		if (!growth)
+			return -ENOMEM;
+		*growth = *finding->growth;
+		kept->growth = growth;
+	}
 	LL_APPEND(jvm->findings, kept);
 	return 0;
 }

@@ -217,10 +217,20 @@ struct mark {
 	int64_t agent_id, library_id;
 };
 
+/* The numbers behind a finding of growth: what it names first, and who allocated that. */
+struct growth_evidence {
+	const struct memory_series *owner; /* NULL if it is `area` that grew */
+	enum resident_area area;
+	struct memory_sample from, to;
+	const struct site *site; /* NULL unless it explains much of the growth */
+	double site_share;	 /* of the samples that stayed; 0 if all blocks were followed */
+};
+
 struct finding {
 	struct finding *next;
 	const char *rule, *severity, *summary, *advice, *site;
 	int64_t count;
+	const struct growth_evidence *growth; /* or NULL */
 };
 
 struct jvm_summary {
