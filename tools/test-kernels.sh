@@ -26,7 +26,7 @@ if [[ $selection == lockup ]]; then
 	kernel_options="loglevel=5 softlockup_all_cpu_backtrace=1 sysctl.kernel.hung_task_all_cpu_backtrace=1"
 else
 	job="python3 -m pytest tests/e2e -n 0 -v --color=no -m '${marker[$selection]}' ${PYTEST_ARGS:-}"
-	# With a thread per CPU, a guest has locked up: see docs/tracing.md.
+	# With a thread per CPU, a guest can lock up: see docs/internals.md.
 	threads=single time_limit=1800
 	kernel_options="loglevel=2"
 fi

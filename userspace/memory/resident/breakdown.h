@@ -1,4 +1,4 @@
-/* Splits a JVM's resident memory into rows, by reading only. docs/memory.md has the method. */
+/* Splits a JVM's resident memory into rows, by reading only. docs/internals.md says how. */
 #pragma once
 
 #include "event/resident.h"
