@@ -202,8 +202,12 @@ struct jvm_state {
 	struct ration errors, gc_calls;
 	__u64 gc_calls_begun, gc_calls_ended;
 	__u64 gc_cycle;
+	__u64 quiet_until_ns;
 	struct death death;
 };
+
+/* For so long after RECORD_CREATE_VM, a JVM's routine records do not wake the reader. */
+#define QUIET_START_NS 100000000LL
 
 #define JVM_LIMIT 8192
 #define NOTE_LIMIT 16384

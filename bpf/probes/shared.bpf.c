@@ -115,46 +115,69 @@ __noinline int record_count_lost(const struct record *record)
 	return -1;
 }
 
+/* What every JVM sends, and of which the reader needs nothing while it still lives. */
+static __always_inline bool is_routine(const struct record *record)
+{
+	return record->kind == RECORD_DESCRIPTION || record->kind == RECORD_GC_FLAGS ||
+	       record->kind == RECORD_INITIALIZED || record->kind == RECORD_SHUTDOWN ||
+	       (record->kind == RECORD_END && record->wait_status == 0);
+}
+
 /*
- * Waking the reader costs a JVM more than the probe does, so records of class file hooks, which
- * come in thousands, are batched. The kernel then no longer knows when a wake-up is due.
+ * Waking the reader costs a JVM more than the probe does. So a timer of the reader's fetches the
+ * routine records of a JVM's first moments, and those of class file hooks, which come in thousands,
+ * are batched. With a record left in the ring, the kernel no longer knows when a wake-up is due.
  */
-static __always_inline __u64 wakeup_for(const struct record *record)
+static __always_inline __u64 wakeup_for(const struct record *record, struct jvm_state *jvm)
 {
 	static __u64 woken_ns;
+	static bool is_wakeup_owed;
 	bool is_hook = record->kind == RECORD_HOOK_CALL || record->kind == RECORD_HOOK_RETURN;
 
-	if (!settings.has_transforms)
+	if (record->kind == RECORD_CREATE_VM && !settings.has_pids)
+		jvm->quiet_until_ns = record->boot_ns + QUIET_START_NS;
+	if (is_routine(record) && record->boot_ns < jvm->quiet_until_ns) {
+		is_wakeup_owed = true;
+		return BPF_RB_NO_WAKEUP;
+	}
+	if (!settings.has_transforms && !is_wakeup_owed)
 		return 0;
 	if (is_hook && record->boot_ns - woken_ns < HOOK_WAKEUP_INTERVAL_NS &&
 	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
 		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8)
 		return BPF_RB_NO_WAKEUP;
+	is_wakeup_owed = false;
 	woken_ns = record->boot_ns;
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline bool stamp(struct record *record)
+/* Returns the record's JVM, or NULL if that is not watched. */
+static __always_inline struct jvm_state *stamp(struct record *record)
 {
-	const struct jvm_state *jvm = state_of(&record->process);
+	struct jvm_state *jvm = state_of(&record->process);
 	struct task_struct *task = (void *)bpf_get_current_task();
 
 	if (!jvm)
-		return false;
+		return NULL;
 	record->boot_ns = bpf_ktime_get_boot_ns();
 	record->thread = bpf_get_current_pid_tgid();
 	record->exec_id = BPF_CORE_READ(task, self_exec_id);
 	record->lost = jvm->lost;
-	return true;
+	return jvm;
 }
 
 static __always_inline int send(struct record *record, __u64 text_size)
 {
-	if (!stamp(record))
+	struct jvm_state *jvm = stamp(record);
+
+	if (!jvm)
 		return -1;
-	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size, wakeup_for(record)) != 0)
-		return record_count_lost(record);
-	return 0;
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size,
+			       wakeup_for(record, jvm)) == 0)
+		return 0;
+	/* The reader may not know of this JVM, and then has no timer for it. */
+	jvm->quiet_until_ns = 0;
+	return record_count_lost(record);
 }
 
 __noinline int record_send(struct record *record)

@@ -6,6 +6,8 @@
 
 /* Of one JVM. Beyond it, its records wait for no helper. */
 #define HELD_BACK_LIMIT (2 << 20)
+/* Later than the last quiet record, even if its probe was preempted. */
+#define QUIET_FETCH_NS (2 * QUIET_START_NS)
 #define TICK_NS (5 * NS_PER_S)
 
 static void observe_env(struct incoming *incoming, enum observation_kind kind)
@@ -288,8 +290,12 @@ static bool handle_queue(struct dispatcher *dispatcher)
 	struct record_queue *queue = dispatcher->queue;
 	bool is_drained = record_queue_fetch(queue);
 
-	for (const struct record *record = NULL; (record = record_queue_next(queue, record));)
+	for (const struct record *record = NULL; (record = record_queue_next(queue, record));) {
+		if (record->kind == RECORD_CREATE_VM)
+			loop_set_timer(&dispatcher->on_quiet_end,
+				       clock_monotonic_ns() + QUIET_FETCH_NS);
 		handle_or_hold_back(dispatcher, record, true);
+	}
 	record_queue_clear(queue);
 	handle_held_back(dispatcher);
 	return is_drained;
@@ -421,6 +427,11 @@ static int on_tick(struct loop_source *source)
 	return dispatcher_flush(dispatcher);
 }
 
+static int on_quiet_end(struct loop_source *source)
+{
+	return dispatcher_flush(container_of(source, struct dispatcher, on_quiet_end));
+}
+
 static int on_clock_set(struct loop_source *source)
 {
 	return dispatcher_flush(container_of(source, struct dispatcher, on_clock_set));
@@ -429,13 +440,19 @@ static int on_clock_set(struct loop_source *source)
 int dispatcher_start(struct dispatcher *dispatcher, struct loop *loop)
 {
 	dispatcher->wall_offset_ns = clock_wall_offset_ns(CLOCK_BOOTTIME);
-	return loop_add(loop, &dispatcher->on_ring, dispatcher->jvms->programs->ring_fd, on_ring)
-		       ?: loop_add_timer(loop, &dispatcher->on_tick, on_tick) ?: loop_add_clock_watch(loop, &dispatcher->on_clock_set, on_clock_set);
+
+	int error =
+		loop_add(loop, &dispatcher->on_ring, dispatcher->jvms->programs->ring_fd, on_ring);
+
+	error = error ?: loop_add_timer(loop, &dispatcher->on_tick, on_tick);
+	error = error ?: loop_add_timer(loop, &dispatcher->on_quiet_end, on_quiet_end);
+	return error ?: loop_add_clock_watch(loop, &dispatcher->on_clock_set, on_clock_set);
 }
 
 void dispatcher_stop(struct dispatcher *dispatcher)
 {
 	loop_remove(&dispatcher->on_ring);
 	loop_remove(&dispatcher->on_tick);
+	loop_remove(&dispatcher->on_quiet_end);
 	loop_remove(&dispatcher->on_clock_set);
 }

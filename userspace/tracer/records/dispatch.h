@@ -8,7 +8,7 @@ struct dispatcher {
 	struct jvm_table *jvms;
 	struct losses reported;
 	int64_t wall_offset_ns;
-	struct loop_source on_ring, on_tick, on_clock_set;
+	struct loop_source on_ring, on_tick, on_quiet_end, on_clock_set;
 	bool is_tick_due, holds_back;
 };
 
