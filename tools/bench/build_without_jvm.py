@@ -7,9 +7,14 @@ during the other side of a pair.
 
 import os
 import signal
+import time
 
 from tools.bench.framework import Bench, Command, Cost, background, measure
 from tools.testbed import CHECKOUT
+
+# A new collector reads and stores its JVM, and the kernel frees an old one's programs. An always-on
+# collector does neither, so each side waits that out.
+SETTLE_S = 0.4
 
 
 def run(bench: Bench) -> None:
@@ -24,6 +29,7 @@ def run(bench: Bench) -> None:
     ]
 
     def build() -> Cost:
+        time.sleep(SETTLE_S)
         with cgroup.joined():
             return measure(["env", "-u", "MAKEFLAGS", *make])
 
