@@ -61,6 +61,14 @@ def test_other_programs_do_not_wake_it(lab, any_jdk, cgroup):
     trace.stop()
 
 
+def test_a_short_jvms_end_is_fetched_though_it_wakes_no_one(lab, fixtures, any_jdk, cgroup):
+    trace = lab.trace("--cgroup", cgroup.path, "--jdk", any_jdk.home, "--malloc", "off", live=True)
+    for _ in range(3):
+        hello = lab.start(*cgroup.enter(), any_jdk.java, "-Xint", "-cp", fixtures.classes, "Hello")
+        trace.wait_for("JvmExit", pid=hello.pid, exitCode=0)
+    trace.stop()
+
+
 @pytest.mark.kernel_core
 @pytest.mark.parametrize(("name", "alignment"), [("engine.so", 1 << 12), ("libjvm.so", 1 << 21)])
 def test_a_libjvm_of_any_name_and_alignment(lab, fixtures, any_jdk, cgroup, name, alignment):
