@@ -33,10 +33,10 @@ def test_an_env_without_callbacks_is_not_taken_for_no_agent(lab, fixtures, any_j
 
     assert jvm.log().where(what="env").only().depth == 0
     for said in (text, " ".join(trace.process.stdout.split())):
-        assert "Could not tell whether it has agents: an env has no known owner" in said
+        assert "Could not tell whether it has agents: a JVMTI env has no known owner" in said
         assert "libscripted.so ? command-line 1" in said
         assert "it may be libscripted.so" in said
-        assert "outside any startup" not in said
+        assert "outside Agent_OnLoad" not in said
     assert {"multiple-agents", "dynamic-agent", "env-leak"} <= rules_with(found, "na")
 
 
@@ -49,6 +49,22 @@ def test_a_running_jvm_without_agents_has_none(lab, any_jdk, options):
 
     assert "\n  No agents\n" in trace.process.stdout
     assert {"multiple-agents", "dynamic-agent", "env-leak"} <= rules_with(found, "ok")
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("has_agent", [False, True], ids=["plain", "agent"])
+def test_a_healthy_running_jvm_draws_no_finding(lab, fixtures, jdk, has_agent):
+    jvm = lab.jvm(jdk, *([f"-javaagent:{fixtures.jar('scripted')}"] if has_agent else []))
+    trace = lab.trace("-p", jvm.pid, "-d", "500ms").wait()
+    text, found = report(lab, trace.jfr)
+
+    assert not re.search(r"^ +(info|warning) ", trace.process.stdout, re.M)
+    assert "not watched from its start, still running" in " ".join(trace.process.stdout.split())
+    assert rules_with(found, "info") | rules_with(found, "warning") == set()
+    assert found["coverage-gap"].severity == "na"
+    assert "already running when watching began" in text
+    assert "no exit recorded" in text
+    lab.jvmsnoop("report", "--fail-on", "info", trace.jfr)
 
 
 @pytest.mark.root

@@ -100,7 +100,7 @@ def test_the_export_has_the_agents_after_the_jvm_and_then_the_collector_are_kill
     assert events.agents().only().path == str(fixtures.library("scripted"))
     assert events.of("Gap").values("reason", "duration") == [("collector-down", None)]
     listed = copy.export("--list").stdout.splitlines()[1:]
-    assert "killed by SIGKILL" in listed[0] and "not seen to end" in listed[1]
+    assert "killed by SIGKILL" in listed[0] and "no exit recorded" in listed[1]
     assert lab.jvmsnoop("print", "--json", copy.path).stdout == copy.export("-o", "-").stdout
     assert "dynamic-agent" in lab.jvmsnoop("report", copy.path).stdout
     assert state_of(copy.path) == before

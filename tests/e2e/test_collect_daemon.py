@@ -121,7 +121,7 @@ def test_what_is_refused_is_left_untouched(lab, cgroup):
     assert os.listdir(repository.path) == ["format"]
     assert repository.path.stat().st_mode & 0o777 == 0o750
 
-    assert_one_error(refusal(Repository(lab, lab.folder)), "is no jvmsnoop repository")
+    assert_one_error(refusal(Repository(lab, lab.folder)), "is not a jvmsnoop repository")
     assert lab.folder.stat().st_mode & 0o777 == 0o755
     foreign = Repository(lab, lab.folder / "foreign")
     foreign.path.mkdir()

@@ -186,7 +186,7 @@ def test_the_child_has_no_privileges_and_speaks_for_the_collector(lab, cgroup):
     config.write_text("redact = all\n")
     collector.signal(signal.SIGHUP)
     collector.wait_for_output("reloaded")
-    assert "'listen' takes a restart" in collector.stderr
+    assert "'listen' needs a restart" in collector.stderr
     assert endpoint.samples("jvmsnoop_jvms") == [{"value": 0}]
 
     stop(collector)

@@ -14,7 +14,7 @@ from harness.s3 import BUCKET, StrictStore
 pytestmark = pytest.mark.root
 
 URL = f"s3://{BUCKET}/fleet"
-REMOVED = "the growing chunk was removed from the repository"
+REMOVED = "the file being written was removed from the repository"
 OK = (200, "ok\n")
 
 
@@ -51,7 +51,7 @@ def test_it_is_made_anew_and_uploads_go_on(lab, any_jdk, cgroup, store, pattern)
     assert sorted(gaps.values("pid")) == sorted([idle.pid, busy.pid])
     second = lab.run(*repository.collect_command(cgroup), status=1)
     assert "another collector" in second.stderr
-    assert stop(collector).stderr.count("made anew") == 1
+    assert stop(collector).stderr.count("created again") == 1
 
     assert len(repository.chunks()) == 2
     for chunk in repository.chunks():

@@ -55,8 +55,8 @@ def test_reload_fails_unless_the_whole_file_has_taken_effect(lab, cgroup):
     for text, complaint in (
         ("listen = 0\nmax-size = lots\n", "keeps its old settings"),
         ("listen = 0\noutput = absent/x.jsonl\n", "keeps its old settings"),
-        ("", "takes a restart"),
-        *([] if has_admin else [("listen = 0\nuprobes = perf\n", "takes a restart")]),
+        ("", "needs a restart"),
+        *([] if has_admin else [("listen = 0\nuprobes = perf\n", "needs a restart")]),
     ):
         assert_one_error(reload(text, 1), complaint)
         endpoint.wait_for("jvmsnoop_settings_stale", value=1)

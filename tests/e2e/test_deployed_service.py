@@ -88,7 +88,7 @@ def test_the_manuals_example_works_and_a_wrong_reload_fails(lab, node, image):
     for wrong, cause in (
         ("max-size = lots\n", f"{CONFIG}:1:"),
         ("output = /var/log/elsewhere.jsonl\n", "ReadWritePaths"),
-        ("listen = 9743\n", "'listen' takes a restart"),
+        ("listen = 9743\n", "'listen' needs a restart"),
     ):
         node.write(CONFIG, wrong)
         node.run("systemctl", "reload", "jvmsnoop", status=1)

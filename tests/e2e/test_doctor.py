@@ -22,10 +22,10 @@ def test_each_jdk_can_be_probed_with_and_without_symbols(lab, jdk, stripped_jdk)
     stripped = verdicts(lab.jvmsnoop("doctor", stripped_jdk.home).stdout)
 
     assert re.match(rf"(1\.)?{jdk.major}\b", whole["HotSpot"][1])
-    for feature in ("privileges", "our BPF programs", "holding a command"):
+    for feature in ("privileges", "jvmsnoop's BPF programs", "pausing a command to place probes"):
         assert whole[feature][0] == "ok"
     assert (whole["symbols"][0] == "ok") == jdk.has_symbols
-    assert whole["agents, envs and unloads"] == stripped["agents, envs and unloads"] == ("ok", "")
+    assert whole["watching agents"] == stripped["watching agents"] == ("ok", "")
     assert stripped["symbols"][0] == "limited"
     assert "debug symbols" in stripped["symbols"][1]
 
@@ -42,7 +42,7 @@ def test_without_root_the_remedy_is_sudo_and_the_jdk_is_still_checked(lab, any_j
     seen = verdicts(lab.jvmsnoop("doctor", any_jdk.home, prefix=NOBODY, status=1).stdout)
     assert seen["privileges"][0] == "missing"
     assert "sudo" in seen["privileges"][1]
-    assert seen["agents, envs and unloads"][0] == "ok"
+    assert seen["watching agents"][0] == "ok"
 
 
 def test_a_libjvm_that_is_not_hotspots(lab, fixtures):

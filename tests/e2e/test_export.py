@@ -67,7 +67,7 @@ def test_a_damaged_chunk_is_named_and_the_rest_is_exported(repository, damage, e
         (["--events", "Gap,", "-o", "x.jfr"], 2, "empty pattern"),
         (["--events", "Gap", "--list"], 2, "--events"),
         (["--repository", "absent", "--list"], 1, "No such file"),
-        (["--repository", ".", "--list"], 1, "no jvmsnoop repository"),
+        (["--repository", ".", "--list"], 1, "not a jvmsnoop repository"),
     ],
 )
 def test_a_wrong_request(lab, repository, arguments, status, words):

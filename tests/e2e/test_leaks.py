@@ -170,7 +170,7 @@ def test_without_uprobe_multi_only_first_touches_are_sampled(lab, any_jdk):
     )
 
     assert share_of("Java_Leak_takeFromPool", last_sites(events, "first-touch")) >= 0.9
-    assert "only first touches" in events.of("LeakSearch")[-1].detail
+    assert "only page faults" in events.of("LeakSearch")[-1].detail
 
 
 @pytest.mark.parametrize(

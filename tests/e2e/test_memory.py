@@ -242,7 +242,7 @@ def test_another_allocator_is_named_and_not_split(lab, any_jdk, name, library):
         assert memory.gcTables == pytest.approx(footprint.resident_in(jvm.pid, nmt["GC"]), abs=MB)
     text = lab.jvmsnoop("memory", "-p", jvm.pid).stdout
     assert f"{name}'s heap is part of other" in text
-    assert "malloc's blocks" not in text
+    assert "of malloc memory belongs" not in text
 
 
 @pytest.mark.root

@@ -48,9 +48,9 @@ def test_a_later_jdk_is_read_but_not_called_complete(lab, jdk):
     banner = f" JRE ({jdk.major}".encode()
     jdk.libjvm.write_bytes(jdk.libjvm.read_bytes().replace(banner, b" JRE (99"))
     doctor = lab.jvmsnoop("doctor", jdk.home, status=None).stdout
-    assert re.search(r"limited +its layout: it is newer", doctor)
+    assert re.search(r"limited +its version: it is newer", doctor)
     events = lab.trace(command=lab.java(jdk, app=["gc"])).wait(None).lines()
-    assert "JDK 99 is read by the layout of JDK" in events.one("Gap").detail
+    assert "JDK 99 is newer than this jvmsnoop" in events.one("Gap").detail
 
 
 def test_pauses_that_do_not_add_up_are_a_gap(lab, any_jdk):

@@ -217,7 +217,7 @@ def test_the_chunk_of_a_killed_jvm_is_read_to_its_last_flush(lab, jdk):
     ("arguments", "status", "message"),
     [
         (["absent.jfr"], 1, "cannot open absent.jfr: No such file"),
-        (["."], 1, ". is no jvmsnoop repository"),
+        (["."], 1, ". is not a jvmsnoop repository"),
         (["/dev/null"], 1, "not a JFR recording: it is empty"),
         (["/bin/sh"], 1, "not a JFR recording: it is a program"),
         (["old.jfr"], 1, "JFR format 0.9 (Oracle JDK 7 and 8) is not supported"),

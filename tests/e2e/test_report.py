@@ -104,7 +104,7 @@ def test_a_jvms_own_repeats_of_an_agent_are_folded(lab, fixtures, jdk):
 
     assert len(read_jfr(jdk, path, "NativeAgent")) >= 10
     assert warnings(found) == {"dynamic-agent": 1}
-    assert "inferred: its 5 startups" in found.where(rule="dynamic-agent").only().summary
+    assert "inferred: its 5 loads" in found.where(rule="dynamic-agent").only().summary
     assert found.where(rule="env-leak").only().severity == "na"
 
 
@@ -152,7 +152,7 @@ def test_a_failed_attach_that_keeps_its_env(lab, fixtures, jdk):
     assert not jvm.log().where(what="unload")
     assert warnings(found) == expected | ({} if mapped else {"unloaded-with-live-env": 1})
     summary = found.where(rule="failed-startup").only().summary
-    assert "returned -1 and left its env live" in summary
+    assert "returned -1 without disposing its JVMTI env" in summary
     assert ("still mapped" if mapped else "no longer mapped") in summary
 
 

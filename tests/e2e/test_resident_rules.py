@@ -17,7 +17,7 @@ MIB = 1 << 20
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": MIB, "GiB": 1 << 30}
 # How many a second, for up to 4 MiB, and how the finding begins.
 LEAKS = {
-    "malloc": (256, r"malloc's (blocks in use|memory \(in use or freed\)) grew steadily"),
+    "malloc": (256, r"malloc memory (in use|\(in use or freed\)) grew steadily"),
     "mmap": (16, r"Other anonymous mappings grew steadily"),
     "direct": (16, r"Direct buffers grew steadily from \S+ to \S+ \(\d+ to \d+ buffers\)"),
     "threads": (60, r"Thread stacks grew steadily from \S+ to \S+ \(\d+ to \d{3,} threads\)"),

@@ -116,7 +116,7 @@ def test_four_agents_each_pay_for_their_own_phase(lab, fixtures, jdk):
 
     summary = finding(lab, trace, "slow-agent").summary
     for name, phase in [
-        ("libscripted.so", "its startup"),
+        ("libscripted.so", "loading"),
         ("scripted.jar", "premain"),
         ("slow_transformer.jar", "its class file hook"),
     ]:

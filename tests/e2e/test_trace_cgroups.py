@@ -81,4 +81,4 @@ def test_a_path_outside_the_hierarchy_is_an_error(lab, cgroup):
     for path in (lab.folder, lab.folder / "absent", cgroup.path / "absent/../other", ""):
         refused = lab.run(*lab.trace_command("--cgroup", path), status=None)
         assert refused.status != 0
-        assert_one_error(refused, "is no cgroup", str(hierarchy()))
+        assert_one_error(refused, "is not a cgroup", str(hierarchy()))

@@ -27,7 +27,7 @@ def test_a_jvm_with_too_many_open_calls_loses_only_its_own(lab, fixtures, any_jd
 
     gaps = events.of("Gap", reason="map-full")
     assert set(gaps.values("pid")) == {greedy.pid}
-    lost = sum(gap.count for gap in gaps if "open calls" in gap.detail)
+    lost = sum(gap.count for gap in gaps if "the result of one" in gap.detail)
     assert lost == depths[greedy] - NOTES_PER_JVM
 
 

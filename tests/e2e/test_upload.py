@@ -264,7 +264,7 @@ def test_a_reload_keeps_uploading_and_cannot_change_where_to(
     config.write_text(f"upload = s3://{BUCKET}\n")
     env = store.env(JVMSNOOP_HOST="../odd name")
     collector = repository.collect(cgroup, "--config", config, jdk=any_jdk, env=env)
-    for text, answer in (("/other", "takes a restart"), ("\nredact = all", "reloaded")):
+    for text, answer in (("/other", "needs a restart"), ("\nredact = all", "reloaded")):
         config.write_text(f"upload = s3://{BUCKET}{text}\n")
         collector.signal(signal.SIGHUP)
         collector.wait_for_output(answer)
@@ -284,7 +284,7 @@ def test_a_reload_does_not_abandon_the_queue(lab, cgroup, store):
     collector.wait_for_output("ready")
     config.write_text(f"repository = {lab.folder}/second\n")
     collector.signal(signal.SIGHUP)
-    collector.wait_for_output("a change of repository takes a restart")
+    collector.wait_for_output("a change of repository needs a restart")
     stop(collector)
     assert not (lab.folder / "second").exists()
 
@@ -358,4 +358,4 @@ def test_a_store_that_misbehaves(lab, store):
     store.failure = lambda key: len(store.requests) < 4 and (503, "SlowDown")
     export(lab, store, "--list")
     store.lists_in_circles = True
-    assert "goes in circles" in export(lab, store, "--list", status=1).stderr
+    assert "repeats itself" in export(lab, store, "--list", status=1).stderr

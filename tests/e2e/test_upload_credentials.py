@@ -95,7 +95,7 @@ def test_keys_serve_out_their_time_while_their_issuer_is_down(lab, cgroup, store
     collector = repository.collect(cgroup, "--upload", URL, env=issuer.env("container"))
     wait_until(lambda: store.objects, "the first chunk")
     issuer.fixed_answer = (503, b"FAKE")
-    collector.wait_for_output("going on with the credentials that we have")
+    collector.wait_for_output("going on with the earlier credentials")
     collector.wait_for_output(f"cannot upload to {URL}: cannot get credentials from the container")
     assert time.time() >= store.keys["FAKEID0"].expiry
     issuer.fixed_answer, issuer.lifetime_s, store.delay_s = None, 3600, 0
@@ -180,7 +180,7 @@ def test_a_local_issuer_is_never_asked_through_a_proxy(lab, store, issuer, kind)
         ("web-identity", {"token": "x"}, {}, "refused (HTTP 400 InvalidIdentityToken)"),
         ("web-identity", {}, {"AWS_ROLE_ARN": ""}, "AWS_ROLE_ARN is not set"),
         ("web-identity", {}, {"AWS_WEB_IDENTITY_TOKEN_FILE": "absent"}, "absent: No such file"),
-        ("web-identity", {}, {"AWS_WEB_IDENTITY_TOKEN_FILE": "."}, "no regular file"),
+        ("web-identity", {}, {"AWS_WEB_IDENTITY_TOKEN_FILE": "."}, "not a regular file"),
         ("web-identity", {"fixed_answer": (200, b"<html>FAKE")}, {}, "holds no keys"),
         ("container", {"token": "x"}, {}, "refused (HTTP 403"),
         ("container", {"fixed_answer": (200, b'{"Token": "FAKE"')}, {}, "holds no keys"),

@@ -64,14 +64,14 @@ static const char help[] =
 	"that outlives them. 'jvmsnoop export' gets them out. Needs root.\n"
 	"\n" TARGET_OPTIONS_HELP
 	"      --repository DIR  where to keep them (default " REPOSITORY_DEFAULT_PATH ")\n"
-	"      --max-size SIZE   of the repository (default 1G)\n"
-	"      --max-age TIME    of what it holds (default 7d)\n"
+	"      --max-size SIZE   delete the oldest events beyond this size (default 1G)\n"
+	"      --max-age TIME    delete events older than this (default 7d)\n"
 	"      --upload s3://BUCKET/PREFIX\n"
-	"                        copy finished chunks there, as the AWS_* variables say\n"
+	"                        copy finished files there; set up by the AWS_* variables\n"
 	"  -o, --output FILE     also append JSON lines to FILE.jsonl, or with - to standard output\n"
 	"      --listen [ADDRESS:]PORT\n"
 	"                        serve /metrics and /healthz; on loopback without ADDRESS\n"
-	"      --redact MODE     secrets (the default), all or none\n" TRACING_OPTIONS_HELP
+	"      --redact MODE     hide secrets (the default), all option values, or none\n" TRACING_OPTIONS_HELP
 	"      --config FILE     read 'name = value' for the options above; SIGHUP reads it again\n"
 	"      --watch-config    also read it again whenever it has changed, as a ConfigMap does\n"
 	"      --check           only say whether the settings are valid; needs no root\n"

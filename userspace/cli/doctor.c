@@ -31,7 +31,7 @@ static void check_programs(struct doctor *doctor)
 	struct reason reason;
 	bool loads = programs_new(&options, &reason, &programs) == 0;
 
-	doctor_check(doctor, loads, HEALTH_MISSING, "our BPF programs", reason.text);
+	doctor_check(doctor, loads, HEALTH_MISSING, "jvmsnoop's BPF programs", reason.text);
 }
 
 static void report_trial(struct doctor *doctor, int error, const char *feature, const char *remedy)
@@ -67,7 +67,7 @@ static void check_malloc_program(struct doctor *doctor)
 	}
 	if (error == -ENODATA)
 		doctor_check(doctor, false, HEALTH_LIMITED, "counting native memory",
-			     "probes on our own code missed some of its calls; use --malloc off");
+			     "a self-test missed some calls; use --malloc off");
 	else
 		report_trial(doctor, error, "counting native memory", "use --malloc off");
 }
@@ -110,7 +110,8 @@ static void check_host(struct doctor *doctor)
 	for (enum kernel_feature feature = 0; feature < FEATURE_BPF; feature++)
 		can_trace &= check_feature(doctor, feature, HEALTH_MISSING);
 	if (!can_trace || !check_feature(doctor, FEATURE_BPF, HEALTH_MISSING)) {
-		puts("  The rest of tracing cannot be tried until that is mended. ps, print and report need none of it.");
+		puts("  The rest of tracing cannot be tried until that is "
+		     "fixed. ps, print and report need none of it.");
 		return;
 	}
 
@@ -125,9 +126,9 @@ static void check_host(struct doctor *doctor)
 	}
 	doctor_check(doctor, unwinder_has_libdw(), HEALTH_LIMITED, "stack traces",
 		     "libdw.so.1 cannot be loaded; install elfutils' libdw");
-	report_trial(
-		doctor, try_hold(), "holding a command",
-		"that takes CAP_SYS_ADMIN and no other seccomp listener; else name its JDK with --jdk");
+	report_trial(doctor, try_hold(), "pausing a command to place probes",
+		     "that needs CAP_SYS_ADMIN and no other seccomp "
+		     "listener; or name the command's JDK with --jdk");
 	report_trial(doctor, try_cgroups(), "--cgroup", "mount the cgroup v2 hierarchy");
 }
 
@@ -151,9 +152,9 @@ static int run_doctor(const struct command *command, int argc, char **argv)
 
 static const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "say what this kernel, these privileges and a JDK allow",
+	.summary = "check that the kernel, your privileges and a JDK allow tracing",
 	.help = "Usage: jvmsnoop doctor [JAVA_HOME|PID]\n"
-		"Try each feature, and give the remedy for each that is lacking. With no argument,\n"
+		"Try each feature, and say how to fix those that do not work. With no argument,\n"
 		"the installed JDKs are checked. No probe is placed in a JVM.\n"
 		"\n"
 		"  -h, --help            show this help\n",

@@ -132,8 +132,8 @@ static void check_probes(struct doctor *doctor, const struct libjvm_analysis *li
 
 	reason_format(&note, "%s; %s", libjvm->probes_problem.text,
 		      libjvm->symbols ? "use a JDK from 8 to 28" : ADD_SYMBOLS);
-	doctor_check(doctor, !libjvm->probes_problem.text[0], HEALTH_MISSING,
-		     "agents, envs and unloads", note.text);
+	doctor_check(doctor, !libjvm->probes_problem.text[0], HEALTH_MISSING, "watching agents",
+		     note.text);
 	array_for_each(blind_spot, &libjvm->probes.blind_spots)
 		doctor_report(doctor, HEALTH_LIMITED, *blind_spot,
 			      libjvm->symbols
@@ -148,7 +148,7 @@ static void check_libjvm(struct doctor *doctor, const struct libjvm_analysis *li
 	doctor_report(doctor, HEALTH_OK, "HotSpot", libjvm->facts.short_version);
 	if (release_is_too_new(libjvm->facts.major))
 		doctor_report(
-			doctor, HEALTH_LIMITED, "its layout",
+			doctor, HEALTH_LIMITED, "its version",
 			"it is newer than any JDK that this jvmsnoop knows; upgrade jvmsnoop");
 	doctor_check(doctor, libjvm->symbols, HEALTH_LIMITED, "symbols",
 		     "it is stripped, and has no debug file; " ADD_SYMBOLS);
@@ -159,16 +159,17 @@ static void check_libjvm(struct doctor *doctor, const struct libjvm_analysis *li
 	doctor_check(doctor, libjvm->nmt.snapshot, HEALTH_LIMITED, "NMT's counters",
 		     "they cannot be located; " ADD_SYMBOLS);
 	if (libjvm->facts.supports_checkpoint)
-		doctor_report(
-			doctor, HEALTH_LIMITED, "start-up agents",
-			"it has CRaC, so its JVMs are probed only once their flags rule out a checkpoint; use a JDK without CRaC to see their start");
+		doctor_report(doctor, HEALTH_LIMITED, "start-up agents",
+			      "it has CRaC, and probes would prevent a checkpoint, so its "
+			      "JVMs are watched only after their flags are read; use a "
+			      "JDK without CRaC to see their start");
 }
 
 static void report_unusable(struct doctor *doctor, const struct reason *reason)
 {
 	struct reason note;
 
-	reason_format(&note, "%s; jvmsnoop reads whole %s HotSpot builds of JDK 8 and later",
+	reason_format(&note, "%s; jvmsnoop needs intact %s HotSpot builds of JDK 8 and later",
 		      reason->text, NATIVE_ARCHITECTURE->name);
 	doctor_report(doctor, HEALTH_MISSING, "HotSpot", note.text);
 }

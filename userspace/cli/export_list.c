@@ -221,7 +221,7 @@ static void describe_status(struct buffer *out, enum stored_status status,
 	else
 		buffer_append_string(out, status == STORED_RUNNING ? "running"
 					  : status == STORED_GONE  ? "ended unwatched"
-								   : "not seen to end");
+								   : NO_EXIT_RECORDED);
 }
 
 static void append_text(struct buffer *out, const struct jvmsnoop_value *row,
@@ -267,7 +267,7 @@ static int say_nothing_matched(const struct export_source *source,
 			 chosen->until_ns != SELECT_ALL.until_ns;
 
 	if (is_choice)
-		log_message("no JVM in %s matches; --list alone shows those it holds",
+		log_message("no JVM in %s matches; --list alone shows all its JVMs",
 			    source->archive->name);
 	else if (!options->json)
 		log_message("the repository %s holds no JVM", source->archive->name);

@@ -46,10 +46,9 @@ static int check_choice(const struct export_source *source, const struct export_
 	if (was_empty && !(s3_is_url(name) && selection_names_jvms(&options->selection)))
 		return log_error(EXIT_FAILED, "the repository %s holds no JVM", name);
 	if (catalog->jvms.count == 0)
-		return log_error(EXIT_FAILED, "no JVM in %s matches; --list shows those it holds",
-				 name);
+		return log_error(EXIT_FAILED, "no JVM in %s matches; --list shows its JVMs", name);
 	if (catalog->jvms.count > 1 && options->selection.jvm_id)
-		return ask_for_choice(catalog, "have an id that starts so");
+		return ask_for_choice(catalog, "have an id that starts like that");
 	/* A recording tells the JVMs of one pid apart by itself. */
 	if (catalog->jvms.count > 1 && options->selection.pid && !options->merge &&
 	    !has_file_per_jvm(options))

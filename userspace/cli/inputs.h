@@ -27,7 +27,7 @@ enum {
 	{"threads", required_argument, NULL, OPTION_INPUT_THREADS}
 #define INPUT_OPTIONS_HELP \
 	"      --extension FILE.so[=OPTIONS]\n" \
-	"                        pass events through this stage; may be repeated\n" \
+	"                        pass events through this plug-in; may be repeated\n" \
 	"      --redact MODE     hide secrets (the default), all option values, or none\n" \
 	"      --threads N       read this many chunks at once (default: one per CPU, up to 4)\n"
 /* clang-format on */

@@ -14,7 +14,8 @@ extern const struct command *const __stop_jvmsnoop_commands[] __attribute__((wea
 static int print_help(void)
 {
 	puts("Usage: jvmsnoop COMMAND [OPTION]...\n"
-	     "Watch the agents of HotSpot JVMs from the kernel, and record them as JFR.\n\n"
+	     "Watch the agents and native memory of HotSpot JVMs, and record them as JFR.\n"
+	     "\n"
 	     "Commands:");
 	for_each_command(entry)
 		printf("  %-8s %s\n", (*entry)->name, (*entry)->summary);

@@ -186,7 +186,7 @@ static const struct command command = {
 		TARGET_OPTIONS_HELP
 		"      --core FILE       read this core dump, and no running JVM\n"
 		"      --sysroot DIR     find the core's libjvm.so under DIR\n"
-		"      --quick           do not walk malloc's blocks to tell used from freed\n"
+		"      --quick           do not split malloc memory into used and freed\n"
 		"      --json            print a jvmsnoop.ResidentMemory event per JVM, one a line\n"
 		"  -h, --help            show this help\n"
 		"\n"

@@ -116,13 +116,14 @@ static int run_print(const struct command *self, int argc, char **argv)
 
 static const struct command command = {
 	.name = "print",
-	.summary = "print the events of JFR recordings, ours or a JVM's",
+	.summary = "print the events of JFR recordings, jvmsnoop's or a JVM's",
 	.help = "Usage: jvmsnoop print [OPTION]... FILE...\n"
 		"Print the events of JFR recordings, a line each, in the order of the file.\n"
 		"A FILE may be wrapped in gzip, zip or LZ4, or be a collector's repository;\n"
-		"- is standard input.\n\n"
+		"- is standard input.\n"
+		"\n"
 		"      --json            print JSON lines\n"
-		"      --collapsed       print each JVM's last allocation sites, for a flame graph\n"
+		"      --collapsed       print the stacks that hold native memory, for a flame graph\n"
 		"      --events GLOB,... only these types, such as GarbageCollection,'jvmsnoop.*'\n"
 		"      --stack-depth N   frames to show of each stack trace, or all (default: 5)\n" INPUT_OPTIONS_HELP
 		"  -h, --help            print this help\n\n"

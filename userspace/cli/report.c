@@ -195,11 +195,12 @@ static int run_report(const struct command *self, int argc, char **argv)
 
 static const struct command command = {
 	.name = "report",
-	.summary = "say what is wrong in JFR recordings, ours or a JVM's",
+	.summary = "say what is wrong in JFR recordings, jvmsnoop's or a JVM's",
 	.help = "Usage: jvmsnoop report [OPTION]... FILE...\n"
-		"Sum up each JVM's agents in JFR recordings, and run the rules on it.\n"
+		"Sum up each JVM in JFR recordings: its agents, its memory, and what is wrong.\n"
 		"A FILE may be wrapped in gzip, zip or LZ4, or be a collector's repository;\n"
-		"- is standard input.\n\n"
+		"- is standard input.\n"
+		"\n"
 		"      --json            print a jvmsnoop.Finding line per rule and JVM\n"
 		"  -o, --output FILE.html\n"
 		"                        also write the report as one self-contained page\n"

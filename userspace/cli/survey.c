@@ -20,7 +20,7 @@ int survey_print(const struct buffer *text)
 bool survey_admits_fork(const struct process *process, bool is_named)
 {
 	if (is_named)
-		log_message("warning: process %d is no JVM: " FORK_OF_A_JVM, process->pid);
+		log_message("warning: process %d is not a JVM: " FORK_OF_A_JVM, process->pid);
 	return is_named;
 }
 

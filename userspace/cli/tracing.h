@@ -33,19 +33,21 @@ enum {
 	{"uprobes", required_argument, NULL, OPTION_TRACING_UPROBES}, \
 	{"ring-size", required_argument, NULL, OPTION_TRACING_RING_SIZE}
 #define TRACING_OPTIONS_HELP \
-	"      --malloc MODE     governed (the default: count and seek leaks, within a budget),\n" \
-	"                        exact (every allocation), live (frees and stacks too) or off\n" \
+	"      --malloc MODE     governed (the default): count allocations and look for leaks,\n" \
+	"                        within --malloc-budget; exact: count every allocation;\n" \
+	"                        live: track frees and stacks too; off\n" \
 	"      --malloc-budget PERCENT\n" \
-	"                        of each JVM's CPU time, for governed (default 0.5%)\n" \
+	"                        the share of each JVM's CPU time that the default mode\n" \
+	"                        may use (default 0.5%)\n" \
 	"      --allocator NAME=GLOB\n" \
 	"                        count the libraries that match under NAME; may be repeated\n" \
 	"      --live-blocks COUNT\n" \
-	"                        how many blocks live can track (default 1M)\n" \
+	"                        how many blocks --malloc live can track (default 1M)\n" \
 	"      --transforms      time each agent's class file hook, and name the classes it changes\n" \
-	"      --jdk JAVA_HOME   arm this JDK in advance, in place of the installed ones;\n" \
+	"      --jdk JAVA_HOME   probe this JDK before its JVMs start, not the installed ones;\n" \
 	"                        may be repeated, or be 'none'\n" \
 	"      --uprobes KIND    auto (the default), multi or perf\n" \
-	"      --ring-size SIZE  of the kernel's buffer for events (default 2M)\n"
+	"      --ring-size SIZE  the size of the kernel's event buffer (default 2M)\n"
 /* clang-format on */
 
 /* Takes one of TRACING_OPTIONS. */

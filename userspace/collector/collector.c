@@ -159,7 +159,7 @@ static enum reload_result keep_listening(const struct collector_settings *presen
 	    text_equals(listen_address_format(&present->listen).text,
 			listen_address_format(&wanted).text))
 		return RELOAD_DONE;
-	return log_error(RELOAD_NEEDS_RESTART, "the change to 'listen' takes a restart");
+	return log_error(RELOAD_NEEDS_RESTART, "the change to 'listen' needs a restart");
 }
 
 /* Returns a reload_result. Fails only if neither the new settings nor the old ones work. */
@@ -177,17 +177,16 @@ static int reload(struct collector *collector)
 	if (!text_equals(settings->upload, collector->settings->upload))
 		return log_error(
 			RELOAD_NEEDS_RESTART,
-			"a change of upload takes a restart; the settings stay as they were");
+			"a change of upload needs a restart; the settings stay as they were");
 	/* The repository is the queue, so what waits in it would be dropped without a word. */
 	if (settings->upload && !text_equals(settings->repository, collector->settings->repository))
 		return log_error(RELOAD_NEEDS_RESTART,
-				 "with upload, a change of repository takes a restart; "
-				 "the settings stay as they were");
+				 "with upload, a change of repository needs a "
+				 "restart; the settings stay as they were");
 	if (settings->tracing.uprobes == UPROBES_PERF && !privileges_allow_perf_uprobes())
-		return log_error(
-			RELOAD_NEEDS_RESTART,
-			"perf-event uprobes need CAP_SYS_ADMIN, so a change to them takes a "
-			"restart; the settings stay as they were");
+		return log_error(RELOAD_NEEDS_RESTART,
+				 "perf-event uprobes need CAP_SYS_ADMIN, so a change to them "
+				 "needs a restart; the settings stay as they were");
 	if (text_equals(settings->fingerprint.data, collector->settings->fingerprint.data)) {
 		collector->settings->limits = settings->limits;
 		store_set_limits(collector->run.store, &settings->limits);

@@ -109,7 +109,7 @@ int control_ask_reload(void)
 		return log_error(-EPIPE, "the collector ended before it had reloaded; see its log");
 	if (result == RELOAD_NEEDS_RESTART)
 		return log_error(-EBUSY,
-				 "a change takes a restart; the collector's log says which");
+				 "a change needs a restart; the collector's log says which");
 	if (result != RELOAD_DONE)
 		return log_error(-EINVAL, "the collector keeps its old settings; its log says why");
 	return 0;

@@ -32,7 +32,7 @@ static struct json_log *json_log_of(struct jvmsnoop_stage *stage)
 static void describe_loss(struct buffer *out, int64_t count, int64_t since_ns)
 {
 	const struct gap gap = {GAP_OUTPUT_BLOCKED, MAX(clock_wall_ns() - since_ns, 0), count,
-				"these lines were not taken in time; the repository has them",
+				"the reader of these lines was too slow; the repository has them",
 				.scope = GAP_OF_ALL_JVMS};
 
 	json_append_event(out, &event_types[EVENT_gap],
@@ -189,5 +189,5 @@ void json_log_reopen(struct jvmsnoop_stage *stage)
 	_cleanup_close_ int fd = log->path ? open_file(log->path, log->owner) : -1;
 
 	if (fd >= 0 && line_queue_switch(log->queue, fd))
-		log_message("cannot open %s anew: %m", log->path);
+		log_message("cannot reopen %s: %m", log->path);
 }

@@ -55,7 +55,7 @@ int privileges_drop(bool uses_perf_uprobes)
 	_cleanup_(cap_freep) cap_t set = cap_get_proc();
 
 	if (!set)
-		return log_error(-errno, "cannot read our capabilities: %m");
+		return log_error(-errno, "cannot read the collector's capabilities: %m");
 
 	uint64_t held = permitted_in(set);
 	bool needs_admin = uses_perf_uprobes || perf_needs_admin() ||

@@ -15,7 +15,7 @@ static const struct metric
 	repository_bytes = {"jvmsnoop_repository_bytes", "The repository's size, estimated."},
 	event_count = {"jvmsnoop_events_total", "Events that have passed through the collector."},
 	dropped = {"jvmsnoop_repository_dropped_events_total",
-		   "Events that the disk did not take."},
+		   "Events that could not be written to disk."},
 	stale_settings = {"jvmsnoop_settings_stale",
 			  "1 if the last reload was refused, or a change awaits a restart."};
 

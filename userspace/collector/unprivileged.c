@@ -170,7 +170,7 @@ static int on_restart_timer(struct loop_source *source)
 	int error = request_child(child);
 
 	if (error == -EPIPE || error == -ECONNRESET) {
-		log_message("the keeper of %s was killed; restart the collector to get it back",
+		log_message("the process that restarts %s was killed; restart the collector",
 			    child->name);
 		hang_up(child);
 	} else if (error) {

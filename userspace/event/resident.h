@@ -5,18 +5,18 @@
 #include <stdint.h>
 
 /* R(id, field, name in metrics, label) */
-#define RESIDENT_ROWS(R)                                                            \
-	R(JAVA_HEAP, javaHeap, "java_heap", "Java heap")                            \
-	R(GC_TABLES, gcTables, "gc_tables", "GC tables")                            \
-	R(METASPACE, metaspace, "metaspace", "Metaspace")                           \
-	R(CDS, cds, "cds", "Shared classes (CDS)")                                  \
-	R(CODE_CACHE, codeCache, "code_cache", "Code cache")                        \
-	R(THREAD_STACKS, threadStacks, "thread_stacks", "Thread stacks")            \
-	R(MALLOC_USED, mallocUsed, "malloc_used", "malloc, in use")                 \
-	R(MALLOC_FREE, mallocFree, "malloc_free", "malloc, freed but kept")         \
-	R(MALLOC_UNWALKED, mallocUnwalked, "malloc_unwalked", "malloc, not walked") \
-	R(LIBRARIES, libraries, "libraries", "Libraries")                           \
-	R(MAPPED_FILES, mappedFiles, "mapped_files", "Mapped files")                \
+#define RESIDENT_ROWS(R)                                                               \
+	R(JAVA_HEAP, javaHeap, "java_heap", "Java heap")                               \
+	R(GC_TABLES, gcTables, "gc_tables", "GC tables")                               \
+	R(METASPACE, metaspace, "metaspace", "Metaspace")                              \
+	R(CDS, cds, "cds", "Shared classes (CDS)")                                     \
+	R(CODE_CACHE, codeCache, "code_cache", "Code cache")                           \
+	R(THREAD_STACKS, threadStacks, "thread_stacks", "Thread stacks")               \
+	R(MALLOC_USED, mallocUsed, "malloc_used", "malloc, in use")                    \
+	R(MALLOC_FREE, mallocFree, "malloc_free", "malloc, freed but kept")            \
+	R(MALLOC_UNWALKED, mallocUnwalked, "malloc_unwalked", "malloc, used or freed") \
+	R(LIBRARIES, libraries, "libraries", "Libraries")                              \
+	R(MAPPED_FILES, mappedFiles, "mapped_files", "Mapped files")                   \
 	R(OTHER, other, "other", "Other")
 
 /* N(member, field): the numbers that are no part of the sum. */

@@ -59,7 +59,7 @@ static int run_helper(struct helper_job *job)
 		return error ?: -errno;
 	/* It may have held a lock in our memory, such as malloc's. */
 	if (WIFSIGNALED(status)) {
-		log_message("a helper was killed by signal %d", WTERMSIG(status));
+		log_message("a helper process was killed by signal %d", WTERMSIG(status));
 		abort();
 	}
 	return status ? -EIO : channel_receive(ours, &(char){0}, 1, &job->path_fd);

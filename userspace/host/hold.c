@@ -174,11 +174,13 @@ void hold_keeper_on_child_end(struct hold_keeper *keeper, pid_t child, int wait_
 		int error = WTERMSIG(wait_status) == SIGKILL ? fork_keeper(keeper) : -ECHILD;
 
 		if (!error) {
-			log_message("hold-keeper was killed; process %d takes over", keeper->pid);
+			log_message(
+				"the helper process hold-keeper was killed; process %d takes over",
+				keeper->pid);
 			return;
 		}
-		log_message(
-			"hold-keeper has died and cannot be replaced, so the command can start no more JVMs; run it again");
+		log_message("the helper process hold-keeper has died and cannot be replaced, "
+			    "so the command can start no more JVMs; run it again");
 	}
 	/* With our listener open, held calls would wait for ever instead of failing. */
 	hold_keeper_deinit(keeper);

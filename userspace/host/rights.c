@@ -182,7 +182,7 @@ void rights_restore(struct rights *own)
 {
 	if (own->are_assumed) {
 		if (!switch_back(own)) {
-			log_message("cannot return to our own rights");
+			log_message("cannot switch back to jvmsnoop's own user");
 			abort();
 		}
 		keep_death_signal(own);

@@ -157,12 +157,13 @@ static int find_cgroup(const char *path, struct reason *reason, struct target_cg
 	if (error == -ENOENT)
 		error = take_path(&mounts, path, false, ret);
 	if (error == -ENOENT || error == -ENOTDIR)
-		return reason_set(reason, error, "'%s' is no cgroup of the v2 hierarchy at %s",
+		return reason_set(reason, error, "'%s' is not a cgroup of the v2 hierarchy at %s",
 				  path, mounts.items[0].point);
 	if (error == -EXDEV)
 		return reason_set(
 			reason, error,
-			"'%s' was mounted outside our cgroup namespace; run in the host's", path);
+			"'%s' was mounted outside jvmsnoop's cgroup namespace; run it in the host's",
+			path);
 	if (error)
 		return reason_set(reason, error, "cannot open the cgroup '%s': %s", path,
 				  strerror(-error));
@@ -195,7 +196,7 @@ static int require_all(const struct target_cgroups *cgroups, struct reason *reas
 	array_for_each(cgroup, cgroups)
 		if (access(cgroup->directory, F_OK) != 0)
 			return reason_set(
-				reason, -ENOENT, "'%s' is no cgroup of the v2 hierarchy at %.*s",
+				reason, -ENOENT, "'%s' is not a cgroup of the v2 hierarchy at %.*s",
 				cgroup->path, (int)cgroup->mount_length, cgroup->directory);
 	return 0;
 }

@@ -129,7 +129,7 @@ int core_libjvm_analyse(const struct core *core, const struct mapping *mapping, 
 
 	if (fd < 0)
 		return reason_set(reason, fd, "it cannot be opened: %s",
-				  fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
+				  fd == -EMEDIUMTYPE ? "it is not a regular file" : strerror(-fd));
 
 	int error = libjvm_analyse(analysis, &request, root_fd, reason)
 			    ?: elf_file_open(fd, reason, &file);

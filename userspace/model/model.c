@@ -3,11 +3,12 @@
 #include "util/text.h"
 
 static const char *const bound_details[BOUND_COUNT] = {
-	[BOUND_CALLS] = "too many calls into agents are open at once; some are not followed",
+	[BOUND_CALLS] = "too many calls into agents at once; some are not recorded",
 	[BOUND_LIBRARIES] = "too many agent libraries; further ones have no libraryId",
-	[BOUND_ENVS] = "too many live envs; further ones make no instance",
+	[BOUND_ENVS] = "too many JVMTI envs; further ones are not counted as agents",
 	[BOUND_INSTANCES] = "too many agent instances; further ones are not reported",
-	[BOUND_NODES] = "too many startups; further ones are not recovered or tied to files",
+	[BOUND_NODES] = "too many agent loads; further ones are not read "
+			"from memory or matched to files",
 };
 
 struct jvmsnoop_value value_evidence(enum evidence evidence)

@@ -121,7 +121,7 @@ static void append_accounting(struct table *table)
 	int64_t headroom = breakdown_headroom(memory);
 
 	if (memory->swapped > 0)
-		say(table, "%s, in no row", bytes(memory->swapped));
+		say(table, "%s, not in the total", bytes(memory->swapped));
 	end_fact(table, "Swapped out");
 	if (memory->huge_pages > 0)
 		say(table, "%s of the total, which the kernel's RSS leaves out",
@@ -131,7 +131,8 @@ static void append_accounting(struct table *table)
 		say(table, "The kernel's RSS is %s higher, as it counts each mapping of the heap. ",
 		    bytes(memory->multi_mapped));
 	if (memory->heap_unmapped > 0)
-		say(table, "The heap's file holds %s more, in no row but charged to the cgroup.",
+		say(table,
+		    "The heap's file holds %s more, not in the total but charged to the cgroup.",
 		    bytes(memory->heap_unmapped));
 	end_fact(table, "ZGC");
 	if (memory->limit != UNKNOWN)
@@ -143,10 +144,10 @@ static void append_accounting(struct table *table)
 	end_fact(table, "Limit");
 	if (headroom != UNKNOWN)
 		say(table, "%s%s", bytes(headroom),
-		    memory->cgroup_cache > 0 ? ", with file cache as free" : "");
+		    memory->cgroup_cache > 0 ? ", counting file cache as free" : "");
 	end_fact(table, "Headroom");
 	say_escaped(table, memory->unsplit);
-	end_fact(table, "Not told apart");
+	end_fact(table, "Not split up");
 }
 
 static bool is_large(const struct resident_memory *memory, int64_t size)
@@ -182,19 +183,18 @@ static bool remark_on_jvm(struct table *table)
 
 	if (memory->threads >= MANY_THREADS || is_large(memory, rows[ROW_THREAD_STACKS]))
 		say(table,
-		    "There are %s. jcmd PID Thread.print names them: look for pools without a "
-		    "bound, and executors that are never shut down.",
+		    "There are %s. jcmd PID Thread.print names them: look for pools with no "
+		    "maximum size, and executors that are never shut down.",
 		    memory->threads >= MANY_THREADS ? "many threads" : "threads with deep stacks");
 	end_remark(table);
 	if (is_large(memory, rows[ROW_METASPACE]))
-		say(table,
-		    "Metaspace is large. If the count of classes keeps rising, class loaders "
-		    "are being kept. -XX:MaxMetaspaceSize bounds it.");
+		say(table, "Metaspace is large. If the count of classes keeps rising, class "
+			   "loaders are being kept. -XX:MaxMetaspaceSize limits it.");
 	end_remark(table);
 	if (is_large(memory, memory->direct_bytes))
 		say(table,
-		    "Direct buffers hold %s. One is freed only when its ByteBuffer is collected, or "
-		    "its pool lets it go. -XX:MaxDirectMemorySize bounds them.",
+		    "Direct buffers hold %s. One is freed only when its ByteBuffer is collected, "
+		    "or its pool lets it go. -XX:MaxDirectMemorySize limits them.",
 		    bytes(memory->direct_bytes));
 	end_remark(table);
 	return table->out->size > size_before;
@@ -206,7 +206,7 @@ static void remark_on_freed(struct table *table)
 
 	if (!breakdown_retains(memory))
 		return;
-	say(table, "malloc keeps %s that was freed, which is no leak. ",
+	say(table, "malloc keeps %s that was freed, which is not a leak. ",
 	    bytes(memory->rows[ROW_MALLOC_FREE]));
 	if (memory->trimmable != UNKNOWN)
 		say(table, "A trim would return %s: ", bytes(memory->trimmable));
@@ -236,13 +236,13 @@ static bool remark_on_native(struct table *table)
 	}
 	if (is_large(memory, unowned))
 		say(table,
-		    "%s of malloc's blocks belong to HotSpot or to native libraries. "
+		    "%s of malloc memory belongs to HotSpot or to native libraries. "
 		    "jvmsnoop trace --malloc live shows who allocates more.",
 		    bytes(unowned));
 	end_remark(table);
 	if (is_large(memory, memory->rows[ROW_MALLOC_UNWALKED]))
-		say(table, "What was not walked may be in use or free. jvmsnoop memory, without "
-			   "--quick, walks it.");
+		say(table, "Some malloc memory was not split into used and freed. "
+			   "jvmsnoop memory, without --quick, does that.");
 	end_remark(table);
 	if (has_other_allocator(memory)) {
 		say(table, "The allocator is ");

@@ -38,7 +38,7 @@ const struct rule agent_file_changed_rule = {
 	.next_step =
 		"jvmsnoop ps checks the files of a running JVM, as far as its user may read them.",
 	.quiet = "Each agent's file was in place when it was checked",
-	.advice =
-		"What is on disk is not what runs, and a restart will load something else or fail. "
-		"Go by the hash in jvmsnoop.AgentFile, and give each version a path of its own.",
+	.advice = "The JVM runs a file that is no longer on disk, so a restart "
+		  "will load another or fail. Give each version its own path. "
+		  "jvmsnoop ps --hash shows which one runs.",
 };

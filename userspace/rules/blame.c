@@ -10,18 +10,20 @@
 /* Twice what the probes take for a block. */
 #define SLOWED_BLOCK_NS (16 * NS_PER_US)
 
-#define ADVICE_FOR_SITE                                                                       \
-	"See whether that code frees or closes what it allocates, on every path. A cache or " \
-	"pool that is still growing looks the same as a leak. No -Xmx bounds this memory."
-#define ADVICE_FOR_POOL                                                                         \
-	"Look for buffers that are never released to the pool: whoever keeps them need not be " \
-	"who grew it. For Netty, -Dio.netty.leakDetection.level=advanced names them."
-#define ADVICE_FOR_SEARCH                                                                    \
-	"To find who allocates it, watch for longer, or give the search more with a higher " \
-	"--malloc-budget. jvmsnoop trace --malloc live follows every block, at a higher cost."
-#define ADVICE_FOR_UNSEEN                                                                      \
-	"Most of it is in blocks that could not be followed. See the gaps, and the untracked " \
-	"calls in the table of native memory."
+#define ADVICE_FOR_SITE                                                \
+	"Check that this code frees or closes what it allocates, on "  \
+	"every path. A cache or pool that is still growing looks the " \
+	"same as a leak. -Xmx does not limit this memory."
+#define ADVICE_FOR_POOL                                                   \
+	"Look for buffers that are never released to the pool. The code " \
+	"that keeps them may not be the code shown. For Netty, "          \
+	"-Dio.netty.leakDetection.level=advanced names them."
+#define ADVICE_FOR_SEARCH                                                        \
+	"To find who allocates it, watch for longer, or raise --malloc-budget. " \
+	"jvmsnoop trace --malloc live follows every block, at a higher cost."
+#define ADVICE_FOR_UNSEEN                                                       \
+	"Most of it is in blocks that could not be tracked. See coverage-gap, " \
+	"and the untracked calls in the table of native memory."
 
 struct suspect {
 	const struct site_group *group;
@@ -69,8 +71,8 @@ static void end_suspect(const struct site *site, struct buffer *out)
 {
 	buffer_printf(out, ", allocated at %s", site->culprit->text);
 	if (site->traits.is_pool)
-		buffer_append_string(out, " (this stack shows who grew the pool, who need not be "
-					  "who keeps its buffers)");
+		buffer_append_string(
+			out, " (this code grew the pool; other code may be keeping its buffers)");
 }
 
 static bool can_explain(const struct jvm_summary *jvm, const struct site *site, bool is_direct)
@@ -138,7 +140,7 @@ static bool name_step(const struct jvm_summary *jvm, const struct site_groups *g
 		return false;
 	keep_site(jvm, &suspects, 0, verdict);
 	begin_suspect(jvm, &suspects, 0, verdict);
-	buffer_printf(&verdict->text, ", %s (not seen to keep growing)",
+	buffer_printf(&verdict->text, ", %s (in one step, as far as was seen)",
 		      format_bytes(suspects.items->bytes).text);
 	end_suspect(suspects.items->group->largest, &verdict->text);
 	verdict->advice = advise(&suspects, verdict->advice);
@@ -166,7 +168,7 @@ static void blame_live_blocks(const struct jvm_summary *jvm, const struct blamed
 		return;
 	if (!is_named(&suspects, 0) || (is_little && suspects.bytes < MIN_NAMED_GAIN)) {
 		buffer_append_string(&verdict->text,
-				     ". No allocation site was seen to grow by much");
+				     ". No tracked code was seen to keep much more memory");
 		verdict->advice = ADVICE_FOR_UNSEEN;
 		return;
 	}
@@ -186,7 +188,7 @@ static void blame_live_blocks(const struct jvm_summary *jvm, const struct blamed
 	}
 	if (is_little)
 		buffer_append_string(&verdict->text,
-				     ". These sites explain only a little of the growth");
+				     ". These places explain only a little of the growth");
 	verdict->advice = is_little ? ADVICE_FOR_UNSEEN : advise(&suspects, verdict->advice);
 }
 
@@ -214,8 +216,9 @@ static void name_sampled(const struct jvm_summary *jvm, const struct suspects *s
 
 		begin_suspect(jvm, suspects, i, verdict);
 		buffer_printf(out, ", an estimated %s/s", format_rate(share * growth->rate).text);
-		buffer_printf(out, " (%.0f%% of what stayed, in %" PRId64 " bursts)", share * 100,
-			      group->bursts);
+		buffer_printf(out,
+			      " (%.0f%% of the unfreed samples, in %" PRId64 " bursts of sampling)",
+			      share * 100, group->bursts);
 		end_suspect(group->largest, out);
 	}
 }
@@ -223,13 +226,13 @@ static void name_sampled(const struct jvm_summary *jvm, const struct suspects *s
 static void describe_search(const struct leak_search *search, struct buffer *out)
 {
 	buffer_printf(out, ". The search for who allocates it %s",
-		      search->has_ended ? "ended with no name" : "has no name yet");
+		      search->has_ended ? "ended without an answer" : "has no answer yet");
 	if (search->bursts == 0)
-		buffer_append_string(out, ", before its first burst of samples");
+		buffer_append_string(out, ", and took no samples");
 	else
 		buffer_printf(out,
-			      ", after %" PRId64 " burst%s with %" PRId64 " block%s in %" PRId64
-			      " librar%s",
+			      ", after %" PRId64 " burst%s of sampling, with %" PRId64
+			      " block%s in %" PRId64 " librar%s",
 			      search->bursts, format_plural(search->bursts), search->blocks,
 			      format_plural(search->blocks), search->libraries,
 			      search->libraries == 1 ? "y" : "ies");
@@ -244,11 +247,12 @@ static void name_first_touch(const struct jvm_summary *jvm, bool is_direct, stru
 
 	if (!is_named(&suspects, 0))
 		return;
-	buffer_printf(out,
-		      ". As a lead only, %.0f%% of the sampled new pages were first touched by %s",
-		      100.0 * (double)suspects.items->bytes /
-			      (double)site_report_bytes(jvm->sites, SAMPLING_FIRST_TOUCH),
-		      suspects.items->group->largest->culprit->text);
+	buffer_printf(
+		out,
+		". A hint, not proof: %.0f%% of the sampled new pages were first touched by %s",
+		100.0 * (double)suspects.items->bytes /
+			(double)site_report_bytes(jvm->sites, SAMPLING_FIRST_TOUCH),
+		suspects.items->group->largest->culprit->text);
 }
 
 /* Returns the advice, or NULL if the report has nothing to say of this growth. */
@@ -277,9 +281,8 @@ static const char *blame_samples(const struct jvm_summary *jvm, const struct bla
 	if (search->is_known)
 		describe_search(search, &verdict->text);
 	if (is_named(&suspects, 0))
-		buffer_append_string(
-			&verdict->text,
-			". The blocks that stayed explain only a little of the growth");
+		buffer_append_string(&verdict->text,
+				     ". The unfreed samples explain only a little of the growth");
 	name_first_touch(jvm, is_direct, &verdict->text);
 	if (search->missed)
 		buffer_printf(&verdict->text, ". Not searched: %s", search->missed);

@@ -42,7 +42,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 		if (jvm->is_foreign && agent->startups > agent->instances)
 			verdict_cannot_tell(
 				verdict,
-				"a library was started more than once, and a JVM's own recording does not say if those were commands");
+				"a library was loaded more than once, and a JVM's own recording "
+				"does not say whether each load started an agent");
 		if (has_inferred_instance(jvm, agent) && agent->activity.envs > 1)
 			verdict_cannot_tell(verdict, NOT_IN_MEMORY);
 		if (may_have_twin(jvm, agent))

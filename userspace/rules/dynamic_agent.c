@@ -11,7 +11,7 @@ static void judge_holders(const struct jvm_summary *jvm, struct verdict *verdict
 			verdict->advice =
 				"Check that this was meant. A library that System.load or LD_PRELOAD "
 				"brings in can do all that an agent can, whatever -XX:-EnableDynamicAgentLoading says.";
-		verdict_add(verdict, SEVERITY_INFO, 1, "%s took an env %s",
+		verdict_add(verdict, SEVERITY_INFO, 1, "%s took a JVMTI env %s",
 			    text_basename(holder->path), describe_holder_origin(holder));
 	}
 }
@@ -35,7 +35,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			describe_attacher(out, agent->attacher);
 		}
 		if (jvm->is_foreign && agent->startups > agent->instances)
-			buffer_printf(out, " (inferred: its %" PRId64 " startups count once)",
+			buffer_printf(out, " (inferred: its %" PRId64 " loads count once)",
 				      agent->startups);
 		else if (agent->evidence)
 			buffer_printf(out, " (%s)", agent->evidence);

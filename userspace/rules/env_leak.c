@@ -19,19 +19,19 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			continue;
 		jars += agent->is_java;
 		verdict_add(verdict, SEVERITY_WARNING, envs,
-			    "%s holds %" PRId64 " envs after %" PRId64 " startup%s", agent->label,
-			    envs, agent->startups, format_plural(agent->startups));
+			    "%s holds %" PRId64 " JVMTI envs after %" PRId64 " load%s",
+			    agent->label, envs, agent->startups, format_plural(agent->startups));
 	}
 	list_for_each(holder, jvm->holders)
 		if (!holder->agent && holder->activity.live_envs >= MANY_ENVS)
 			verdict_add(verdict, SEVERITY_WARNING, holder->activity.live_envs,
-				    "%s holds %" PRId64 " envs that it took %s",
+				    "%s holds %" PRId64 " JVMTI envs that it took %s",
 				    holder->path ?: "unknown code", holder->activity.live_envs,
 				    describe_holder_origin(holder));
 	if (jars == verdict->cases)
-		verdict->advice =
-			"The JVM makes new envs each time it loads a jar, and Java code cannot dispose them. "
-			"Load it once, and send it later commands some other way.";
+		verdict->advice = "The JVM makes new JVMTI envs each time it loads a jar, "
+				  "and Java code cannot dispose them. Load it once, and "
+				  "send it later commands some other way.";
 }
 
 const struct rule env_leak_rule = {
@@ -39,7 +39,7 @@ const struct rule env_leak_rule = {
 	.needs = NEEDS_OUR_EVENTS | NEEDS_ALL_AGENTS,
 	.judge = judge,
 	.next_step = WATCH_FROM_START,
-	.quiet = "No envs pile up",
+	.quiet = "No JVMTI envs pile up",
 	.advice =
 		"Each GetEnv makes a new jvmtiEnv, which the JVM keeps and visits for every event. "
 		"The agent should use its first env again, or call DisposeEnvironment.",

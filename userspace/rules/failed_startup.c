@@ -37,7 +37,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	if (jvm->loads > jvm->loads_with_startup && cannot_watch(jvm, "refused loads"))
 		verdict_doubt(
 			verdict,
-			"a client asked for a load that made no startup, and may have been refused",
+			"a client asked to load an agent but none started, so the JVM may have refused",
 			"Install the JDK's debug symbols, or read what the client printed.");
 }
 
@@ -46,7 +46,7 @@ const struct rule failed_startup_rule = {
 	.needs = NEEDS_OUR_EVENTS | NEEDS_NO_GAP,
 	.judge = judge,
 	.next_step = WATCH_FROM_START,
-	.quiet = "No startup was seen to fail",
+	.quiet = "No agent was seen to fail to load",
 	.advice = "Check the path as the JVM sees it, and the options. The agent's own message is "
 		  "usually on the JVM's standard error.",
 };

@@ -196,9 +196,9 @@ static void describe_found(const struct jvm_summary *jvm, const struct tally *ta
 	describe_callers(out, jvm);
 	if (verdict->severity == SEVERITY_INFO && jvm->old_collector)
 		verdict->advice =
-			"Serial and Parallel collect the old generation only by Full GCs. If the pauses "
-			"are too long, choose -XX:+UseG1GC: with one CPU or under 2 GiB of memory, the "
-			"JVM takes Serial unasked.";
+			"Serial and Parallel collect the old generation only by Full GCs. If "
+			"the pauses are too long, choose -XX:+UseG1GC: with one CPU or under 2 "
+			"GiB of memory, the JVM picks Serial by default.";
 }
 
 static void describe_cms_cycles(const struct jvm_summary *jvm, const struct tally *tally,
@@ -250,8 +250,8 @@ static const char *find_doubt(const struct jvm_summary *jvm, const struct tally 
 		return "the recording does not tell Shenandoah's Full GCs from its degenerated "
 		       "cycles; record jdk.GCPhasePauseLevel1, or use jvmsnoop trace";
 	if (jvm->maybe_full_gcs)
-		return "some of Shenandoah's cycles may have been Full GCs; trace it anew, or read "
-		       "its GC log";
+		return "some of Shenandoah's cycles may have been Full GCs; "
+		       "trace it again, or read its GC log";
 	return NULL;
 }
 

@@ -18,11 +18,11 @@ static void report(const struct resident_memory *memory, int64_t time_ns, struct
 	struct buffer *out =
 		verdict_case(verdict, is_large && is_needed ? SEVERITY_WARNING : SEVERITY_INFO, 1);
 
-	buffer_printf(
-		out,
-		"Of %s resident at %.19s, %s%s was freed and is kept by malloc, which is no leak",
-		format_bytes(memory->total).text, format_time(time_ns).text,
-		breakdown_is_walked(memory) ? "" : "at least ", format_bytes(freed).text);
+	buffer_printf(out,
+		      "Of %s resident at %.19s, %s%s was freed and is "
+		      "kept by malloc, which is not a leak",
+		      format_bytes(memory->total).text, format_time(time_ns).text,
+		      breakdown_is_walked(memory) ? "" : "at least ", format_bytes(freed).text);
 	if (trimmable == UNKNOWN)
 		return;
 	buffer_printf(out, ". A trim would return %s", format_bytes(trimmable).text);
@@ -59,7 +59,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			      "If it uses another allocator, read that one's own statistics.");
 	else if (breakdown_may_retain(memory))
 		verdict_cannot_tell(
-			verdict, "malloc's blocks were not all walked; jvmsnoop memory walks them");
+			verdict,
+			"malloc memory was not all split into used and freed; jvmsnoop memory does that");
 }
 
 const struct rule malloc_retention_rule = {

@@ -19,11 +19,12 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 		    !(library->is_unload_due || library->is_unload_unknown))
 			continue;
 		if (!jvm->has_exited)
-			verdict_cannot_tell(verdict, "the JVM was not seen to end");
+			verdict_cannot_tell(
+				verdict, "agents are unloaded at exit, and no exit was recorded");
 		else if (!jvm->is_orderly)
 			continue;
 		else if (!saw_whole_shutdown(jvm))
-			verdict_cannot_tell(verdict, "its shutdown was not seen to the end");
+			verdict_cannot_tell(verdict, "only a part of its shutdown was recorded");
 		else if (library->is_unload_unknown)
 			verdict_doubt(
 				verdict, "it is not known if a library has an Agent_OnUnload",
@@ -31,12 +32,11 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 		else
 			verdict_add(
 				verdict, SEVERITY_WARNING, 1,
-				"Agent_OnUnload of %s was never called, though the JVM shut down in order",
+				"Agent_OnUnload of %s was never called, though the JVM shut down normally",
 				agent->label);
 	}
 	if (jvm->is_orderly && jvm_summary_is_late(jvm))
-		verdict_doubt(verdict,
-			      "a startup that failed before it was watched leaves no trace",
+		verdict_doubt(verdict, "an agent may have failed to load before watching began",
 			      WATCH_FROM_START);
 }
 
@@ -46,7 +46,6 @@ const struct rule missed_unload_rule = {
 	.judge = judge,
 	.next_step = WATCH_UNTIL_END,
 	.quiet = "No call of Agent_OnUnload was missed",
-	.advice =
-		"The JVM does not unload an agent whose startup failed. The agent should clean up "
-		"before it returns an error.",
+	.advice = "The JVM does not unload an agent that failed to load. The "
+		  "agent should clean up before it returns an error.",
 };

@@ -21,7 +21,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 
 	buffer_printf(out, "%" PRId64 " Java and %" PRId64 " native agent instances", java, native);
 	if (jvm->is_foreign)
-		buffer_append_string(out, " (inferred: a library's repeated startups count once)");
+		buffer_append_string(out, " (inferred: a library's repeated loads count once)");
 	list_for_each(agent, jvm->agents) {
 		if (agent->instances == 0 || named++ >= MAX_NAMED_AGENTS)
 			continue;

@@ -12,6 +12,7 @@
 #include "summary/sites.h"
 #include "util/array.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #define QUARTERS 4
 #define MIN_GROWTH (16 << 20)
@@ -26,25 +27,24 @@
 #define UNTOLD_NS (600 * NS_PER_S)
 #define UNTOLD_SHARE 100
 
+/* What NMT calls the blocks of Unsafe.allocateMemory, since JDK 11. */
+#define UNSAFE_TAG "Other"
 #define WATCH_LONGER "Watch for longer, as with jvmsnoop collect, to see whether it levels off."
 
 static const char *const advice_by_area[AREA_COUNT] = {
-	[AREA_DIRECT] =
-		"A direct buffer is freed only when its ByteBuffer is collected, or its pool "
-		"lets it go. A heap dump shows what keeps them, and -XX:MaxDirectMemorySize "
-		"bounds them.",
-	[AREA_THREADS] =
-		"jcmd PID Thread.print names the threads. Look for a pool without a bound, "
-		"or executors that are never shut down.",
-	[AREA_METASPACE] =
-		"Classes are freed only with their loader. jcmd PID VM.classloader_stats "
-		"counts the loaders, a heap dump shows what keeps them, and "
-		"-XX:MaxMetaspaceSize bounds them.",
-	[AREA_MALLOC] = "No -Xmx bounds this memory. jvmsnoop trace --malloc live shows who "
+	[AREA_DIRECT] = "A direct buffer is freed only when its ByteBuffer is "
+			"collected, or its pool lets it go. A heap dump shows what "
+			"keeps them, and -XX:MaxDirectMemorySize limits them.",
+	[AREA_THREADS] = "jcmd PID Thread.print names the threads. Look for a pool with no "
+			 "maximum size, or executors that are never shut down.",
+	[AREA_METASPACE] = "Classes are freed only with their loader. jcmd PID "
+			   "VM.classloader_stats counts the loaders, a heap dump shows "
+			   "what keeps them, and -XX:MaxMetaspaceSize limits them.",
+	[AREA_MALLOC] = "-Xmx does not limit this memory. jvmsnoop trace --malloc live shows who "
 			"allocates it: often a native library, or streams that are never closed.",
-	[AREA_OTHER] =
-		"No -Xmx bounds this memory. A native library maps it for itself, or it is "
-		"the heap of an allocator other than glibc's. pmap -x PID shows the mappings.",
+	[AREA_OTHER] = "-Xmx does not limit this memory. A native library maps it "
+		       "for itself, or it is the heap of an allocator other than "
+		       "glibc's. pmap -x PID shows the mappings.",
 	[AREA_FILES] = "The kernel takes back a file's pages when it needs them, but not shared "
 		       "memory. pmap -x PID names the files.",
 };
@@ -87,11 +87,15 @@ static void report(const struct jvm_summary *jvm, const struct memory_series *se
 	if (!series->source || span_ns >= WARM_UP_NS)
 		keep_evidence(verdict,
 			      (struct growth_evidence){series, .from = *first, .to = *last});
-	if (series->source)
-		buffer_printf(out, "HotSpot's %s (%s)", series->name, series->source);
-	else
+	if (!series->source)
 		buffer_printf(out, "%s%s", agent ? "Agent " : "",
 			      agent ? agent->label : series->name);
+	else if (text_equals(series->name, UNSAFE_TAG))
+		buffer_printf(out, "%cirect buffers and Unsafe", verdict->cases == 1 ? 'D' : 'd');
+	else
+		buffer_printf(out, "HotSpot's %s memory", series->name);
+	if (series->source && !text_equals(series->source, "probes"))
+		buffer_append_string(out, " (by NMT)");
 	buffer_printf(out, " grew steadily from %s to %s in %s", format_bytes(first->bytes).text,
 		      format_bytes(last->bytes).text, format_span(span_ns).text);
 }
@@ -131,8 +135,9 @@ static void report_area(const struct jvm_summary *jvm, const struct growth *grow
 static const char *advise(const struct jvm_summary *jvm, const struct growth *growth)
 {
 	if (growth->area == AREA_MALLOC && !breakdown_is_walked(&jvm->resident->last))
-		return "Not all of malloc's blocks were walked: jvmsnoop memory says how much is in "
-		       "use. If most is, jvmsnoop trace --malloc live shows who allocates it.";
+		return "Some of this may be freed memory that malloc keeps: jvmsnoop "
+		       "memory says how much is in use. If most is, jvmsnoop trace "
+		       "--malloc live shows who allocates it.";
 	return growth->kind == GROWTH_LEAK ? advice_by_area[growth->area] : WATCH_LONGER;
 }
 
@@ -179,8 +184,8 @@ static const char *doubt_level(const struct jvm_summary *jvm, int64_t since_ns)
 	    series->last.total / UNTOLD_SHARE > 4 * LEVEL_BYTES)
 		return "growth by under 1% of resident memory would not show yet; watch for longer";
 	if (growth_since(jvm, AREA_FREED, since_ns) >= MIN_GROWTH)
-		return "what grew outside the heap has been freed, and malloc-retention judges that; "
-		       "watch for longer";
+		return "what grew outside the heap has been freed, so see "
+		       "malloc-retention, or watch for longer";
 	return NULL;
 }
 
@@ -219,10 +224,10 @@ static void judge_rest(const struct jvm_summary *jvm, struct verdict *verdict)
 		int64_t heap = growth_since(jvm, AREA_HEAP, start_ns);
 
 		buffer_printf(&verdict->text,
-			      "Memory in use outside the heap was level for the last %s",
+			      "Memory in use outside the heap did not grow in the last %s",
 			      format_span(span_ns / 2).text);
 		if (heap >= MIN_GROWTH)
-			buffer_printf(&verdict->text, ". The heap filled by %s, which -Xmx bounds",
+			buffer_printf(&verdict->text, ". The heap filled by %s, which -Xmx limits",
 				      format_bytes(heap).text);
 	}
 }
@@ -292,8 +297,10 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 
 	if (!jvm->resident) {
 		if (!has_samples)
-			verdict_doubt(verdict, "it takes five readings of live native memory",
-				      "Record it for 30s or more, with jvmsnoop trace -p PID.");
+			verdict_doubt(
+				verdict,
+				"it takes five readings of native memory in use, and there are fewer",
+				"Record it for 30s or more, with jvmsnoop trace -p PID.");
 		name_sites(jvm, areas, verdict);
 		return;
 	}
@@ -320,7 +327,7 @@ const struct rule native_growth_rule = {
 	.next_step =
 		"jvmsnoop trace -p PID records it for as long as you like, and jvmsnoop collect all the time.",
 	.quiet = "No native memory that was counted grows steadily",
-	.advice =
-		"This memory is outside the Java heap, so no -Xmx bounds it. Watch for longer to "
-		"see if it levels off; if not, it is a leak in that code, or objects that are never closed.",
+	.advice = "This memory is outside the Java heap, so -Xmx does not limit it. "
+		  "Watch for longer to see if it levels off; if not, it is a leak in "
+		  "that code, or objects that are never closed.",
 };

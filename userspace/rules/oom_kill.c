@@ -9,7 +9,7 @@ static void describe_memory(struct buffer *out, const struct jvm_summary *jvm)
 	_cleanup_(buffer_deinit) struct buffer grown = {0};
 	const struct resident_memory *memory = &jvm->resident->last;
 
-	buffer_append_string(out, ". The last breakdown, ");
+	buffer_append_string(out, ". The last memory reading, ");
 	describe_breakdown_age(out, jvm);
 	buffer_printf(out, ", had %s", format_bytes(memory->total).text);
 	if (memory->rows[ROW_JAVA_HEAP] != UNKNOWN)
@@ -46,8 +46,8 @@ const struct rule oom_kill_rule = {
 	.judge = judge,
 	.next_step =
 		"The kernel's log (journalctl -k) names each process that it killed for lack of memory.",
-	.quiet = "It was not seen to be killed for lack of memory",
-	.advice = "The limit counts all the memory of the cgroup's processes, and -Xmx bounds only "
-		  "the heap. If a part outside the heap grew, bound or mend that; otherwise lower "
-		  "-Xmx or raise the limit.",
+	.quiet = "No kill for lack of memory was recorded",
+	.advice = "The limit counts all the memory of the cgroup's processes, and -Xmx "
+		  "limits only the heap. If a part outside the heap grew, limit or fix "
+		  "that; otherwise lower -Xmx or raise the limit.",
 };

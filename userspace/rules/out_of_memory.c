@@ -21,7 +21,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 		verdict_cannot_tell(verdict, "its errors could not be watched");
 	/* The releases that wrote no breakdown did not watch for these errors either. */
 	if (!jvm->resident)
-		verdict_cannot_tell(verdict, "nothing shows that its memory was watched");
+		verdict_cannot_tell(verdict,
+				    "the recording does not show that its memory was watched");
 	if (jvm->is_unsupported)
 		verdict_cannot_tell(verdict, "it could not be watched in full");
 }
@@ -33,8 +34,7 @@ const struct rule out_of_memory_rule = {
 	.next_step =
 		"Search the JVM's log for OutOfMemoryError; jvmsnoop doctor says what can be watched.",
 	.quiet = "No OutOfMemoryError of the heap or of metaspace was seen",
-	.advice =
-		"The JVM reached a bound of its own, such as -Xmx or -XX:MaxMetaspaceSize, and the "
-		"thread that got the error may have died. -XX:+HeapDumpOnOutOfMemoryError shows "
-		"what holds the memory.",
+	.advice = "The JVM reached a limit of its own, such as -Xmx or "
+		  "-XX:MaxMetaspaceSize, and the thread that got the error may have "
+		  "died. -XX:+HeapDumpOnOutOfMemoryError shows what holds the memory.",
 };

@@ -10,7 +10,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 				    "Agent_OnUnload of %s was called %" PRId64 " times",
 				    label_of_library(jvm, library), library->unload_calls);
 	if (!jvm->has_exited && jvm->libraries)
-		verdict_cannot_tell(verdict, "the JVM was not seen to end");
+		verdict_cannot_tell(verdict,
+				    "agents are unloaded at exit, and no exit was recorded");
 }
 
 const struct rule repeated_unload_rule = {
@@ -19,6 +20,6 @@ const struct rule repeated_unload_rule = {
 	.judge = judge,
 	.next_step = WATCH_UNTIL_END,
 	.quiet = "No library was unloaded twice",
-	.advice = "The JVM calls it once for each startup that succeeded, commands included. Make "
-		  "sure that the agent does nothing from the second call on.",
+	.advice = "The JVM calls it once for each successful load or attach of the library. "
+		  "Make sure that the agent does nothing from the second call on.",
 };

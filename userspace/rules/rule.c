@@ -31,7 +31,7 @@ const char *doubt_last_breakdown(const struct jvm_summary *jvm)
 	list_for_each(gap, jvm->resident->has_gap ? jvm->gaps : NULL)
 		if (gap->reason == GAP_DAMAGED_FILE || gap->reason == GAP_DISK_FULL ||
 		    gap->reason == GAP_COLLECTOR_DOWN)
-			return "what followed the last breakdown of its resident memory was lost";
+			return "the latest readings of its resident memory were lost";
 	if (jvm->resident->has_gap && cannot_watch(jvm, "resident memory"))
 		return "its resident memory could no longer be read";
 	return NULL;

@@ -19,7 +19,7 @@
 /* clang-format on */
 
 #define MAX_DESCRIBED_CASES 6
-#define NO_BREAKDOWN "the recording has no breakdown of its resident memory"
+#define NO_BREAKDOWN "the recording has no reading of its resident memory"
 #define READ_MEMORY "jvmsnoop memory PID reads it now, and jvmsnoop trace -p PID records it."
 #define WATCH_UNTIL_END "Watch it until it ends, with jvmsnoop trace or jvmsnoop collect."
 
@@ -63,7 +63,7 @@ RULES(DECLARE_RULE)
 
 /* Whether memory left open how many instances its envs make, and which startups made them. */
 bool has_inferred_instance(const struct jvm_summary *jvm, const struct agent *agent);
-#define NOT_IN_MEMORY "memory does not say which startups of a library took its envs"
+#define NOT_IN_MEMORY "the JVM's memory does not show how many agents run from one library"
 
 /* Its own, and those that its library took outside any startup. */
 int64_t live_envs_of_file(const struct jvm_summary *jvm, const struct agent *agent);

@@ -36,7 +36,7 @@ static void judge(const struct rule *rule, const struct jvm_summary *jvm, struct
 		verdict_doubt(verdict, doubt->reason, doubt->next_step);
 	list_for_each(holder, jvm->holders)
 		if (holder->is_uncertain && rule->needs & NEEDS_ALL_AGENTS)
-			verdict_doubt(verdict, "a startup that was not seen may have taken an env",
+			verdict_doubt(verdict, "an agent may have been loaded unseen",
 				      WATCH_FROM_START);
 	if (verdict->cases > MAX_DESCRIBED_CASES)
 		buffer_printf(&verdict->text, "; and %" PRId64 " more",

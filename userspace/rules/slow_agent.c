@@ -22,19 +22,20 @@ static void judge_untimed(const struct jvm_summary *jvm, const struct agent *age
 	const struct activity *activity = &agent->activity;
 
 	if (agent->open_startups > 0 || activity->unfinished_inits > 0)
-		verdict_doubt(verdict, "a call into an agent was not seen to return",
+		verdict_doubt(verdict, "a call into an agent had not returned when last seen",
 			      WATCH_UNTIL_RETURN);
 	else if (cost_ns == UNKNOWN && agent->instances > 0)
-		verdict_cannot_tell(verdict, "an agent's startup was not timed");
+		verdict_cannot_tell(verdict, "an agent's loading was not timed");
 	else if (jvm->is_foreign && agent->instances > 0)
 		verdict_cannot_tell(verdict,
 				    "a JVM's own recording times only a part of an agent's work");
 	else if (agent->has_unseen_start)
-		verdict_cannot_tell(verdict, "an agent was started before what was recorded");
+		verdict_cannot_tell(verdict, "an agent was loaded before the recording began");
 	else if (activity->hooks_classes && activity->hook_ns == UNKNOWN)
-		verdict_doubt(verdict,
-			      "no startup was slow, but only --transforms times a class file hook",
-			      "Start it under jvmsnoop trace --transforms.");
+		verdict_doubt(
+			verdict,
+			"no agent loaded slowly, but only --transforms times a class file hook",
+			"Start it under jvmsnoop trace --transforms.");
 }
 
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
@@ -56,21 +57,21 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 
 		buffer_printf(out, "%s spent", agent->label);
 		describe_phase(out, &separator,
-			       agent->startups > 1 ? "its longest startup" : "its startup",
+			       agent->startups > 1 ? "its slowest load" : "loading",
 			       agent->longest_startup_ns, agent->open_startups > 0);
 		describe_phase(out, &separator, agent->is_java ? "premain" : "VMInit",
 			       activity->init_ns, activity->unfinished_inits > 0);
 		describe_phase(out, &separator, "its class file hook", activity->hook_ns, false);
 	}
 	if (jvm->has_unreported_call)
-		verdict_doubt(verdict, "a call into an agent was not seen to return",
+		verdict_doubt(verdict, "a call into an agent had not returned when last seen",
 			      WATCH_UNTIL_RETURN);
 	list_for_each(holder, jvm->holders)
 		if (holder_is_unlisted_agent(holder) || holder->activity.hooks_classes ||
 		    holder->activity.init_ns != UNKNOWN || holder->activity.unfinished_inits > 0)
 			verdict_doubt(
 				verdict,
-				"the work of code that takes an env outside any startup is not timed",
+				"code that uses JVMTI without being loaded as an agent is not timed",
 				"Load that code with -agentpath or -javaagent, under jvmsnoop trace.");
 }
 
@@ -79,7 +80,7 @@ const struct rule slow_agent_rule = {
 	.needs = NEEDS_ALL_AGENTS,
 	.judge = judge,
 	.next_step = WATCH_FROM_START,
-	.quiet = "No agent's startup and class file hook took 250ms",
+	.quiet = "No agent spent 250ms on loading and in its class file hook",
 	.advice =
 		"The application waits for an agent at start-up, and for its hook at every class "
 		"load. Narrow what it instruments, or have it start its work on a thread of its own.",

@@ -17,7 +17,8 @@ static void find_shared_classes(const struct jvm_summary *jvm, struct verdict *v
 
 static void describe_hooks(const struct jvm_summary *jvm, struct buffer *out)
 {
-	const char *separator = "These hook class loading, and may change the same classes: ";
+	const char *separator =
+		"These agents hook class loading, and may change the same classes: ";
 
 	list_for_each(agent, jvm->agents) {
 		if (!agent->activity.hooks_classes)

@@ -1,7 +1,7 @@
 #include "rules/rule.h"
 #include "util/text.h"
 
-#define END_NOT_SEEN "the end of a call was not seen"
+#define END_NOT_SEEN "a call into an agent had not returned when last seen"
 
 /* Older recordings have no outcome for these, so the JVM's end stands in for it. */
 static void judge_inits(const struct jvm_summary *jvm, int64_t unfinished, const char *label,
@@ -56,7 +56,8 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	if (jvm->has_unreported_call)
 		verdict_cannot_tell(verdict, END_NOT_SEEN);
 	if (jvm_summary_is_late(jvm))
-		verdict_doubt(verdict, "a call that began before it was watched would not show",
+		verdict_doubt(verdict,
+			      "an agent may be stuck in a call that began before watching did",
 			      WATCH_FROM_START);
 	if (verdict->severity == SEVERITY_WARNING && jvm->has_exited) {
 		buffer_append_string(&verdict->text, " (JVM: ");

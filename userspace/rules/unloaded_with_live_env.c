@@ -18,19 +18,21 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 			continue;
 		if (envs > 0)
 			verdict_add(verdict, SEVERITY_WARNING, 1,
-				    "%s was unmapped with %" PRId64 " env%s still live",
+				    "%s was unmapped with %" PRId64 " JVMTI env%s still live",
 				    agent->label, envs, format_plural(envs));
 	}
 	list_for_each(holder, jvm->holders) {
 		if (holder->activity.live_envs == 0)
 			continue;
 		if (holder->is_uncertain)
-			verdict_cannot_tell(verdict,
-					    "an env may be left from a startup that failed unseen");
+			verdict_cannot_tell(
+				verdict,
+				"an agent that failed to load unseen may have left a JVMTI env");
 		else if (may_be_unmapped_unseen(holder))
 			verdict_doubt(
 				verdict,
-				"a library that is no agent has an env, and only agents' libraries are watched",
+				"a library that is not an agent has a JVMTI env, and "
+				"only agents' libraries are watched",
 				"Look for it in /proc/PID/maps. One from System.load is unmapped with its class "
 				"loader, so its JNI_OnUnload should dispose the env.");
 	}
@@ -41,7 +43,7 @@ const struct rule unloaded_with_live_env_rule = {
 	.needs = NEEDS_OUR_EVENTS | NEEDS_NO_GAP,
 	.judge = judge,
 	.next_step = WATCH_FROM_START,
-	.quiet = "No library was unmapped while it had an env",
+	.quiet = "No library was unmapped while it had a JVMTI env",
 	.advice =
 		"If that env has a callback enabled, the JVM will crash when it calls it: restart "
 		"the JVM when you can. The agent should dispose its env before it returns an error.",

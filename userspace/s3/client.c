@@ -180,7 +180,7 @@ int s3_list(struct s3_client *client, const char *start, bool is_shallow,
 			return error;
 		/* Brent's way to find a cycle. */
 		if (text_equals(token.data, landmark))
-			return reason_set(reason, -ELOOP, "the store's listing goes in circles");
+			return reason_set(reason, -ELOOP, "the store's listing repeats itself");
 		if (powerof2(page) && text_replace(&landmark, token.data))
 			return reason_set(reason, -ENOMEM, "out of memory");
 	}

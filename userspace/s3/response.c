@@ -102,8 +102,9 @@ int s3_response_read_page(const char *xml, struct s3_visitor *visitor, struct bu
 	_cleanup_(buffer_deinit) struct buffer flag = {0};
 
 	if (!page.start)
-		return reason_set(reason, -EBADMSG,
-				  "the answer is no whole S3 listing; check AWS_ENDPOINT_URL");
+		return reason_set(
+			reason, -EBADMSG,
+			"the answer is not a complete S3 listing; check AWS_ENDPOINT_URL");
 	for (struct span rest = page, object; (object = element_in(rest, "Contents")).start;) {
 		int error = visit_object(object, visitor, reason);
 

@@ -129,7 +129,7 @@ static bool read_jvm(struct core_source *source, const struct mapping *mapping)
 	observe(source,
 		(struct observation){OBSERVED_DESCRIPTION, .description = inspection->description});
 	if (fork_is_core(&libjvm.fields, source->core, target.load_bias))
-		report_unread(source, "its process was no JVM", FORK_OF_A_JVM, "");
+		report_unread(source, "its process was not a JVM", FORK_OF_A_JVM, "");
 	if (inspection->status != INSPECTION_OK)
 		report_unread(source, "the agents cannot all be read", inspection->reason.text, "");
 	observe(source, (struct observation){OBSERVED_RECOVERY, .recovery = inspection->state});
@@ -173,7 +173,7 @@ static void observe_all(struct core_source *source, const struct mapping *libjvm
 	bool is_whole = read_jvm(source, libjvm);
 
 	observe_gap(source, GAP_LATE_START,
-		    "it is known only from a core dump, which shows nothing that had ended",
+		    "it is known only from a core dump, which does not show earlier events",
 		    is_whole);
 	if (has_died)
 		observe(source,
@@ -190,7 +190,7 @@ static int open_inputs(struct core_source *source)
 
 	if (fd < 0)
 		return log_error(fd, "cannot open %s: %s", source->path,
-				 fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
+				 fd == -EMEDIUMTYPE ? "it is not a regular file" : strerror(-fd));
 	source->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (source->root_fd < 0)
 		return log_error(-EINVAL, "cannot open the sysroot %s: %m", root);
@@ -271,7 +271,7 @@ int core_source_read_resident(const char *path, const char *sysroot, bool is_qui
 		return log_error(error, "%s: %s: %s%s", path, mapping->path, reason.text,
 				 advice_on_libjvm(&source, error));
 	if (fork_is_core(&libjvm.fields, core, load_bias))
-		log_message("warning: %s: its process was no JVM: " FORK_OF_A_JVM, path);
+		log_message("warning: %s: its process was not a JVM: " FORK_OF_A_JVM, path);
 	resident_reading_init(&reading, &libjvm, load_bias);
 	reading.walk_limit_ns = is_quick ? 0 : PATIENT_WALK_LIMIT_NS;
 	error = resident_read_core(&reading, core);

@@ -35,7 +35,7 @@ static void put_gap(struct jvm_writer *writer, int64_t now_ns, bool is_over, str
 static void put_removal_gap(struct jvm_writer *writer, int64_t now_ns, struct jfr_batch *out)
 {
 	const struct gap loss = {GAP_EXPIRED, MAX(now_ns - writer->removed_ns, 0), UNKNOWN,
-				 "the growing chunk was removed from the repository"};
+				 "the file being written was removed from the repository"};
 
 	jfr_batch_add(
 		out, writer->context->classes[EVENT_gap],

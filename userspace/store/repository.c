@@ -68,7 +68,8 @@ int repository_open_to_read(const char *path, struct repository *ret)
 	int error = repository.fd < 0 ? refuse(&repository, -errno) : check_format(&repository);
 
 	if (error == -ENOENT && repository.fd >= 0)
-		log_message("%s is no jvmsnoop repository: it has no file '" FORMAT_FILE "'", path);
+		log_message("%s is not a jvmsnoop repository: it has no file '" FORMAT_FILE "'",
+			    path);
 	if (!error)
 		*ret = take_value(repository, REPOSITORY_NONE);
 	return error;
@@ -110,10 +111,10 @@ static int check_empty(const struct repository *repository)
 		if (!text_equals(name, ".") && !text_equals(name, "..") &&
 		    !text_equals(name, "lost+found") && !is_unused_lock(repository, name) &&
 		    !text_after(name, ".jvmsnoop-"))
-			return complain(
-				repository, -ENOTEMPTY,
-				"%s is no jvmsnoop repository, and holds '%s'; choose an empty or new directory",
-				repository->path, name);
+			return complain(repository, -ENOTEMPTY,
+					"%s is not a jvmsnoop repository, and holds '%s'; "
+					"choose an empty or new directory",
+					repository->path, name);
 	}
 	return 0;
 }
@@ -243,7 +244,7 @@ int repository_renew(struct repository *repository)
 	repository->is_quiet = false;
 	if (repository->observer)
 		repository->observer->renewed(repository->observer, repository);
-	log_message("the repository %s was emptied or removed, and has been made anew",
+	log_message("the repository %s was emptied or removed, and has been created again",
 		    repository->path);
 	return 0;
 }

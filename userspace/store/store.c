@@ -279,7 +279,7 @@ static int store_take(struct forward_sink *forward, const struct jvmsnoop_value 
 	struct jvm_writer *writer = find_writer(store, jvm_id);
 
 	if (!writer && !store_id_is_valid(jvm_id))
-		return log_error(-EINVAL, "'%s' is no JVM's id", jvm_id);
+		return log_error(-EINVAL, "'%s' is not a JVM id", jvm_id);
 	writer = writer ?: obtain_writer(store, jvm_id);
 	return writer ? add_event(store, writer, sink, values) : -ENOMEM;
 }

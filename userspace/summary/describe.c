@@ -22,6 +22,16 @@ void describe_jvm(struct buffer *out, const struct jvm_summary *jvm)
 		buffer_printf(out, " in %s", jvm->input);
 }
 
+/* A recording may have been cut anywhere, and the exit may be among events that were lost. */
+static bool is_still_running(const struct jvm_summary *jvm)
+{
+	list_for_each(gap, jvm->gaps)
+		if (gap->reason != GAP_LATE_START && gap->reason != GAP_UNSUPPORTED &&
+		    gap->reason != GAP_LEFT_RUNNING && gap->reason != GAP_CLOCK_STEP)
+			return false;
+	return !jvm->input;
+}
+
 void describe_jvm_end(struct buffer *out, const struct jvm_summary *jvm)
 {
 	const char *signal = jvm->signal > 0 && jvm->signal < 65 ? sigabbrev_np(jvm->signal) : NULL;
@@ -29,7 +39,8 @@ void describe_jvm_end(struct buffer *out, const struct jvm_summary *jvm)
 	if (jvm->is_foreign)
 		buffer_append_string(out, "the JVM's own recording");
 	else if (!jvm->has_exited)
-		buffer_append_string(out, "not seen to end");
+		buffer_append_string(out,
+				     is_still_running(jvm) ? "still running" : NO_EXIT_RECORDED);
 	else if (jvm->death.cause == END_OOM_KILL)
 		buffer_append_string(out, "OOM-killed");
 	else if (jvm->death.cause == END_CRASH && signal)
@@ -66,6 +77,8 @@ void describe_jvm_facts(struct buffer *out, const struct jvm_summary *jvm)
 		buffer_printf(out, "image %s, ", jvm->image);
 	if (jvm->ns_pid != UNKNOWN && jvm->ns_pid != jvm->pid)
 		buffer_printf(out, "inner pid %" PRId64 ", ", jvm->ns_pid);
+	if (jvm_summary_is_late(jvm))
+		buffer_append_string(out, "not watched from its start, ");
 	describe_jvm_end(out, jvm);
 }
 
@@ -151,7 +164,7 @@ void describe_failure(struct buffer *out, const struct startup_failure_group *fa
 	else
 		buffer_append_string(out, failure->outcome);
 	if (failure->retained > 0)
-		buffer_append_string(out, " and left its env live");
+		buffer_append_string(out, " without disposing its JVMTI env");
 	if (failure->error)
 		buffer_printf(out, " (%s)", failure->error);
 	if (failure->count > 1)
@@ -164,6 +177,8 @@ void describe_failure(struct buffer *out, const struct startup_failure_group *fa
 
 void describe_gap(struct buffer *out, const struct gap_group *gap)
 {
+	if (gap->detail)
+		buffer_printf(out, "%s (", gap->detail);
 	buffer_append_string(out, gap->name);
 	if (gap->count > 1)
 		buffer_printf(out, " %" PRId64 " times", gap->count);
@@ -172,7 +187,7 @@ void describe_gap(struct buffer *out, const struct gap_group *gap)
 	if (gap->lost > 0)
 		buffer_printf(out, ", %" PRId64 " lost", gap->lost);
 	if (gap->detail)
-		buffer_printf(out, " (%s)", gap->detail);
+		buffer_append_char(out, ')');
 }
 
 const char *describe_source(const struct agent *agent)
@@ -186,7 +201,8 @@ const char *describe_source(const struct agent *agent)
 
 const char *describe_holder_origin(const struct env_holder *holder)
 {
-	return holder->is_uncertain ? "in no startup that was seen" : "outside any startup";
+	return holder->is_uncertain ? "possibly in an agent load that was not seen"
+				    : "outside Agent_OnLoad and Agent_OnAttach";
 }
 
 bool agent_has_run(const struct agent *agent)

@@ -4,6 +4,8 @@
 #include "summary/jvm.h"
 #include "util/buffer.h"
 
+#define NO_EXIT_RECORDED "no exit recorded"
+
 /* "JVM 4242" */
 void describe_jvm(struct buffer *out, const struct jvm_summary *jvm);
 /* "App, Java 21.0.2, container 3f2a9c1b04de, inner pid 1, exited with 0" */
@@ -17,14 +19,14 @@ void describe_agent_count(struct buffer *out, const struct jvm_summary *jvm);
 int64_t describe_unlisted_agents(struct buffer *out, const struct jvm_summary *jvm);
 /* "pid 77, uid 0, login uid 1000 (jattach 4242 load x)" */
 void describe_attacher(struct buffer *out, const struct attacher *attacher);
-/* "Agent_OnAttach returned -1 and left its env live, 3 times" */
+/* "Agent_OnAttach returned -1 without disposing its JVMTI env, 3 times" */
 void describe_failure(struct buffer *out, const struct startup_failure_group *failure);
-/* "ring-overflow, 12 lost (...)" */
+/* "events came faster than they were read (ring-overflow, 12 lost)" */
 void describe_gap(struct buffer *out, const struct gap_group *gap);
 
 /* Where the request to load it came from: "attach", "command-line", a variable's name. */
 const char *describe_source(const struct agent *agent);
-/* When it took its envs: "outside any startup", if that is certain. */
+/* When it took its envs: "outside Agent_OnLoad and Agent_OnAttach", if that is certain. */
 const char *describe_holder_origin(const struct env_holder *holder);
 /* False for one that was only ever asked for, and failed. */
 bool agent_has_run(const struct agent *agent);

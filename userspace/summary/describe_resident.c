@@ -18,7 +18,7 @@ const char *describe_area(const struct resident_series *series, enum resident_ar
 		[AREA_DIRECT] = "direct buffers",
 		[AREA_THREADS] = "thread stacks",
 		[AREA_METASPACE] = "metaspace",
-		[AREA_MALLOC] = "malloc's blocks in use",
+		[AREA_MALLOC] = "malloc memory in use",
 		[AREA_OTHER] = "other anonymous mappings",
 		[AREA_FILES] = "mapped files",
 		[AREA_CODE] = "the code cache",
@@ -30,7 +30,7 @@ const char *describe_area(const struct resident_series *series, enum resident_ar
 	const struct resident_memory *last = &series->last;
 
 	if (area == AREA_MALLOC && !breakdown_is_walked(last))
-		return "malloc's memory (in use or freed)";
+		return "malloc memory (in use or freed)";
 	if (area == AREA_OTHER && last->rows[ROW_JAVA_HEAP] == UNKNOWN)
 		return "other memory (with the Java heap)";
 	if (area == AREA_OTHER && breakdown_malloc(last) == 0)
@@ -123,7 +123,7 @@ bool describe_death(struct buffer *out, const struct jvm_summary *jvm)
 	if (!jvm->has_exited || death->killer_pid == UNKNOWN)
 		return false;
 	if (death->killer_pid == jvm->pid) {
-		buffer_append_string(out, "It sent the signal that ended it to itself");
+		buffer_append_string(out, "It sent itself the signal that ended it");
 		return true;
 	}
 	buffer_printf(out, "The signal that ended it came from pid %" PRId64, death->killer_pid);

@@ -237,23 +237,22 @@ bool jvm_summary_lists_live_agents(const struct jvm_summary *jvm)
 const struct doubt *jvm_summary_doubt(const struct jvm_summary *jvm)
 {
 	static const struct doubt
-		overfull = {"it has more than a summary keeps",
+		overfull = {"it has too many events to sum up in full",
 			    "Report on a shorter time, or read its events with jvmsnoop print."},
 		unsupported =
 			{"it could not be watched in full",
-			 "Mend what coverage-gap names; jvmsnoop doctor says what can be watched."},
-		lost = {"events were lost",
-			"Mend what coverage-gap names, and record it again; jvmsnoop ps lists the agents that it has now."},
+			 "Fix what coverage-gap names; jvmsnoop doctor says what can be watched."},
+		lost = {"events were lost", "Fix what coverage-gap names, and record it again; "
+					    "jvmsnoop ps lists the agents that it has now."},
 		no_events =
 			{"this recording has no agent events",
 			 "Record it with jvmsnoop trace, or on JDK 21 or later with jdk.JavaAgent and jdk.NativeAgent on."},
 		some_events =
-			{"not all of its agent events were written",
+			{"the recording has only some of its agent events",
 			 "Record it with jvmsnoop trace, or with jdk.JavaAgent and jdk.NativeAgent on at the end of each chunk."},
 		late = {"it started before it was watched", WATCH_FROM_START},
-		stray_env = {"an env has no known owner", WATCH_FROM_START},
-		open_startup = {"a startup had not returned, and may yet take an env",
-				WATCH_UNTIL_RETURN};
+		stray_env = {"a JVMTI env has no known owner", WATCH_FROM_START},
+		open_startup = {"an agent had not finished loading", WATCH_UNTIL_RETURN};
 	const struct gap_group *gap = jvm_summary_blind_gap(jvm);
 
 	if (jvm->is_overfull)

@@ -77,15 +77,14 @@ void describe_site_owner(struct buffer *out, const struct jvm_summary *jvm, cons
 const char *describe_sampling(enum sampling sampling)
 {
 	static const char *const sentences[] = {
-		[SAMPLING_ALL] =
-			"Blocks that were not freed while watched. Many are simply in use; "
-			"a leak is a site that keeps growing.",
+		[SAMPLING_ALL] = "Blocks that were not freed while watched. Many are simply "
+				 "in use; a leak is a stack that keeps growing.",
 		[SAMPLING_BURST] =
 			"Sampled blocks that were not freed while watched. The sizes are "
 			"those of the samples, and a growing cache looks the same.",
 		[SAMPLING_FIRST_TOUCH] =
-			"Who first touched the sampled pages that are still resident. This is only "
-			"a lead: malloc may since have given them to others.",
+			"Who first touched the sampled pages that are still resident. This is "
+			"only a hint: malloc may since have given them to others.",
 	};
 
 	return sentences[sampling];

@@ -78,7 +78,7 @@ static void on_checked(struct helper_job *base, int error)
 	job->check->done(job->check, job->build,
 			 error	       ? helper_describe_error(error)
 			 : job->agrees ? NULL
-				       : "it was taken for a copy of another libjvm, but differs");
+				       : "it looked like a copy of another libjvm, but differs");
 }
 
 static void check_free(struct helper_job *base)

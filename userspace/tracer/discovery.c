@@ -253,9 +253,9 @@ static int on_lost(struct load_watch *watch)
 	if (take_value(discovery->owes_scan, true))
 		return 0;
 	dispatcher_run(discovery->dispatcher);
-	reporter_gap(
-		discovery->jvms->reporter, GAP_LATE_START, UNKNOWN,
-		"word of loaded files was lost: a short JVM of a JDK not seen before may be missing");
+	reporter_gap(discovery->jvms->reporter, GAP_LATE_START, UNKNOWN,
+		     "some library loads were missed, so a short-lived "
+		     "JVM of a new JDK may be missing");
 	scan_if_owed(discovery);
 	return dispatcher_flush(discovery->dispatcher);
 }
@@ -367,7 +367,10 @@ int discovery_start(struct discovery *discovery, struct loop *loop, int hold_cha
 				    ? 0
 				    : loop_add(loop, &discovery->on_hold, hold_channel, on_hold);
 
-		return error ? log_error(error, "cannot hold the command: %s", strerror(-error))
+		return error ? log_error(
+				       error,
+				       "cannot pause the command to place probes: %s; try --no-hold",
+				       strerror(-error))
 			     : watch_loads(discovery, loop);
 	}
 	if (discovery->jvms->by_pid)

@@ -78,8 +78,9 @@ static void report_blind_spots(struct jvm *jvm)
 			jvm_report_minor_gap(jvm, GAP_UNSUPPORTED, detail.text);
 	}
 	if (release_is_too_new(libjvm->facts.major))
-		jvm_report_unsupported(jvm, "JDK %d is read by the layout of JDK %d",
-				       libjvm->facts.major, RELEASE_NEWEST);
+		jvm_report_unsupported(
+			jvm, "JDK %d is newer than this jvmsnoop, and is read as if it were JDK %d",
+			libjvm->facts.major, RELEASE_NEWEST);
 }
 
 void jvm_announce(struct jvm *jvm, int64_t time_ns, int64_t ns_pid, int64_t uid)

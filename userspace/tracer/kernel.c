@@ -77,13 +77,13 @@ static bool clocks_are_shifted(void)
 static int check_namespaces(struct reason *reason)
 {
 	if (!proc_is_ours())
-		return reason_set(
-			reason, -EXDEV,
-			"/proc does not show our own pid namespace; mount a new /proc, or run it on the host");
+		return reason_set(reason, -EXDEV,
+				  "/proc does not show jvmsnoop's pid namespace; mount "
+				  "a new /proc, or run it on the host");
 	if (clocks_are_shifted())
-		return reason_set(
-			reason, -EXDEV,
-			"our time namespace shifts the kernel's clocks; run it in the host's time namespace");
+		return reason_set(reason, -EXDEV,
+				  "jvmsnoop's time namespace shifts the kernel's "
+				  "clocks; run it in the host's time namespace");
 	return 0;
 }
 
@@ -143,9 +143,9 @@ static int check_uprobe_multi(struct reason *reason)
 			"the kernel has no uprobe_multi, so stopping takes seconds; Linux 6.10 has it");
 	request.pid = -1;
 	if (uprobe_multi_open(&request) != -EINVAL)
-		return reason_set(
-			reason, -EOPNOTSUPP,
-			"the kernel's uprobe_multi misses a process's other threads, so it is not used; Linux 6.10 mends that");
+		return reason_set(reason, -EOPNOTSUPP,
+				  "the kernel's uprobe_multi misses a process's other "
+				  "threads, so it is not used; Linux 6.10 fixes that");
 	return 0;
 }
 

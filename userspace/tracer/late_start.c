@@ -163,7 +163,8 @@ static enum outcome report_snapshot(struct late_start *late, struct record_queue
 			gc_configuration_of(&jvm->analysis->probes.gc, &snapshot->gc_flags);
 		jvm_observe(jvm, &gc);
 	}
-	late_start_report(late, "it was running already", inspection->status == INSPECTION_OK);
+	late_start_report(late, "it was already running when watching began",
+			  inspection->status == INSPECTION_OK);
 	if (is_first && snapshot->is_fork)
 		jvm_report_unsupported(jvm, FORK_OF_A_JVM);
 	if (is_first && inspection->status != INSPECTION_OK)
@@ -187,7 +188,7 @@ static void report_unreadable(struct late_start *late, const char *why)
 		return;
 	announce(late);
 	jvm_describe(late->jvm, late->found_ns, (struct jvm_description){0});
-	late_start_report(late, "it was running already", false);
+	late_start_report(late, "it was already running when watching began", false);
 	jvm_report_unsupported(late->jvm, "its memory cannot be read: %s", why);
 }
 

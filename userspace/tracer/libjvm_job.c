@@ -171,8 +171,9 @@ void libjvm_job_run(struct helper_job *base)
 	int error = analyse(job);
 
 	if (error == -ESTALE)
-		reason_format(&job->problem,
-			      "it was copied up, and its lower layer is out of our reach");
+		reason_format(
+			&job->problem,
+			"its container has rewritten it, and the image's original cannot be opened");
 	else if (error)
 		reason_format(&job->problem, "it cannot be opened: %s", strerror(-error));
 }

@@ -303,7 +303,7 @@ static struct known_libjvm *adopt(struct libjvms *libjvms, struct libjvm_job *jo
 		return reason->text[0] ? NULL : libjvm;
 	/* Without an entry, it was known when the helper began. */
 	if (!job->catalogue.entries || has_changed_early(libjvms, job->change_watch)) {
-		reason_format(reason, "it was overwritten or let go as it was read");
+		reason_format(reason, "it was overwritten or closed while it was read");
 		return NULL;
 	}
 	reason_format(reason, "out of memory");

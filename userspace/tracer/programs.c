@@ -160,10 +160,10 @@ int programs_new(const struct program_options *options, struct reason *reason,
 		return error;
 	error = load(programs, options);
 	if (error)
-		return reason_set(
-			reason, error,
-			"the kernel did not take our BPF programs (%s); set JVMSNOOP_DEBUG=1 to see why",
-			strerror(-error));
+		return reason_set(reason, error,
+				  "the kernel refused jvmsnoop's BPF programs (%s); "
+				  "set JVMSNOOP_DEBUG=1 to see why",
+				  strerror(-error));
 	*ret = take_ptr(programs);
 	return 0;
 }

@@ -225,7 +225,7 @@ int staged_file_open(int directory_fd, const char *name, uid_t owner, gid_t grou
 		return fail(reason, error);
 	/* Some file systems have no owners, or squash root. The recording matters more. */
 	if (owner != (uid_t)-1 && fchown(file->fd, owner, group) < 0)
-		log_message("cannot give %s to user %u: %m; it stays ours", name, owner);
+		log_message("cannot give %s to user %u: %m; its owner is unchanged", name, owner);
 	*ret = take_ptr(file);
 	return 0;
 }

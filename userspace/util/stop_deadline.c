@@ -42,7 +42,7 @@ static void enforce(struct job *job)
 
 	/* workers_submit() could start no thread. */
 	if (gettid() == getpid()) {
-		log_message("cannot start a thread, so a stalled disk may delay our end");
+		log_message("cannot start a thread, so a stalled disk may delay the exit");
 		return;
 	}
 	drop_capabilities();

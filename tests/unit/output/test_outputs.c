@@ -131,7 +131,7 @@ static void both_formats_hold_the_same_redacted_events(void **state)
 	assert_contains(lines, "-Dtoken=***");
 	assert_string_equal(folder_read_jfr("x.jfr", NULL), lines);
 	assert_contains(folder_read("text"), "-Dtoken=***");
-	assert_contains(folder_read("text"), "JVM 7: not seen to end\n  No agents\n");
+	assert_contains(folder_read("text"), "JVM 7: still running\n  No agents\n");
 	assert_ok(stat("x.jfr", &status));
 	assert_int_equal(status.st_mode & 0777, 0600);
 }

@@ -119,13 +119,14 @@ static void sites_with_the_same_callers_are_blamed_together(void **state)
 	tell_site(s, jni, MIB, 2, .allocator = "libx.so");
 	tell_site(s, tidy, 9 * MIB, 1);
 	tell_site(s, buffer, 9 * MIB, 5);
-	assert_contains(finding(s),
-			". Not freed while watched: java.util.zip, an estimated 3.00MiB/s (75% of "
-			"what stayed, in 4 bursts), allocated at app.Zip.open:5, from "
-			"app.Main.leak:12, from app.Main.serve:30; libx.so, an estimated 1.00MiB/s "
-			"(25% of what stayed, in 2 bursts), allocated at keep(std::string) "
-			"(libx.so), from second (libx.so), from Java_app_X_put (libx.so), from "
-			"app.X.put, from app.Main.serve:30, from app.Main.main:7.");
+	assert_contains(
+		finding(s),
+		". Not freed while watched: java.util.zip, an estimated 3.00MiB/s (75% of "
+		"the unfreed samples, in 4 bursts of sampling), allocated at app.Zip.open:5, from "
+		"app.Main.leak:12, from app.Main.serve:30; libx.so, an estimated 1.00MiB/s "
+		"(25% of the unfreed samples, in 2 bursts of sampling), allocated at keep(std::string) "
+		"(libx.so), from second (libx.so), from Java_app_X_put (libx.so), from "
+		"app.X.put, from app.Main.serve:30, from app.Main.main:7.");
 	assert_contains(story_text(s), "    3.00MiB  java.util.zip, 8 blocks, in 4 bursts\n"
 				       "             deflateInit2_ (libz.so.1)\n"
 				       "             ... 3 frames\n"
@@ -141,9 +142,10 @@ static void one_burst_accuses_nobody_and_a_first_touch_is_a_lead(void **state)
 	begin(s, AREA_MALLOC);
 	tell_site(s, leak, MIB, 1);
 	tell_site(s, tidy, MIB, .sampling = "first-touch");
-	assert_contains(finding(s), "has no name yet, after 5 bursts with 4000 blocks in 7 "
-				    "libraries. As a lead only, 100% of the sampled new pages were "
-				    "first touched by app.Zip.open:5, from app.Main.tidy:20");
+	assert_contains(finding(s),
+			"has no answer yet, after 5 bursts of sampling, with 4000 blocks in 7 "
+			"libraries. A hint, not proof: 100% of the sampled new pages were "
+			"first touched by app.Zip.open:5, from app.Main.tidy:20");
 	assert_contains(finding(s), "Not searched: libodd.so (no symbols).");
 	assert_lacks(finding(s), "Main.leak");
 	assert_contains(story_page(s), "--malloc-budget");
@@ -189,14 +191,15 @@ static void direct_buffers_and_pools_are_named_so(void **state)
 	begin(s, AREA_DIRECT);
 	tell_site(s, leak, 9 * MIB, 4);
 	tell_site(s, buffer, MIB, 2, .allocator = "Other");
-	assert_contains(finding(s), "direct buffers, an estimated 4.00MiB/s (100% of what stayed, "
-				    "in 2 bursts), allocated at app.Cache.put:3, from");
+	assert_contains(finding(s),
+			"direct buffers, an estimated 4.00MiB/s (100% of the unfreed samples, "
+			"in 2 bursts of sampling), allocated at app.Cache.put:3, from");
 	assert_lacks(finding(s), "pool");
 
 	begin(s, AREA_DIRECT);
 	tell_site(s, STACK(DIRECT, JAVA("io/netty/buffer/PoolArena", "allocate", 1), MAIN), MIB, 2);
-	assert_contains(finding(s), "at app.Main.serve:30, from app.Main.main:7 (this stack shows "
-				    "who grew the pool");
+	assert_contains(finding(s), "at app.Main.serve:30, from app.Main.main:7 (this code grew "
+				    "the pool; other code");
 }
 
 static void an_agents_leak_is_on_its_bill(void **state)
@@ -236,20 +239,20 @@ static void a_large_site_that_is_level_is_not_blamed_for_what_grows_unseen(void 
 		tell_memory(s, AREA_MALLOC, MAX(i - 20, 0) * MIB);
 		tell_site(s, tidy, 500 * MIB, .sampling = "all");
 	}
-	assert_contains(finding(s), "No allocation site was seen to grow");
+	assert_contains(finding(s), "No tracked code was seen to keep much more");
 
 	story_restart(s);
 	for (int i = 0; i <= 20; i++) {
 		tell_memory(s, AREA_MALLOC, 4 * MIB * i);
 		tell_site(s, leak, i * MIB / 8, .sampling = "all");
 	}
-	assert_contains(finding(s), "serve:30. These sites explain only a little of the growth.");
+	assert_contains(finding(s), "serve:30. These places explain only a little of the growth.");
 
 	story_restart(s);
 	grow(s, AREA_MALLOC);
 	tell_site(s, leak, 80 * MIB, .sampling = "all");
 	assert_contains(finding(s),
-			"80.0MiB (not seen to keep growing), allocated at app.Zip.open");
+			"80.0MiB (in one step, as far as was seen), allocated at app.Zip.open");
 }
 
 static void tell_with_stack(struct story *s, enum event_id id, struct jvmsnoop_value *values,

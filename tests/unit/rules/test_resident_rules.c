@@ -67,7 +67,7 @@ static void a_leak_is_found_with_when_it_began_and_ended(void **state)
 	tell_memory(s, 15, &memory);
 	grow(s, &memory, ROW_MALLOC_USED, 15, 1, 4 * MIB);
 	assert_verdict(s, "native-growth",
-		       "warning 1: malloc's blocks in use grew steadily from 20.0MiB to 80.0MiB in "
+		       "warning 1: malloc memory in use grew steadily from 20.0MiB to 80.0MiB in "
 		       "15.0s, beginning at 2026-12-25 04:00:15.");
 
 	memory = begin(s);
@@ -286,7 +286,7 @@ static void freed_memory_accuses_nobody_even_when_it_is_not_walked(void **state)
 		assert_verdict(s, "malloc-retention", unwalked ? "04:00:18, " : "04:00:48, ");
 		assert_verdict(
 			s, "malloc-retention",
-			"90.0MiB was freed and is kept by malloc, which is no leak. A trim would "
+			"90.0MiB was freed and is kept by malloc, which is not a leak. A trim would "
 			"return 85.0MiB.");
 	}
 
@@ -329,7 +329,7 @@ static void an_oom_kill_comes_with_what_grew(void **state)
 	assert_verdict(
 		s, "oom-kill",
 		"warning 1: The kernel killed it because its cgroup reached the limit of 300MiB, "
-		"with 299MiB resident. The last breakdown, 1.50s before it ended, had 290MiB, "
+		"with 299MiB resident. The last memory reading, 1.50s before it ended, had 290MiB, "
 		"with 140MiB of Java heap. What grew: direct buffers +90.0MiB (0 to 90 buffers) "
 		"in 2.00s.");
 	assert_contains(story_text(s), "OOM-killed");
@@ -370,7 +370,7 @@ static void what_a_tag_has_mapped_counts_too(void **state)
 		tell(s, malloc_tag, .tag = S("Class"), .source = S("nmt"), .liveBytes = N(MIB),
 		     .mappedBytes = N(i * 8 * MIB));
 	assert_verdict(s, "native-growth",
-		       "HotSpot's Class (nmt) grew steadily from 1.00MiB to 33");
+		       "HotSpot's Class memory (by NMT) grew steadily from 1.00MiB to 33");
 }
 
 int main(void)

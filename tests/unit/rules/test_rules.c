@@ -68,12 +68,12 @@ static void a_late_start_hides_only_the_past(void **state)
 	struct story *s = *state;
 
 	tell(s, gap, .reason = S("late-start"));
-	assert_verdict(s, "coverage-gap", "info 1: late-start.");
+	assert_verdict(s, "coverage-gap", "na: Could not tell: it was not watched from its start.");
 	assert_verdict(s, "multiple-agents", "na");
 	assert_verdict(s, "env-leak", "na");
 	assert_verdict(s, "missed-unload", "na");
 	assert_verdict(s, "failed-startup",
-		       "ok 0: No startup was seen to fail, in the time that it was watched.");
+		       "ok 0: No agent was seen to fail to load, in the time that it was watched.");
 	assert_verdict(s, "unfinished-call", "na");
 }
 
@@ -131,7 +131,7 @@ static void an_inferred_instance_may_be_several(void **state)
 		tell(s, env_create, .address = N(i), .agentId = N(1), .evidence = S("recovered"));
 	tell(s, native_agent, .path = S("/a.so"), .agentId = N(1), .evidence = S("inferred"));
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		assert_verdict(s, rules[i], "na: Could not tell: memory does not say");
+		assert_verdict(s, rules[i], "na: Could not tell: the JVM's memory does not show");
 }
 
 static void a_library_that_is_no_agent_counts_beside_one(void **state)
@@ -147,7 +147,8 @@ static void a_library_that_is_no_agent_counts_beside_one(void **state)
 	assert_verdict(
 		s, "multiple-agents",
 		"info 1: 1 Java and 0 native agent instances: a.jar. JVMTI is also used by jni.so.");
-	assert_verdict(s, "dynamic-agent", "info 1: jni.so took an env outside any startup.");
+	assert_verdict(s, "dynamic-agent",
+		       "info 1: jni.so took a JVMTI env outside Agent_OnLoad and Agent_OnAttach.");
 	assert_verdict(s, "transformer-conflict", "info 2");
 	assert_verdict(s, "slow-agent", "na");
 }
@@ -170,7 +171,7 @@ static void an_open_startup_may_yet_make_an_agent(void **state)
 	struct story *s = *state;
 
 	tell(s, agent_startup, .name = S("/a.so"), .path = S("/a.so"), .elapsed = MS(1));
-	assert_contains(story_text(s), "whether it has agents: a startup had not returned");
+	assert_contains(story_text(s), "whether it has agents: an agent had not finished");
 	assert_verdict(s, "dynamic-agent", "na");
 }
 
@@ -181,7 +182,7 @@ static void a_quick_end_of_a_start_that_was_not_seen_clears_nothing(void **state
 	tell(s, gap, .reason = S("late-start"), .evidence = S("recovered"));
 	tell(s, agent_init, .agentId = N(1), .duration = MS(1), .outcome = S("returned"));
 	tell(s, native_agent, .path = S("/a.so"), .agentId = N(1), .evidence = S("recovered"));
-	assert_verdict(s, "slow-agent", "na: Could not tell: an agent was started before");
+	assert_verdict(s, "slow-agent", "na: Could not tell: an agent was loaded before");
 }
 
 /* No other callback is watched, and a JVM may well crash in one. */
@@ -201,7 +202,7 @@ static void envs_from_an_agents_own_thread_add_to_its_leak(void **state)
 	tell_startup(s, "/a.so", .envs = 4);
 	for (int i = 0; i < 4; i++)
 		tell(s, env_create, .address = N(100 + i), .agentId = N(0), .caller = S("/a.so"));
-	assert_verdict(s, "env-leak", "warning 8: a.so holds 8 envs");
+	assert_verdict(s, "env-leak", "warning 8: a.so holds 8 JVMTI envs");
 	assert_contains(story_text(s), "\n  1 agent\n");
 }
 
@@ -389,7 +390,7 @@ static void a_jvms_own_memory_and_losses_are_read(void **state)
 	assert_ok(jvmsnoop_accept(sink, (struct jvmsnoop_value[]){value_time(s->now_ns)}));
 	jvmsnoop_close(sink);
 	assert_verdict(s, "native-growth",
-		       "info 1: HotSpot's Other (committed) grew steadily from 0B to 64");
+		       "info 1: Direct buffers and Unsafe (by NMT) grew steadily from 0B to 64");
 	assert_verdict(s, "coverage-gap", "warning 1: data-loss");
 }
 
@@ -412,7 +413,7 @@ static void an_env_for_each_attach_is_a_leak_unless_disposed(void **state)
 
 	for (int i = 0; i < 10; i++)
 		tell_startup(s, "/a.so", .envs = 1, .is_dynamic = true);
-	assert_verdict(s, "env-leak", "warning 10: a.so holds 10 envs after 10 startups.");
+	assert_verdict(s, "env-leak", "warning 10: a.so holds 10 JVMTI envs after 10 loads.");
 	assert_verdict(s, "multiple-agents",
 		       "warning 10: 0 Java and 10 native agent instances: a.so (10).");
 	assert_verdict(s, "duplicate-agent", "warning 1: a.so ran as 10 instances at once.");
@@ -436,7 +437,7 @@ static void a_library_that_is_no_agent_can_leak_envs(void **state)
 
 	for (int i = 0; i < 8; i++)
 		tell(s, env_create, .address = N(i), .agentId = N(0), .caller = S("/jni.so"));
-	assert_verdict(s, "env-leak", "warning 8: /jni.so holds 8 envs");
+	assert_verdict(s, "env-leak", "warning 8: /jni.so holds 8 JVMTI envs");
 }
 
 static void one_agent_of_each_kind_is_only_a_note(void **state)
@@ -477,9 +478,9 @@ static void a_failed_attach_that_keeps_its_env(void **state)
 	tell_exit(s);
 	assert_verdict(
 		s, "failed-startup",
-		"warning 1: a.so: Agent_OnAttach returned -1 and left its env live, and the library is no longer mapped.");
+		"warning 1: a.so: Agent_OnAttach returned -1 without disposing its JVMTI env, and the library is no longer mapped.");
 	assert_verdict(s, "unloaded-with-live-env",
-		       "warning 1: a.so was unmapped with 1 env still live.");
+		       "warning 1: a.so was unmapped with 1 JVMTI env still live.");
 	assert_verdict(s, "missed-unload", "warning 1");
 
 	story_restart(s);
@@ -590,7 +591,7 @@ static void slow_agents_are_told_by_phase(void **state)
 	tell(s, transform_total, .agentId = N(1), .totalTime = MS(900));
 	assert_verdict(
 		s, "slow-agent",
-		"info 1: a.jar spent 2.00ms in its startup, 300ms in premain, 900ms in its class file hook.");
+		"info 1: a.jar spent 2.00ms in loading, 300ms in premain, 900ms in its class file hook.");
 
 	story_restart(s);
 	tell_startup(s, "/a.so", .envs = 1, .duration_ms = 10000);
@@ -611,7 +612,7 @@ static void work_that_was_not_timed_is_not_called_quick(void **state)
 	struct story *s = *state;
 
 	tell_two_hooks(s);
-	assert_verdict(s, "slow-agent", "na: Could not tell: no startup was slow");
+	assert_verdict(s, "slow-agent", "na: Could not tell: no agent loaded slowly");
 
 	tell_two_hooks(s);
 	for (int id = 1; id <= 2; id++)
@@ -632,7 +633,7 @@ static void transformers_conflict_over_the_same_class(void **state)
 	tell(s, agent_action, .agentId = N(2), .action = S("retransform"), .count = N(5));
 	assert_verdict(
 		s, "transformer-conflict",
-		"info 2: These hook class loading, and may change the same classes: a.jar, b.jar (which retransforms).");
+		"info 2: These agents hook class loading, and may change the same classes: a.jar, b.jar (which retransforms).");
 
 	for (int is_shared = 0; is_shared < 2; is_shared++) {
 		tell_two_hooks(s);

@@ -73,7 +73,7 @@ static void no_agents_is_said_only_when_it_is_known(void **state)
 		story_restart(s);
 		tell(s, gap, .reason = S(reasons[i]), .detail = S("why"));
 		assert_contains(story_text(s), "Could not tell whether it has agents");
-		assert_contains(story_text(s), "(why)");
+		assert_contains(story_text(s), i == 0 ? "not watched from its start" : "why (");
 		assert_lacks(story_text(s), "No agents");
 	}
 	story_restart(s);
@@ -90,8 +90,9 @@ static void what_is_no_agent_is_kept_apart(void **state)
 	tell(s, env_create, .address = N(1), .agentId = N(0), .caller = S("/jni.so"));
 	assert_contains(story_text(s), "\n  jni.so uses JVMTI without being listed as an agent\n");
 	assert_contains(story_text(s), "tool.so  library  attach");
-	assert_contains(story_text(s),
-			"unlisted   /jni.so took 1 env outside any startup, 1 still live");
+	assert_contains(
+		story_text(s),
+		"unlisted   /jni.so took 1 env outside Agent_OnLoad and Agent_OnAttach, 1 still live");
 	assert_contains(story_text(s), "gone: the library could not be loaded");
 	assert_lacks(story_text(s), "\n  gone ");
 }
@@ -130,7 +131,7 @@ static void a_gap_of_the_host_concerns_the_jvms_that_live(void **state)
 	tell(s, gap, .reason = S("ring-overflow"));
 	assert_contains(
 		story_text(s),
-		"exited with 0\n  No agents\nJVM 42: inner pid 1, not seen to end\n  Could not tell");
+		"exited with 0\n  No agents\nJVM 42: inner pid 1, no exit recorded\n  Could not tell");
 	assert_contains(story_text(s),
 			"Outside any known JVM:\n  warning    coverage-gap: map-full.\n");
 }
@@ -206,7 +207,7 @@ static void a_jvms_own_repeats_are_folded_per_jvm(void **state)
 			"JVM 101 in two.jfr: the JVM's own recording\n  Could not tell");
 	assert_contains(
 		story_verdict(s, "dynamic-agent"),
-		"warning 1: prof was loaded into the running JVM (inferred: its 10 startups count once).");
+		"warning 1: prof was loaded into the running JVM (inferred: its 10 loads count once).");
 	assert_contains(story_verdict(s, "duplicate-agent"), "na");
 	assert_contains(story_verdict(s, "env-leak"), "na");
 }
@@ -239,7 +240,7 @@ static void an_older_jvms_arguments_name_its_agents(void **state)
 	assert_contains(story_text(s), "At least 3 agents");
 	assert_contains(story_verdict(s, "multiple-agents"), "warning 3: 1 Java and 2 native");
 	assert_contains(story_verdict(s, "multiple-agents"), ": a.jar, jdwp, hprof.");
-	assert_contains(story_verdict(s, "coverage-gap"), "warning 1: damaged-file (cut short).");
+	assert_contains(story_verdict(s, "coverage-gap"), "warning 1: cut short (damaged-file).");
 }
 
 static void types_that_it_does_not_fold_are_declined(void **state)
@@ -263,7 +264,7 @@ static void too_much_is_said_and_costs_that_jvm_alone(void **state)
 		tell(s, env_create, .address = N(i), .agentId = N(i));
 	s->jvm_id = "innocent";
 	tell(s, jvm_process, .uid = N(0));
-	assert_contains(story_text(s), "it has more than a summary keeps");
+	assert_contains(story_text(s), "it has too many events to sum up in full");
 	assert_contains(story_text(s), "\n  No agents\n");
 	assert_in_range(HASH_COUNT(summary_finished(s->summary)->instances), 10000, 40000);
 }

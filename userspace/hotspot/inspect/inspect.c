@@ -344,7 +344,8 @@ static void read_lists(const struct inspection_plan *plan, const struct inspecti
 	bool agreed = walk_until_agreed(&walk, &heads);
 
 	if (!agreed)
-		report(owned, INSPECTION_PARTIAL, "its agents or envs kept changing while read");
+		report(owned, INSPECTION_PARTIAL,
+		       "its agents kept changing while they were read; try again");
 	if (plan->lists == AGENT_LIST_NEWEST_FIRST)
 		reverse_agents(&walk);
 	if (arguments && layout->dynamic == NO_FIELD)
@@ -401,7 +402,8 @@ static void read_jvm(const struct inspection_plan *plan, const struct inspection
 		if (!owned->shown.description.java_command)
 			owned->shown.description.arguments = NULL;
 	} else if (release_is_too_new(facts->major)) {
-		report(owned, INSPECTION_PARTIAL, "JDK %d was read by the layout of JDK %d",
+		report(owned, INSPECTION_PARTIAL,
+		       "JDK %d is newer than this jvmsnoop, and was read as if it were JDK %d",
 		       facts->major, RELEASE_NEWEST);
 	}
 }

@@ -60,6 +60,6 @@ int plan_actions(struct planner *planner, struct reason *reason)
 	is_whole &= plan_action(planner, HOTSPOT_REDEFINE, SITE_REDEFINE);
 	is_whole &= plan_action(planner, HOTSPOT_FORCE_GC, SITE_FORCE_GC);
 	if (!is_whole)
-		planner_note_blind_spot(planner, "some of what agents do through their envs");
+		planner_note_blind_spot(planner, "some JVMTI calls of agents");
 	return 0;
 }

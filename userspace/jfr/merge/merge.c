@@ -132,7 +132,7 @@ static int encode(const struct merge *merge, struct jfr_batch *batch, enum event
 	const struct jfr_schema_class *class = merge->classes[id];
 
 	if (class->unwritable_field)
-		return log_error(-EPROTO, "%s: its %s has a field %s that we cannot write",
+		return log_error(-EPROTO, "%s: its %s has a field %s that jvmsnoop cannot write",
 				 merge->options.name, event_types[id].name,
 				 class->unwritable_field);
 	jfr_batch_add(batch, class, values);

@@ -137,9 +137,9 @@ const char *libraries_describe_arming_error(int error)
 	if (error == -ETXTBSY)
 		return "it was overwritten in place";
 	if (error == -EXDEV)
-		return "its probes did not take, as when it was copied up in an overlay, or closed";
+		return "its probes had no effect; it may have been closed, or rewritten in a container";
 	if (error == -EDQUOT)
-		return "arming its probes alone would cost more than --malloc-budget";
+		return "placing its probes would cost more than --malloc-budget";
 	return strerror(-error);
 }
 
@@ -481,7 +481,8 @@ static void scan_maps(struct libraries *libraries, const struct maps *maps, cons
 		else if (name && !take_value(libraries->told_left_out, true))
 			counted_jvm_gap(
 				libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
-				"with perf-event uprobes, only --malloc exact and live count a young JVM, and the JDK's own libraries");
+				"with perf-event uprobes, only --malloc exact and live count a "
+				"newly started JVM, and the JDK's own libraries");
 		consider(libraries, mapping, USE_FOR_API, scan->since_ns);
 	}
 }

@@ -212,10 +212,11 @@ static void report_refusals(struct totals *totals, struct counted_jvm *jvm)
 	if (refused > totals->told_blocks)
 		counted_jvm_gap(jvm, GAP_MAP_FULL,
 				refused - take_value(totals->told_blocks, refused),
-				"blocks are left out of the live bytes; raise --live-blocks");
+				"some blocks are not tracked, so the bytes in use "
+				"are too low; raise --live-blocks");
 	if (jvm->counts->keys_refused && !take_value(totals->told_keys, true))
 		counted_jvm_gap(jvm, GAP_MAP_FULL, UNKNOWN,
-				"only %d JVMTI envs and named allocators are told apart",
+				"only %d JVMTI envs and libraries are counted separately",
 				MALLOC_KEYS);
 }
 

@@ -381,7 +381,8 @@ static int walk_arenas(struct breakdown *breakdown)
 	rows[ROW_MALLOC_USED] += all - rows[ROW_MALLOC_FREE] - rows[ROW_MALLOC_UNWALKED];
 	breakdown->walk_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	if (totals.is_cut_short) {
-		breakdown_note(memory, "the walk of malloc's blocks ran out of time");
+		breakdown_note(memory,
+			       "there was no time to split all malloc memory into used and freed");
 		return 0;
 	}
 	memory->trimmable = MIN(totals.trimmable, rows[ROW_MALLOC_FREE]);

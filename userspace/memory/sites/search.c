@@ -42,7 +42,7 @@ static void report(struct search *search, bool has_ended, int64_t wall_ns)
 		.detail =
 			search->trouble.text[0] ? search->trouble.text
 			: !search->has_bursts
-				? "without uprobe_multi (Linux 6.10), only first touches are sampled"
+				? "without uprobe_multi (Linux 6.10), only page faults are sampled"
 				: NULL,
 	};
 
@@ -53,7 +53,8 @@ static void report(struct search *search, bool has_ended, int64_t wall_ns)
 		told.sampled_ns += search->rounds[i].sampled_ns;
 	}
 	if (!told.detail && search->step == STEP_BURSTING && told.bursts < 2)
-		told.detail = "the JVM has used too little CPU time to pay for more";
+		told.detail =
+			"more samples would exceed --malloc-budget, as the JVM uses little CPU time";
 	counted_jvm_check(jvm,
 			  jvm->listener->observe(jvm->identity,
 						 &(struct observation){OBSERVED_LEAK_SEARCH,
@@ -179,13 +180,13 @@ static void weigh_burst(struct search *search)
 	if ((counts->error == -ETXTBSY || counts->error == -EXDEV) && counts->failed_file >= 0)
 		search_plan_drop_file(&search->plan, counts->failed_file, counts->error);
 	else if (counts->error == -EDQUOT)
-		reason_format(&search->trouble,
-			      "placing the probes used up the last burst's budget");
+		reason_format(&search->trouble, "placing the probes used up --malloc-budget");
 	else if (counts->error)
-		reason_format(&search->trouble, "the last burst failed: %s",
+		reason_format(&search->trouble, "the last burst of sampling failed: %s",
 			      strerror(-counts->error));
 	else if (has_lost_frees)
-		reason_format(&search->trouble, "the last burst missed frees, and was dropped");
+		reason_format(&search->trouble,
+			      "the last burst of sampling missed frees, and was dropped");
 	else if (counts->touch_error)
 		reason_format(&search->trouble, "page faults cannot be sampled: %s",
 			      strerror(-counts->touch_error));

@@ -37,7 +37,7 @@ static int set_lease(struct s3_lease *lease, const char *id, const char *secret,
 	lease->expiry_ns = INT64_MAX;
 	if (expiry && *expiry &&
 	    (!isdigit((unsigned char)*expiry) || parse_time(expiry, 0, &lease->expiry_ns)))
-		return reason_set(reason, -EBADMSG, "the answer's Expiration is no time");
+		return reason_set(reason, -EBADMSG, "the answer's Expiration is not a time");
 	return 0;
 }
 
@@ -139,7 +139,7 @@ static int ask_instance(struct exchange *exchange)
 	if (error)
 		return error;
 	if (!first_line(&exchange->answer))
-		return reason_set(exchange->reason, -EBADMSG, "the answer is no IMDSv2 token");
+		return reason_set(exchange->reason, -EBADMSG, "the answer is not an IMDSv2 token");
 	exchange->headers.size = 0;
 	buffer_printf(&exchange->headers, "X-aws-ec2-metadata-token: %s\n", exchange->answer.data);
 	error = call(exchange, "GET", ROLES_PATH, "");

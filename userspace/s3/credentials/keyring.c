@@ -66,7 +66,7 @@ static void renew(struct s3_keyring *keyring, struct http *http)
 		keyring->renewal_ns = time_of_renewal(keyring, now_ns);
 	} else if (left_ns > 0) {
 		if (!text_equals(reason.text, keyring->failure.text))
-			log_message("%s; going on with the credentials that we have", reason.text);
+			log_message("%s; going on with the earlier credentials", reason.text);
 		keyring->renewal_ns =
 			keyring->source->url ? now_ns + MIN(RETRY_NS, left_ns / 2) : 0;
 	}

@@ -223,7 +223,7 @@ static int read_token_file(const struct s3_source *source, struct s3_keys *keys,
 	if (error)
 		return reason_set(reason, error, "cannot read %s, %s: %s", source->path_variable,
 				  source->path,
-				  error == -EMEDIUMTYPE ? "it is no regular file"
+				  error == -EMEDIUMTYPE ? "it is not a regular file"
 							: strerror(-error));
 
 	const char *token = text_after(text.data, "\xef\xbb\xbf") ?: text.data;

@@ -128,7 +128,7 @@ static void account_for_loss(struct watched_jvm *watched, uint32_t lost, int64_t
 	int64_t since_ns = MIN(
 		watched->last_record_ns ?: process_start_wall_ns(jvm->key.start_ticks), time_ns);
 	const struct gap gap = {GAP_RING_OVERFLOW, time_ns - since_ns, count,
-				"records came faster than they were read; see --ring-size"};
+				"events came faster than they were read; raise --ring-size"};
 
 	watched->lost = lost;
 	agent_calls_forget_searches(&watched->calls);
@@ -373,7 +373,7 @@ static void follow_clock(struct dispatcher *dispatcher)
 		return;
 	dispatcher->wall_offset_ns = offset_ns;
 	snprintf(detail, sizeof(detail),
-		 "the wall clock was set %s by %.3f s; times before and after do not compare",
+		 "the wall clock was set %s by %.3f s; times before and after cannot be compared",
 		 step_ns < 0 ? "back" : "forward", (double)llabs(step_ns) / NS_PER_S);
 	DL_FOREACH(dispatcher->jvms->all, watched)
 		if (watched->jvm.is_announced && !watched->jvm.end_ns)
@@ -389,7 +389,7 @@ void dispatcher_run(struct dispatcher *dispatcher)
 	if (losses->records != dispatcher->reported.records)
 		account_for_last_losses(dispatcher);
 	report_full_map(dispatcher, losses->jvms, &dispatcher->reported.jvms,
-			"too many JVMs at once: these probe hits were dropped");
+			"too many JVMs at once: these events were dropped");
 	report_full_map(dispatcher, losses->targets, &dispatcher->reported.targets,
 			"the command has too many processes: these are not watched");
 }

@@ -84,8 +84,9 @@ void runtime_on_collection(struct incoming *incoming, const struct collection_pa
 
 void runtime_on_note_lost(struct incoming *incoming)
 {
-	const struct gap gap = {GAP_MAP_FULL, UNKNOWN, 1,
-				"too many open calls at once: what one of them did is not known"};
+	const struct gap gap = {
+		GAP_MAP_FULL, UNKNOWN, 1,
+		"too many calls into agents at once: the result of one is not known"};
 
 	incoming_observe(incoming, &(struct observation){OBSERVED_GAP, .gap = gap});
 }

@@ -221,7 +221,7 @@ static void jdk_21_is_turned_oldest_first_and_names_its_jplis_agents(void **stat
 	assert_int_equal(found->envs[0].owner, 0);
 	assert_int_equal(found->envs[1].owner, first);
 	jvm.plan.facts.major = 99;
-	expect(INSPECTION_PARTIAL, "JDK 99 was read by the layout");
+	expect(INSPECTION_PARTIAL, "JDK 99 is newer than this jvmsnoop");
 }
 
 static void a_surplus_java_env_leaves_only_start_up_agents_paired(void **state)
