@@ -32,12 +32,20 @@ def test_install_and_uninstall_honour_prefix_and_destdir(lab):
 
 
 @pytest.mark.root
-def test_the_demo_shows_one_agent_where_the_jvm_counts_ten(lab, any_jdk):
+def test_the_demo_shows_one_agent_where_the_jvm_counts_ten_and_the_line_that_leaks(lab, any_jdk):
     (lab.folder / "jvmsnoop").symlink_to(lab.binary)
     demo = lab.run(CHECKOUT / "tools/demo.sh", lab.folder, env={"JAVA_HOME": any_jdk.home})
     assert "as the JVM counts them: 10 " in demo.stdout
     assert "as jvmsnoop counts them: 1 " in demo.stdout
-    assert demo.stdout.count("jdk.JavaAgent {") == 1
+    lines = (demo.stdout + demo.stderr).splitlines()
+    assert max(map(len, lines)) <= 120
+    assert len(lines) <= 70
+    live = [line for line in lines if re.match(r"\d\d:\d\d:\d\d ", line)]
+    attaches = [line for line in live if "jattach" in line]
+    assert len(attaches) <= 10
+    assert sum(int((re.findall(r"(\d+) more", line) or [1])[0]) for line in attaches) == 10
+    assert len([line for line in live if "Java agent byteman.jar" in line]) == 1
+    assert re.search(r"^Line \d+ of Uploads.java: .* // never closed$", demo.stdout, re.M)
 
 
 def test_help_and_the_manual_name_the_same_options(lab):

@@ -4,6 +4,7 @@
 
 #include "cli/trace_command.h"
 #include "event/gap.h"
+#include "output/brief.h"
 #include "output/memory_table.h"
 #include "source/live.h"
 #include "util/clock.h"
@@ -21,7 +22,7 @@ struct trace_state {
 	struct loop loop;
 	struct buffer last_tables; /* they follow the summaries */
 	int signal_fd;
-	struct loop_source on_signal, on_timeout;
+	struct loop_source on_signal, on_timeout, on_tick;
 	bool is_stopping;
 };
 
@@ -53,6 +54,12 @@ static int on_timeout(struct loop_source *source)
 	return 0;
 }
 
+static int on_tick(struct loop_source *source)
+{
+	loop_set_timer(source, clock_monotonic_ns() + BRIEF_TICK_NS);
+	return chain_idle(&container_of(source, struct trace_state, on_tick)->chain);
+}
+
 static int watch_stop_signals(const struct trace_state *state, sigset_t signals)
 {
 	sigdelset(&signals, SIGCHLD);
@@ -80,6 +87,7 @@ static int open_loop(struct trace_state *state)
 	error = error ?: watch_stop_signals(state, signals);
 	error = error ?: loop_add(&state->loop, &state->on_signal, state->signal_fd, on_signal);
 	error = error ?: loop_add_timer(&state->loop, &state->on_timeout, on_timeout);
+	error = error ?: loop_add_timer(&state->loop, &state->on_tick, on_tick);
 	return error ? log_error(error, "cannot set up tracing: %s", strerror(-error)) : 0;
 }
 
@@ -116,9 +124,18 @@ static int report_unheld(struct trace_state *state)
 /* Where the terminal is gone, its stream of events has said so. */
 static void write_tables(const struct trace_state *state, struct buffer *tables)
 {
+	text_style_apply(state->options.outputs.style, tables);
 	if (!tables->failed)
 		stop_write_all(state->options.outputs.text_fd, tables->data, tables->size);
 	buffer_deinit(tables);
+}
+
+/* What the default mode counts covers too little of the time to be worth a table unasked. */
+static bool wants_last_table(const struct trace_options *options)
+{
+	return !options->outputs.style.is_brief ||
+	       options->tracing.malloc.mode != MALLOC_GOVERNED ||
+	       options->tracing.malloc.allocators.count > 0;
 }
 
 static int show_memory(struct live_source *source, pid_t pid, const struct malloc_report *report)
@@ -126,7 +143,7 @@ static int show_memory(struct live_source *source, pid_t pid, const struct mallo
 	struct trace_state *state = container_of(source, struct trace_state, source);
 	struct buffer periodic = {0}, *tables = report->is_final ? &state->last_tables : &periodic;
 
-	if (report->is_final || state->options.has_interval)
+	if (state->options.has_interval || (report->is_final && wants_last_table(&state->options)))
 		memory_table_append(tables, pid, report);
 	if (tables->size <= (report->is_final ? WAITING_TABLES_LIMIT : 0))
 		return 0;
@@ -148,6 +165,7 @@ static int start(struct trace_state *state)
 	if (error)
 		return error;
 	options->outputs.text_fd = keeps_stdout ? STDERR_FILENO : STDOUT_FILENO;
+	options->outputs.style = text_style_choose(options->form, options->outputs.text_fd);
 	options->outputs.owner = under_sudo ? invoking.uid : (uid_t)-1;
 	options->outputs.group = under_sudo ? invoking.gid : (gid_t)-1;
 	if (options->command)
@@ -177,6 +195,8 @@ static int watch(struct trace_state *state)
 	if (state->options.duration_ns)
 		loop_set_timer(&state->on_timeout,
 			       clock_monotonic_ns() + state->options.duration_ns);
+	if (state->options.outputs.style.is_brief)
+		error = on_tick(&state->on_tick);
 	while (!error && !state->is_stopping && !state->command.is_over &&
 	       !tracer_is_done(state->source.tracer))
 		error = loop_run_once(&state->loop);
@@ -223,6 +243,7 @@ static void trace_state_deinit(struct trace_state *state)
 	chain_deinit(&state->chain);
 	loop_remove(&state->on_signal);
 	loop_remove(&state->on_timeout);
+	loop_remove(&state->on_tick);
 	traced_command_deinit(&state->command);
 	loop_deinit(&state->loop);
 	closep(&state->signal_fd);

@@ -8,10 +8,12 @@
 
 enum {
 	OPTION_INTERVAL = 0x100,
+	OPTION_BRIEF,
 	OPTION_FOLLOW,
 	OPTION_NO_HOLD,
 	OPTION_REDACT,
 	OPTION_USER,
+	OPTION_VERBOSE,
 };
 
 static const struct option known_options[] = {
@@ -19,6 +21,8 @@ static const struct option known_options[] = {
 	TRACING_OPTIONS,
 	{"duration", required_argument, NULL, 'd'},
 	{"output", required_argument, NULL, 'o'},
+	{"brief", no_argument, NULL, OPTION_BRIEF},
+	{"verbose", no_argument, NULL, OPTION_VERBOSE},
 	{"redact", required_argument, NULL, OPTION_REDACT},
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"user", required_argument, NULL, OPTION_USER},
@@ -31,13 +35,16 @@ static const struct option known_options[] = {
 const char trace_help[] =
 	"Usage: jvmsnoop trace [OPTION]... -- COMMAND [ARGUMENT]...\n"
 	"       jvmsnoop trace [OPTION]...\n"
-	"Show each agent's life in the JVMs that COMMAND starts, in the chosen processes, or\n"
-	"else in every JVM on the host. Needs root.\n"
+	"Show the agents, attaches, Full GCs, native leaks and exits of the JVMs that COMMAND\n"
+	"starts, of the chosen processes, or else of every JVM on the host. Needs root.\n"
 	"\n" TARGET_OPTIONS_HELP
 	"  -d, --duration TIME   stop after this long: 500ms, 90s, 5m, 2h\n"
 	"  -o, --output FILE     record to FILE.jfr or FILE.jsonl, or with - as JSON lines on\n"
 	"                        standard output; %p or %t in FILE gives one file per JVM;\n"
 	"                        may be repeated\n"
+	"      --brief           a short sentence for each thing that matters (the default on a\n"
+	"                        terminal, where it has colour unless NO_COLOR is set)\n"
+	"      --verbose         a line for each event, with every field (the default elsewhere)\n"
 	"      --redact MODE     secrets (the default), all or none\n"
 	"      --interval TIME   print the table of native memory this often, and record its\n"
 	"                        totals as often (by default every 10s)\n"
@@ -75,6 +82,11 @@ static int take_option(void *context, int option, const char *value, struct reas
 		    options->tracing.malloc.interval_ns < SHORTEST_INTERVAL_NS)
 			return option_wrong_value(reason, "--interval", value,
 						  "a duration of 10ms or more");
+		return 0;
+	case OPTION_BRIEF:
+	case OPTION_VERBOSE:
+		/* The last one counts, so that an alias can be overruled. */
+		options->form = option == OPTION_BRIEF ? TEXT_BRIEF : TEXT_VERBOSE;
 		return 0;
 	case OPTION_FOLLOW:
 		options->follows = true;

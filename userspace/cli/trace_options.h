@@ -10,6 +10,7 @@ struct trace_options {
 	struct targets targets;
 	struct output_options outputs;
 	struct tracing_options tracing;
+	enum text_form form;
 	int64_t duration_ns; /* 0 for no limit */
 	bool has_interval, follows, no_hold, has_user;
 	struct user user;

@@ -4,6 +4,7 @@
 
 #include "event/filter.h"
 #include "event/schema.h"
+#include "output/brief.h"
 #include "output/json.h"
 #include "output/path.h"
 #include "output/stream.h"
@@ -67,7 +68,7 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 	struct stream_options text = {
 		.fd = options->text_fd,
 		.name = options->text_fd == STDERR_FILENO ? "standard error" : "standard output",
-		.append_event = append_unless_total,
+		.append_event = options->style.is_brief ? NULL : append_unless_total,
 		.is_essential = options->paths.count == 0,
 		.is_thinned = true,
 	};
@@ -79,7 +80,9 @@ int outputs_open(const struct output_options *options, struct chain *chain)
 	/* After the text, which shows findings in the summary and not as lines. */
 	error = error ?: rules_stage_add(chain, summary) ?: add_paths(options, chain);
 	/* Last, so that the files are safe before a terminal can hold us up. */
-	return error ?: summary_text_stage_add(chain, summary, text_stage);
+	if (!error && options->style.is_brief)
+		error = brief_stage_add(chain, summary, text_stage, options->style);
+	return error ?: summary_text_stage_add(chain, summary, text_stage, options->style);
 }
 
 /* The start time in a file's name comes from JvmProcess, so that has to pass. */

@@ -5,13 +5,15 @@
 
 #include "event/chain.h"
 #include "event/redact/redact.h"
+#include "output/style.h"
 #include "util/array.h"
 #include "util/log.h"
 
 struct output_options {
 	ARRAY(const char *) paths;
 	enum redact_mode redact;
-	int text_fd; /* gets a readable line per event, and the summary */
+	int text_fd; /* gets the events in a readable form, and the summary */
+	struct text_style style;
 	uid_t owner; /* of the files that are made; -1 leaves owner and group alone */
 	gid_t group;
 };

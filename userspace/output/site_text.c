@@ -8,6 +8,9 @@
 #include "util/text.h"
 
 #define MAX_GROUPS 5
+#define MAX_BRIEF_GROUPS 3
+/* A brief text names no site with less than one part in so many of the largest. */
+#define SMALL_SHARE 20
 #define MAX_FRAMES 10
 #define FRAME_INDENT 13
 
@@ -26,11 +29,14 @@ static bool is_passed_over(const struct site *site, size_t index)
 	       has_application_from(site, index) && !site->frames[index + 1]->is_application;
 }
 
-static void append_frames(struct buffer *out, const struct site *site)
+static void append_frames(struct buffer *out, const struct site *site, bool is_brief)
 {
+	bool ends_with_application = is_brief && has_application_from(site, 0);
 	size_t shown = 0, next = 0;
 
 	for (size_t i = 0; i < site->depth && shown < MAX_FRAMES; i++) {
+		if (ends_with_application && !has_application_from(site, i))
+			return;
 		if (is_passed_over(site, i))
 			continue;
 		if (i > next + 1)
@@ -46,7 +52,7 @@ static void append_frames(struct buffer *out, const struct site *site)
 }
 
 static void append_group(struct buffer *out, const struct jvm_summary *jvm, enum sampling sampling,
-			 const struct site_group *group)
+			 const struct site_group *group, bool is_brief)
 {
 	const struct site_report *report = jvm->sites;
 	int64_t gain = group->bytes - group->past_bytes[0];
@@ -68,7 +74,7 @@ static void append_group(struct buffer *out, const struct jvm_summary *jvm, enum
 	if (sampling != SAMPLING_FIRST_TOUCH && group->largest->traits.is_pool)
 		buffer_append_string(out, "; the stack shows who grew the pool");
 	buffer_append_char(out, '\n');
-	append_frames(out, group->largest);
+	append_frames(out, group->largest, is_brief);
 }
 
 static bool is_of_interest(const struct site_report *report, enum sampling sampling,
@@ -81,7 +87,8 @@ static bool is_of_interest(const struct site_report *report, enum sampling sampl
 		(!traits->is_in_hotspot || traits->is_unsafe));
 }
 
-void site_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is_wanted)
+void site_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is_wanted,
+		      bool is_brief)
 {
 	_cleanup_(buffer_deinit) struct buffer heading = {0};
 	enum sampling sampling = 0;
@@ -102,8 +109,10 @@ void site_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is
 
 	int64_t rest = site_report_bytes(jvm->sites, sampling);
 
-	for (size_t i = 0; i < MIN(groups.count, MAX_GROUPS); i++) {
-		append_group(out, jvm, sampling, &groups.items[i]);
+	for (size_t i = 0; i < MIN(groups.count, is_brief ? MAX_BRIEF_GROUPS : MAX_GROUPS); i++) {
+		if (is_brief && groups.items[i].bytes < groups.items->bytes / SMALL_SHARE)
+			break;
+		append_group(out, jvm, sampling, &groups.items[i], is_brief);
 		rest -= groups.items[i].bytes;
 	}
 	if (rest > 0)

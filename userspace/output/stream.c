@@ -74,6 +74,8 @@ static int stream_take(struct forward_sink *sink, const struct jvmsnoop_value *v
 static int stream_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
 		       struct jvmsnoop_sink **ret)
 {
+	if (!stream_of(stage)->options.append_event)
+		return jvmsnoop_open(stage->next, type, ret);
 	return forward_sink_open(stage, type, stream_take, sizeof(struct forward_sink), ret);
 }
 

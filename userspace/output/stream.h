@@ -7,6 +7,7 @@
 struct stream_options {
 	int fd;
 	const char *name; /* for messages, such as "standard output"; borrowed */
+	/* NULL for a stream that has only what stream_write() gives it. */
 	void (*append_event)(struct buffer *buffer, const struct jvmsnoop_type *type,
 			     const struct jvmsnoop_value *values);
 	/*

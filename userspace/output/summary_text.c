@@ -1,8 +1,11 @@
 #include "output/summary_text.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
+#include "event/forward.h"
 #include "output/agent_table.h"
+#include "output/clients.h"
 #include "output/resident_table.h"
 #include "output/site_text.h"
 #include "output/stream.h"
@@ -67,12 +70,12 @@ static void append_row(struct buffer *out, struct table *table, const struct age
 	buffer_append_char(out, '\n');
 }
 
-static void append_table(struct buffer *out, const struct jvm_summary *jvm, enum agent_table which)
+static void append_table(struct buffer *out, const struct jvm_summary *jvm)
 {
 	struct table table = {0};
 	size_t others = 2;
 
-	table.count = agent_table_columns(jvm, which, table.columns);
+	table.count = agent_table_columns(jvm, AGENT_TABLE_LIFE, table.columns);
 	if (table.count == 0)
 		return;
 	measure_row(&table, NULL);
@@ -89,6 +92,76 @@ static void append_table(struct buffer *out, const struct jvm_summary *jvm, enum
 		if (agent_has_run(agent))
 			append_row(out, &table, agent);
 	buffer_deinit(&table.cell);
+}
+
+static void add_clause(struct buffer *text, const char *verb, int64_t count, const char *one,
+		       const char *many)
+{
+	if (count > 0)
+		buffer_printf(text, "%s%s %" PRId64 " %s", text->size ? ", " : "", verb, count,
+			      count == 1 ? one : many);
+}
+
+static void add_size(struct buffer *text, const char *verb, int64_t bytes, const char *rest)
+{
+	if (bytes > 0)
+		buffer_printf(text, "%s%s %s%s", text->size ? ", " : "", verb,
+			      format_bytes(bytes).text, rest);
+}
+
+static void add_phase(struct buffer *text, int64_t span_ns, bool is_open, const char *phase)
+{
+	if (span_ns != UNKNOWN)
+		buffer_printf(text, "%s%s%s in %s", text->size ? ", " : "spent ",
+			      is_open ? "over " : "", format_span(span_ns).text, phase);
+}
+
+/* What few agents do has no column. */
+static void append_activity(struct buffer *out, const struct agent *agent, bool is_brief)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0}, note = {0};
+	const struct activity *activity = &agent->activity;
+
+	if (!is_brief && (activity->init_ns != UNKNOWN || activity->hook_ns != UNKNOWN)) {
+		add_phase(&text, activity->entry_ns, agent->open_startups > 0, "its entry point");
+		add_phase(&text, activity->init_ns, activity->unfinished_inits > 0,
+			  agent->is_java ? "premain" : "VMInit");
+		add_phase(&text, activity->hook_ns, false, "its class file hook");
+	}
+	if (activity->classes_changed == 0)
+		buffer_printf(&text, "%schanged no class", text.size ? ", " : "");
+	add_clause(&text, "changed", activity->classes_changed, "class", "classes");
+	add_clause(&text, "retransformed", activity->classes_retransformed, "class", "classes");
+	add_clause(&text, "forced", activity->forced_collections, "GC", "GCs");
+	if (!is_brief || !agent->is_memory_partial)
+		add_size(&text, agent->is_memory_partial ? "allocated at least" : "allocated",
+			 agent->allocated_bytes, "");
+	add_size(&text, "still holds", agent->live_bytes, "");
+	add_size(&text, "did not free", agent->unfreed_bytes, " of sampled blocks");
+	if (text.size == 0)
+		return;
+	buffer_printf(&note, "%s %s", agent->label, buffer_string(&text) ?: "");
+	append_note(out, "activity", buffer_string(&note) ?: "");
+}
+
+static void append_clients(struct buffer *out, const struct clients *clients)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+
+	array_for_each(client, &clients->known) {
+		text.size = 0;
+		client_describe(&text, client);
+		append_note(out, "client", buffer_string(&text) ?: "");
+	}
+	if (clients->left_out > 0)
+		buffer_printf(out, "  %-*sothers, %" PRId64 " time%s\n", TOPIC_WIDTH, "client",
+			      clients->left_out, format_plural(clients->left_out));
+}
+
+static void append_unless_attached(void *out, const char *topic, const char *text)
+{
+	if (!text_equals(topic, "attached"))
+		append_note(out, topic, text);
 }
 
 static void append_findings(struct buffer *out, const struct jvm_summary *jvm, const char *severity,
@@ -166,22 +239,18 @@ static void append_death(struct buffer *out, const struct jvm_summary *jvm)
 	wrap_append(out, buffer_string(&text) ?: "", 2);
 }
 
-/* A trace of a host may end with any number of JVMs, and most were traced for their agents. */
-static bool has_memory_finding(const struct jvm_summary *jvm)
+static bool has_found(const struct jvm_summary *jvm, const char *rule)
 {
-	static const char *const rules[] = {"oom-kill", "out-of-memory", "native-growth",
-					    "memory-limit", "malloc-retention"};
-
 	list_for_each(finding, jvm->findings)
-		for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-			if (text_equals(finding->rule, rules[i]) &&
-			    (text_equals(finding->severity, "warning") ||
-			     text_equals(finding->severity, "info")))
-				return true;
+		if (text_equals(finding->rule, rule) &&
+		    (text_equals(finding->severity, "warning") ||
+		     text_equals(finding->severity, "info")))
+			return true;
 	return false;
 }
 
-static void append_resident(struct buffer *out, const struct jvm_summary *jvm, bool is_whole)
+static void append_resident(struct buffer *out, const struct jvm_summary *jvm, bool is_whole,
+			    bool with_table)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0}, grown = {0};
 	const struct resident_memory *memory = &jvm->resident->last;
@@ -194,13 +263,29 @@ static void append_resident(struct buffer *out, const struct jvm_summary *jvm, b
 		buffer_printf(&text, " What grew: %s.", buffer_string(&grown) ?: "");
 	buffer_append_string(out, "\n  ");
 	wrap_append(out, buffer_string(&text) ?: "", 2);
-	if (!is_whole)
+	if (!with_table)
 		return;
 	buffer_append_char(out, '\n');
 	resident_table_append_numbers(out, memory);
 }
 
-void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is_report)
+/* A trace of a host may end with any number of JVMs, and most were traced for their agents. */
+static void append_memory(struct buffer *out, const struct jvm_summary *jvm, bool is_report,
+			  bool is_brief)
+{
+	bool is_short = has_found(jvm, "oom-kill") || has_found(jvm, "out-of-memory") ||
+			has_found(jvm, "memory-limit") || has_found(jvm, "malloc-retention");
+	bool is_wanted = is_report || is_short || has_found(jvm, "native-growth");
+
+	/* Of growth alone, what grew says more than the table of all that there is. */
+	if (jvm->resident)
+		append_resident(out, jvm, is_wanted, is_brief ? is_short : is_wanted);
+	site_text_append(out, jvm, is_wanted, is_brief);
+}
+
+/* `clients` is NULL if they were not counted. */
+static void append_summary(struct buffer *out, const struct jvm_summary *jvm,
+			   const struct clients *clients, bool is_report, bool is_brief)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0}, notes = {0}, findings = {0};
 
@@ -214,13 +299,14 @@ void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool
 	buffer_append_string(out, "  ");
 	describe_agent_count(&text, jvm);
 	wrap_append(out, buffer_string(&text) ?: "", 2);
-	append_table(out, jvm, AGENT_TABLE_LIFE);
-	append_table(out, jvm, AGENT_TABLE_COST);
-	agent_table_notes(jvm, append_note, &notes);
+	append_table(out, jvm);
+	list_for_each(agent, jvm->agents)
+		append_activity(&notes, agent, is_brief);
+	if (clients)
+		append_clients(&notes, clients);
+	agent_table_notes(jvm, clients ? append_unless_attached : append_note, &notes);
 	append_paragraph(out, &notes);
-	if (jvm->resident)
-		append_resident(out, jvm, is_report || has_memory_finding(jvm));
-	site_text_append(out, jvm, is_report || has_memory_finding(jvm));
+	append_memory(out, jvm, is_report, is_brief);
 	append_findings(&findings, jvm, "warning", is_report);
 	append_findings(&findings, jvm, "info", is_report);
 	if (is_report) {
@@ -228,6 +314,11 @@ void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool
 		append_doubts(&findings, jvm);
 	}
 	append_paragraph(out, &findings);
+}
+
+void summary_text_append(struct buffer *out, const struct jvm_summary *jvm, bool is_report)
+{
+	append_summary(out, jvm, NULL, is_report, false);
 }
 
 void summary_text_append_end(struct buffer *out, const struct summary *summary, bool has_had_jvm)
@@ -245,15 +336,51 @@ void summary_text_append_end(struct buffer *out, const struct summary *summary, 
 	append_findings(out, outside, "info", false);
 }
 
+struct attached_jvm {
+	UT_hash_handle hh;
+	uint64_t id; /* the hash of its own */
+	struct clients clients;
+};
+
 struct closing_stage {
 	struct jvmsnoop_stage stage, *stream;
 	const struct summary *summary;
+	struct text_style style;
+	struct attached_jvm *attached;
 	struct buffer text;
 	bool has_had_jvm;
 };
 
+static void attached_jvm_free(struct attached_jvm *jvm)
+{
+	clients_deinit(&jvm->clients);
+	free(jvm);
+}
+
+static int closing_visit(struct jvmsnoop_stage *stage, enum event_id event_id,
+			 const struct jvmsnoop_value *values)
+{
+	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
+	const struct attach_event *event = (const void *)values;
+	uint64_t id = value_hash(HASH_SEED, event->jvmId);
+	struct attached_jvm *jvm = table_find(closing->attached, id);
+
+	jvm = jvm ?: table_add_copy(closing->attached, id, (struct attached_jvm){.id = id});
+	return jvm ? clients_add(&jvm->clients, event) : -ENOMEM;
+}
+
+static int closing_open(struct jvmsnoop_stage *stage, const struct jvmsnoop_type *type,
+			struct jvmsnoop_sink **ret)
+{
+	if (event_id_by_name(type->name) != EVENT_attach)
+		return jvmsnoop_open(stage->next, type, ret);
+	return bound_sink_open(stage, type, closing_visit, ret);
+}
+
 static int write_waiting(struct closing_stage *closing)
 {
+	text_style_apply(closing->style, &closing->text);
+
 	int error = stream_write(closing->stream, &closing->text);
 
 	buffer_deinit(&closing->text);
@@ -265,9 +392,17 @@ static int closing_end_jvm(struct jvmsnoop_stage *stage, const char *jvm_id)
 	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
 
 	summary_for_each_finished(jvm, closing->summary) {
+		uint64_t id = value_hash(HASH_SEED, value_string(jvm->id));
+		struct attached_jvm *attached = table_find(closing->attached, id);
+
 		buffer_append_char(&closing->text, '\n');
-		summary_text_append(&closing->text, jvm, false);
+		append_summary(&closing->text, jvm, attached ? &attached->clients : NULL, false,
+			       closing->style.is_brief);
 		closing->has_had_jvm = true;
+		if (attached) {
+			HASH_DEL(closing->attached, attached);
+			attached_jvm_free(attached);
+		}
 	}
 	/* A host may go through any number of JVMs before we stop. */
 	return closing->text.size > MAX_WAITING_TEXT ? write_waiting(closing) : 0;
@@ -286,17 +421,21 @@ static void closing_free(struct jvmsnoop_stage *stage)
 {
 	struct closing_stage *closing = container_of(stage, struct closing_stage, stage);
 
+	table_free_all(closing->attached, attached_jvm_free);
 	buffer_deinit(&closing->text);
 	free(closing);
 }
 
 int summary_text_stage_add(struct chain *chain, const struct summary *summary,
-			   struct jvmsnoop_stage *stream)
+			   struct jvmsnoop_stage *stream, struct text_style style)
 {
-	struct closing_stage closing = {
-		{.end_jvm = closing_end_jvm, .flush = closing_flush, .free = closing_free},
-		stream,
-		summary};
+	struct closing_stage closing = {{.open = closing_open,
+					 .end_jvm = closing_end_jvm,
+					 .flush = closing_flush,
+					 .free = closing_free},
+					stream,
+					summary,
+					style};
 
 	return chain_add(chain, closing) ? 0 : -ENOMEM;
 }

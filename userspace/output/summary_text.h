@@ -1,6 +1,7 @@
-/* A JVM's summary for the terminal: its agents as tables, then remarks and findings. */
+/* A JVM's summary for the terminal: a table of its agents, then remarks and findings. */
 #pragma once
 
+#include "output/style.h"
 #include "summary/summary.h"
 #include "util/buffer.h"
 
@@ -11,4 +12,4 @@ void summary_text_append_end(struct buffer *out, const struct summary *summary, 
 
 /* A stage that writes every JVM's summary to the stage of output/stream.h when it is flushed. */
 int summary_text_stage_add(struct chain *chain, const struct summary *summary,
-			   struct jvmsnoop_stage *stream);
+			   struct jvmsnoop_stage *stream, struct text_style style);

@@ -210,7 +210,7 @@ static void an_agents_leak_is_on_its_bill(void **state)
 	grow(s, AREA_MALLOC);
 	tell_site(s, jni, MIB, 2, agent_id, .allocator = "libx.so");
 	assert_contains(finding(s), "watched: agent libx.so, an estimated");
-	assert_contains(story_text(s), "UNFREED SAMPLES\n  libx.so  1.00ms          1.00MiB\n");
+	assert_contains(story_text(s), "libx.so did not free 1.00MiB of sampled blocks\n");
 }
 
 static void of_all_live_blocks_only_those_that_grow_are_blamed(void **state)

@@ -26,7 +26,7 @@ static void ten_attaches_read_as_one_agent_and_nine_commands(void **state)
 		"  warning    dynamic-agent:");
 }
 
-static void the_activity_has_the_columns_that_have_data(void **state)
+static void what_an_agent_did_follows_the_one_table(void **state)
 {
 	struct story *s = *state;
 
@@ -42,9 +42,11 @@ static void the_activity_has_the_columns_that_have_data(void **state)
 	assert_contains(
 		story_text(s),
 		"  a.jar  java    JAVA_TOOL_OPTIONS         1         0     1 of 2  1.20s\n");
-	assert_contains(story_text(s), "  AGENT   ENTRY  VMINIT   HOOK  CHANGED  GCS     LIVE\n"
-				       "  a.jar  1.00ms   300ms  900ms       12    -        -\n"
-				       "  b.so    600ms       -      -        -    3  2.00KiB\n");
+	assert_contains(
+		story_text(s),
+		"  activity   a.jar spent 1.00ms in its entry point, 300ms in premain, 900ms in its class file hook,\n"
+		"             changed 12 classes\n"
+		"  activity   b.so forced 3 GCs, still holds 2.00KiB\n");
 }
 
 static void a_count_of_part_of_the_time_is_marked(void **state)
@@ -57,7 +59,7 @@ static void a_count_of_part_of_the_time_is_marked(void **state)
 	     .coverage = value_real(0.01));
 	tell(s, named_allocator, .name = S("b.so"), .agentId = N(2), .allocatedBytes = N(2048),
 	     .coverage = value_real(1));
-	assert_contains(story_text(s), " 1.00KiB+\n");
+	assert_contains(story_text(s), "a.so allocated at least 1.00KiB\n");
 	assert_contains(story_text(s), " 2.00KiB\n");
 }
 
@@ -353,7 +355,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		story_test(ten_attaches_read_as_one_agent_and_nine_commands),
-		story_test(the_activity_has_the_columns_that_have_data),
+		story_test(what_an_agent_did_follows_the_one_table),
 		story_test(a_count_of_part_of_the_time_is_marked),
 		story_test(no_agents_is_said_only_when_it_is_known),
 		story_test(what_is_no_agent_is_kept_apart),
