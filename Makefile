@@ -1,5 +1,6 @@
 # make            build build/jvmsnoop (V=1 shows commands, WERROR=1 makes warnings errors)
 # make demo       install what is missing, build, and trace a real JVM
+# make examples   the programs that the manual's pages run, in build/examples
 # make test       unit and end-to-end tests; JDKS=all fetches JDK 8, 11, 21 and 25 first
 # make test-kernels  the core of those tests on Linux 6.1 and 6.12, under QEMU
 # make test-jdks     the core of those tests on more builds, from JDK 8.0.192 to 28
@@ -97,7 +98,7 @@ parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-.PHONY: all bench clean deb demo docs format fuzz install lint test test-unit test-e2e \
+.PHONY: all bench clean deb demo docs examples format fuzz install lint test test-unit test-e2e \
 	test-arm64 test-arm64-guests test-cross test-fleet test-jdks test-kernels test-kubernetes \
 	test-leaks test-lockup tidy uninstall
 
@@ -186,6 +187,10 @@ demo:
 	$(Q)tools/setup.sh demo
 	$(Q)$(parallel) all
 	$(Q)tools/demo.sh $(BUILD)
+
+examples:
+	$(Q)tools/setup.sh demo
+	$(Q)tools/demo/examples.sh $(BUILD)/examples
 
 test:
 	$(Q)tools/setup.sh test $(JDKS)
