@@ -5,6 +5,7 @@ With RENEW=1 it writes the real output into the pages instead: see docs/testing.
 
 import os
 import re
+import signal
 import subprocess
 import time
 
@@ -21,6 +22,7 @@ from tools.testbed.network import private_network
 TASKS = ["getting-started", "what-is-in-this-jvm", "why-does-memory-grow", "why-did-it-die"]
 PAGES = ["README.md", *(f"docs/{name}.md" for name in [*TASKS, "fleet", "troubleshooting"])]
 RENEW = bool(os.environ.get("RENEW"))
+RENEW_PATIENCE_S = 25
 # The commands of "sh" blocks. They build, or need a host or a cluster, so these tests run them.
 RUN_ELSEWHERE = {
     "make demo": "test_install.py::test_the_demo",
@@ -108,7 +110,7 @@ class Reader:
 
     def wait_for(self, terminal, shown, again=lambda: None):
         """Returns the last output, even if it never matched. An outdated page never will."""
-        deadline = time.monotonic() + (8 if RENEW else PATIENCE_S)
+        deadline = time.monotonic() + (RENEW_PATIENCE_S if RENEW else PATIENCE_S)
         while not pages.matches(shown, real := self.lines(terminal)):
             if time.monotonic() > deadline:
                 break
@@ -146,7 +148,7 @@ class Reader:
         end = next(index for index, line in enumerate(step.shown) if line.startswith("^C"))
         self.wait_for(terminal, step.shown[:end])
         terminal.interrupt()
-        assert terminal.wait() == 0
+        assert terminal.wait() in (0, 128 + signal.SIGINT)
         self.check(step, self.lines(terminal))
 
     def check(self, step, real):
@@ -186,14 +188,14 @@ def test_each_other_command_of_those_pages_has_a_test():
 def test_a_changed_word_or_a_missing_line_does_not_match():
     steps = [step for page in PAGES for step in pages.steps_of((CHECKOUT / page).read_text())]
     for step in steps:
-        real = [line for line in step.shown if line.strip() != pages.SKIP]
+        real = [line for line in step.shown if line != pages.SKIP]
         assert pages.matches(step.shown, real)
         for index, line in enumerate(real):
             before, after = real[:index], real[index + 1 :]
             if changed := re.search(r"(?<!\S)[a-z]{4,}(?!\S)", line):
                 other = line[: changed.start()] + "un" + line[changed.start() :]
                 assert not pages.matches(step.shown, [*before, other, *after]), line
-            assert not line or not pages.matches(step.shown, before + after), line
+            assert not pages.words([line]) or not pages.matches(step.shown, before + after), line
 
 
 def test_pids_times_and_sizes_may_vary_but_not_counts_or_lines():

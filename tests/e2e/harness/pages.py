@@ -4,6 +4,8 @@ import difflib
 import re
 from dataclasses import dataclass, field
 
+from harness.trace import READY
+
 SKIP = "..."
 # What may differ from run to run. Any other number, such as a count of agents or a line of an
 # example, must be as shown.
@@ -14,11 +16,14 @@ VARYING = [
     (r"\b\d+(\.\d+)? ?([KMGT]iB|B)\b", "SIZE"),
     (r"\b(\d+(\.\d+)?(ns|us|ms|s|m|h|d))+\b", "SPAN"),
     (r"<?\b\d+(\.\d+)?%", "SHARE"),
-    (r"(?<= )#+(?= |$)", ""),
+    (r" #+(?= |$)", ""),
+    # A few bytes that changed while they were read, and the lesser parts that grew.
+    (r" malloc, used or freed SIZE SHARE", ""),
+    (r", (the Java heap|freed memory that malloc keeps) \+SIZE", ""),
     (r"\b(lib\w+\.so)(\.\d+)+", r"\1"),
     (r"\b((?:java|jdk|sun)\.[\w.$<>]+):\d+", r"\1"),
-    (r"\b\d+(\s+(?:block|burst|frame|sample))s?\b", r"N\1s"),
-    (r"\b(Threads|Classes) +\d+", r"\1 N"),
+    (r"\b\d+( (?:block|burst|frame|sample))s?\b", r"N\1s"),
+    (r"\b(Threads|Classes) \d+", r"\1 N"),
     (r"(?<![\w:.])\d{3,}\b", "N"),
 ]
 
@@ -59,17 +64,22 @@ def commands_without_output(text):
 
 def words(lines):
     """Without line breaks, as a longer number moves them."""
-    text = "\n".join(lines)
+    text = "".join(f" {word}" for line in lines if line != READY for word in line.split())
     for pattern, mask in VARYING:
-        text = re.sub(pattern, mask, text, flags=re.MULTILINE)
-    return "".join(f" {word}" for word in text.split())
+        text = re.sub(pattern, mask, text)
+    return text
 
 
 def matches(shown, real):
-    """A line of only "..." stands for any output. Nothing else may be missing on either side."""
+    """A line of only "..." stands for any output. Nothing else may be missing on either side.
+
+    READY goes to another stream than the events, so its place among them is not fixed.
+    """
+    if READY in shown and READY not in real:
+        return False
     parts = [[]]
     for line in shown:
-        if line.strip() == SKIP:
+        if line == SKIP:
             parts.append([])
         else:
             parts[-1].append(line)
@@ -79,12 +89,17 @@ def matches(shown, real):
 
 def renewed(shown, real):
     """The real lines, less those for which the page has "..."."""
+    if SKIP not in shown:
+        return real
     sides = ([words([line]) for line in lines] for lines in (shown, real))
     changes = difflib.SequenceMatcher(None, *sides, autojunk=False).get_opcodes()
     lines = []
     for _, old_start, old_end, new_start, new_end in changes:
-        old = shown[old_start:old_end]
-        lines += old if [line.strip() for line in old] == [SKIP] else real[new_start:new_end]
+        old, new = shown[old_start:old_end], real[new_start:new_end]
+        if old.count(SKIP) == 1 and len(new) >= len(old) - 1:
+            before = old.index(SKIP)
+            new[before : len(new) - (len(old) - before - 1)] = [SKIP]
+        lines += new
     return lines
 
 
