@@ -52,5 +52,7 @@ def test_the_options_in_the_pages_exist(lab):
     for command in commands:
         known = set(re.findall(r"--[a-z-]+", lab.jvmsnoop(command, "--help").stdout))
         for page in PAGES:
-            uses = re.findall(rf"(?:`|jvmsnoop ){command} (.*?)(?:`| -- |\||$)", page.read_text(), re.M)
+            uses = re.findall(
+                rf"(?:`|jvmsnoop ){command} (.*?)(?:`| -- |\||$)", page.read_text(), re.M
+            )
             assert set(re.findall(r"(?<!\S)--[a-z-]+", " ".join(uses))) <= known, (page, command)

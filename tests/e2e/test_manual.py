@@ -22,12 +22,12 @@ from tools.testbed.network import private_network
 TASKS = ["getting-started", "what-is-in-this-jvm", "why-does-memory-grow", "why-did-it-die"]
 PAGES = ["README.md", *(f"docs/{name}.md" for name in [*TASKS, "fleet", "troubleshooting"])]
 RENEW = bool(os.environ.get("RENEW"))
-RENEW_PATIENCE_S = 25
+# An outdated page never matches, so renewing waits only as long as the slowest command needs.
+RENEW_PATIENCE_S = 30
 # The commands of "sh" blocks. They build, or need a host or a cluster, so these tests run them.
 RUN_ELSEWHERE = {
     "make demo": "test_install.py::test_the_demo",
     "make examples": "test_manual.py::examples",
-    "sudo make test": "conftest.py::lab",
     "sudo make install": "test_package.py::test_make_install_from_a_fresh_clone",
     "make deb": "test_package.py::test_the_deb_installs_traces_and_is_purged",
     "sudo apt install ./jvmsnoop_*.deb": "test_deployed_service.py::installed",
@@ -45,7 +45,9 @@ JOB = re.compile(r"\[\d+\] (\d+)")
 def examples(stage, private_jdk):
     """What `make examples` builds."""
     variables = os.environ | {"JAVA_HOME": str(private_jdk(17).home)}
-    subprocess.run([CHECKOUT / "tools/demo/examples.sh", stage / "examples"], env=variables, check=True)
+    subprocess.run(
+        [CHECKOUT / "tools/demo/examples.sh", stage / "examples"], env=variables, check=True
+    )
     return stage / "examples"
 
 
@@ -77,7 +79,7 @@ class Reader:
     def follow(self, steps):
         to_interrupt = []
         for step, following in zip(steps, [*steps[1:], None], strict=True):
-            if any(line.startswith("^C") for line in step.shown):
+            if "^C" in step.shown:
                 to_interrupt.append((step, self.start_beside(step)))
             elif "jvmsnoop collect" in step.command and "--check" not in step.command:
                 terminal = self.start_beside(step)
@@ -109,7 +111,7 @@ class Reader:
         return text.splitlines()
 
     def wait_for(self, terminal, shown, again=lambda: None):
-        """Returns the last output, even if it never matched. An outdated page never will."""
+        """Returns the last output, even if it never matched."""
         deadline = time.monotonic() + (RENEW_PATIENCE_S if RENEW else PATIENCE_S)
         while not pages.matches(shown, real := self.lines(terminal)):
             if time.monotonic() > deadline:
@@ -145,7 +147,7 @@ class Reader:
         return terminal
 
     def interrupt(self, step, terminal):
-        end = next(index for index, line in enumerate(step.shown) if line.startswith("^C"))
+        end = step.shown.index("^C")
         self.wait_for(terminal, step.shown[:end])
         terminal.interrupt()
         assert terminal.wait() in (0, 128 + signal.SIGINT)
@@ -177,7 +179,7 @@ def test_a_page_shows_what_its_commands_print(page, desk, memory_cgroup, store):
 def test_each_other_command_of_those_pages_has_a_test():
     texts = [(CHECKOUT / page).read_text() for page in PAGES]
     commands = {command for text in texts for command in pages.commands_without_output(text)}
-    assert commands == set(RUN_ELSEWHERE)
+    assert commands == {*RUN_ELSEWHERE, "sudo make test"}, "the last is what runs this test"
     for place in RUN_ELSEWHERE.values():
         file, function = place.split("::")
         assert f"\ndef {function}" in (CHECKOUT / "tests/e2e" / file).read_text()
@@ -200,7 +202,9 @@ def test_a_changed_word_or_a_missing_line_does_not_match():
 
 def test_pids_times_and_sizes_may_vary_but_not_counts_or_lines():
     shown = ["JVM 4242 at 04:00:00: 1 agent, 980KiB in 410ms,", "at Leak.open:24"]
-    assert pages.matches(shown, ["JVM 977 at 11:12:13: 1 agent,", "1.2MiB in 1.3s, at Leak.open:24"])
+    assert pages.matches(
+        shown, ["JVM 977 at 11:12:13: 1 agent,", "1.2MiB in 1.3s, at Leak.open:24"]
+    )
     assert not pages.matches(shown, [shown[0].replace("1 agent", "2 agent"), shown[1]])
     assert not pages.matches(shown, [shown[0], "at Leak.open:25"])
     assert not pages.matches(shown, [*shown, "warning"])

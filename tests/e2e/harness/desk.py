@@ -43,6 +43,7 @@ JOB_ENDED = re.compile(r"\[\d+\][+-]? +(Done|Exit \d+|Terminated|Killed) ")
 def screen(text):
     """The lines that stay on a terminal: without colours, and without what was overwritten."""
     text = PROMPT.sub("", text).replace("\r\n", "\n")
+    text = re.sub(r"\^C(?=.)", "^C\n", text)
     lines = [re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", line) for line in text.split("\n")]
     lines = [line.rpartition("\r")[2].rstrip() for line in lines if not JOB_ENDED.match(line)]
     return "\n".join(lines).strip("\n").splitlines()
