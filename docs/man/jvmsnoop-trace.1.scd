@@ -2,7 +2,7 @@ jvmsnoop-trace(1)
 
 # NAME
 
-jvmsnoop-trace - show and record what the agents of JVMs do
+jvmsnoop-trace - show and record the agents, native leaks and deaths of JVMs
 
 # SYNOPSIS
 
@@ -23,8 +23,9 @@ finding *native-growth* names that code.
 When a JVM ends, *jvmsnoop.JvmExit* says why: an exit, a signal and who sent it,
 a crash, or an OOM kill and whose limit was reached.
 
-It prints a line per event and, at the end, a summary per JVM: to standard
-output, or to standard error if it runs a command or *-o -* is given.
+It prints what happens and, at the end, a summary per JVM: to standard output,
+or to standard error if it runs a command or *-o -* is given. If that is a
+terminal the text is *--brief*, and otherwise *--verbose*.
 *jvmsnoop: ready* on standard error means that nothing more can be missed.
 
 It stops after *-d*, at SIGINT, SIGTERM or SIGHUP, or when the command or every
@@ -63,6 +64,17 @@ while it removes very many perf-event uprobes.
 	Record to a file that ends in *.jfr* or *.jsonl*; *-* is JSON lines on
 	standard output. *%p* (the pid) or *%t* (the JVM's start) in the name gives
 	one file per JVM. A file is replaced only by a valid one. May be repeated.
+
+*--brief*
+	Print a sentence of at most 120 columns for each thing that matters: an agent
+	loaded and by whom, a command, a failure, a Full GC, growth, a warning, a gap,
+	an exit. Repeats share a line, which comes within 10 seconds. The table of
+	native memory is left out, unless *--malloc*, *--allocator* or *--interval*
+	asks for more than the default. The files of *-o* still get every event.
+
+*--verbose*
+	Print a line for each event, with every field. Of *--brief* and *--verbose*,
+	the last one counts.
 
 *--redact* *secrets*|*all*|*none*
 	What to hide of options and arguments. The default is *secrets*.
@@ -130,6 +142,13 @@ last of them. While *trace* runs, it replaces a keeper that is killed.
 *Do not SIGKILL the keeper after that*: those processes and their children
 could then load no large library. Use *--no-hold* for a command that needs a
 seccomp listener of its own, or that will be checkpointed.
+
+# ENVIRONMENT
+
+*NO_COLOR*, *TERM*
+	Brief text on a terminal has colour, unless *NO_COLOR* is set and not empty, or
+	*TERM* is *dumb* or unset. sudo drops *NO_COLOR*: write
+	*sudo NO_COLOR=1 jvmsnoop trace*.
 
 # EXIT STATUS
 
