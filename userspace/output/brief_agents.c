@@ -32,7 +32,7 @@ static void say_classes(struct brief_jvm *jvm, struct brief_agent *agent, enum c
 		     classes->total > count ? " more" : "", count == 1 ? "" : "es");
 	if (classes->total > count)
 		sentence_add(&sentence, " (%" PRId64 " in all)", classes->total);
-	if (classes->example) {
+	if (classes->example && (count == 1 || count == classes->total)) {
 		sentence_add(&sentence, count == 1 ? ": " : ", such as ");
 		sentence_add_name(&sentence, classes->example);
 	}
@@ -70,9 +70,13 @@ static struct brief_agent *obtain(struct brief_jvm *jvm, int64_t id)
 	return agent;
 }
 
-struct brief_agent *brief_obtain_agent(struct brief_jvm *jvm, int64_t id)
+static void take_name(struct brief_jvm *jvm, const struct agent_startup_event *event)
 {
-	return id > 0 ? obtain(jvm, id) : NULL;
+	int64_t id = value_as_integer(event->agentId);
+	struct brief_agent *agent = id > 0 ? obtain(jvm, id) : NULL;
+
+	if (agent)
+		brief_keep(jvm, &agent->name, brief_startup_name(event));
 }
 
 const char *brief_agent_name(const struct brief_jvm *jvm, int64_t id)
@@ -289,6 +293,9 @@ void brief_take_agent_event(struct brief_jvm *jvm, enum event_id id, const void 
 		take_instance(jvm, false, native->agentId, native->name,
 			      value_as_integer(native->startTime),
 			      value_as_integer(native->disposalTime));
+		break;
+	case EVENT_agent_startup:
+		take_name(jvm, event);
 		break;
 	case EVENT_agent_action:
 		take_action(jvm, event);

@@ -33,15 +33,13 @@ static void append_warning(struct buffer *out, struct brief_jvm *jvm, const stru
 			   int64_t time_ns)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
-	const char *stop = strstr(finding->summary, ". ");
 
 	if (!text_equals(finding->severity, "warning") || repeats_events(finding->rule) ||
 	    !is_first_time(jvm, brief_key("rule", finding->rule)))
 		return;
+	brief_catch_up(jvm);
 	buffer_append_string(&text, "Warning: ");
-	text_append_escaped(&text, finding->summary,
-			    stop ? (size_t)(stop + 1 - finding->summary)
-				 : strlen(finding->summary));
+	text_append_escaped(&text, finding->summary, strlen(finding->summary));
 	brief_append_warning(out, jvm, time_ns, buffer_string(&text) ?: "");
 }
 

@@ -76,9 +76,14 @@ static void say_all_unsaid(struct brief_jvm *jvm, const struct repeat *except)
 	}
 }
 
-void brief_say(struct brief_jvm *jvm, int64_t time_ns, const struct sentence *sentence)
+void brief_catch_up(struct brief_jvm *jvm)
 {
 	say_all_unsaid(jvm, NULL);
+}
+
+void brief_say(struct brief_jvm *jvm, int64_t time_ns, const struct sentence *sentence)
+{
+	brief_catch_up(jvm);
 	brief_append_line(&jvm->brief->out, jvm, time_ns, sentence);
 }
 

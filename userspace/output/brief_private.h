@@ -45,6 +45,7 @@ struct brief_startup {
 	int64_t time_ns, due_ns, agent_id, library_id, attach_id, return_code;
 	char *name, *options, *outcome, *error;
 	bool is_java, is_dynamic, is_retained;
+	bool is_first; /* it is what loaded its library, or is from the JVM's start */
 };
 
 struct brief_gc {
@@ -58,7 +59,7 @@ struct brief_jvm {
 	struct brief *brief;
 	int64_t pid;
 	bool is_introduced, has_news, has_missed_startups, has_ended;
-	int64_t forget_ns;
+	int64_t forget_ns, last_library_id;
 	ARRAY(struct repeat) repeats;
 	ARRAY(struct brief_agent) agents;
 	ARRAY(struct brief_startup) startups;
@@ -89,6 +90,8 @@ void brief_append_line(struct buffer *out, const struct brief_jvm *jvm, int64_t 
 /* Whole, on further lines if need be: to cut a finding could cut off its doubts. */
 void brief_append_warning(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns,
 			  const char *text);
+/* Gives the repeats that wait their lines, which brief_say() does by itself. */
+void brief_catch_up(struct brief_jvm *jvm);
 void brief_say(struct brief_jvm *jvm, int64_t time_ns, const struct sentence *sentence);
 /*
  * Counts one more of a kind, and adds `amount` to its sum. Give the result a sentence, which tells
@@ -105,7 +108,6 @@ uint64_t brief_key(const char *kind, const char *name);
 void brief_keep(struct brief_jvm *jvm, char **slot, const char *text);
 
 /* brief_agents.c */
-struct brief_agent *brief_obtain_agent(struct brief_jvm *jvm, int64_t id);
 /* NULL if it is not known. */
 const char *brief_agent_name(const struct brief_jvm *jvm, int64_t id);
 void brief_take_agent_event(struct brief_jvm *jvm, enum event_id id, const void *event);
@@ -113,6 +115,7 @@ void brief_settle_classes(struct brief_jvm *jvm, int64_t now_ns);
 void brief_free_agents(struct brief_jvm *jvm);
 
 /* brief_startups.c */
+const char *brief_startup_name(const struct agent_startup_event *event);
 void brief_take_startup(struct brief_jvm *jvm, const struct agent_startup_event *event);
 void brief_take_startup_file(struct brief_jvm *jvm, const struct agent_file_event *event);
 void brief_take_attach(struct brief_jvm *jvm, const struct attach_event *event);

@@ -115,9 +115,9 @@ static void tell_failure(struct repeat *repeat, const struct brief_startup *star
 	add_failure(sentence, startup);
 }
 
-/* A library that is loaded already, or that takes no env, is no further agent. */
+/* To load a library again makes no further agent, unless it takes an env. */
 static void tell_command(struct repeat *repeat, const struct brief_startup *startup,
-			 const struct attach_event *attach, const char *source)
+			 const struct attach_event *attach)
 {
 	struct sentence *sentence = &repeat->sentence;
 
@@ -130,7 +130,7 @@ static void tell_command(struct repeat *repeat, const struct brief_startup *star
 	else
 		sentence_add(sentence, " got a command");
 	sentence_add(sentence, " ");
-	add_origin(sentence, startup, attach, source, "from", repeat->count == 1);
+	add_origin(sentence, startup, attach, NULL, "from", repeat->count == 1);
 	if (repeat->count > 1)
 		add_options(sentence, ", the last ", startup->options);
 }
@@ -169,7 +169,8 @@ static void say_startup(struct brief_jvm *jvm, struct brief_startup *startup,
 			const struct attach_event *attach, const struct agent_file_event *file)
 {
 	bool is_failure = has_failed(startup);
-	bool is_command = !is_failure && startup->outcome && startup->agent_id == 0;
+	bool is_command =
+		!is_failure && startup->outcome && startup->agent_id == 0 && !startup->is_first;
 	uint64_t key = brief_key(is_failure   ? startup->outcome
 				 : is_command ? "command"
 					      : "load",
@@ -182,7 +183,7 @@ static void say_startup(struct brief_jvm *jvm, struct brief_startup *startup,
 	if (repeat && is_failure)
 		tell_failure(repeat, startup, attach);
 	else if (repeat && is_command)
-		tell_command(repeat, startup, attach, file ? value_as_string(file->source) : NULL);
+		tell_command(repeat, startup, attach);
 	else if (repeat)
 		tell_load(repeat, startup, attach, file);
 	if (repeat)
@@ -193,10 +194,15 @@ static void say_startup(struct brief_jvm *jvm, struct brief_startup *startup,
 		(jvm->startups.items + jvm->startups.count - startup) * sizeof(*startup));
 }
 
-void brief_take_startup(struct brief_jvm *jvm, const struct agent_startup_event *event)
+const char *brief_startup_name(const struct agent_startup_event *event)
 {
 	const char *name = value_as_string(event->name), *path = value_as_string(event->path);
 
+	return text_basename((library_is_instrument(NULL, path) ? name : path ?: name) ?: "(unnamed)");
+}
+
+void brief_take_startup(struct brief_jvm *jvm, const struct agent_startup_event *event)
+{
 	if (jvm->startups.count == MAX_WAITING_STARTUPS)
 		say_startup(jvm, jvm->startups.items, NULL, NULL);
 
@@ -207,20 +213,18 @@ void brief_take_startup(struct brief_jvm *jvm, const struct agent_startup_event 
 		.library_id = value_as_integer(event->libraryId),
 		.attach_id = value_as_integer(event->attachId),
 		.return_code = value_as_integer(event->returnCode),
-		.is_java = library_is_instrument(NULL, path),
+		.is_java = library_is_instrument(NULL, value_as_string(event->path)),
 		.is_dynamic = value_is_true(event->dynamic),
 		.is_retained = value_is_true(event->retained),
 	};
 
-	brief_keep(jvm, &startup.name, text_basename((startup.is_java ? name : path ?: name) ?: "(unnamed)"));
+	startup.is_first = !startup.is_dynamic ||
+			   (!jvm->has_missed_startups && startup.library_id > jvm->last_library_id);
+	jvm->last_library_id = MAX(jvm->last_library_id, startup.library_id);
+	brief_keep(jvm, &startup.name, brief_startup_name(event));
 	brief_keep(jvm, &startup.options, value_as_string(event->options));
 	brief_keep(jvm, &startup.outcome, value_as_string(event->outcome));
 	brief_keep(jvm, &startup.error, value_as_string(event->error));
-
-	struct brief_agent *agent = brief_obtain_agent(jvm, startup.agent_id);
-
-	if (agent)
-		brief_keep(jvm, &agent->name, startup.name);
 	if (!startup.name || array_push(&jvm->startups, startup) != 0) {
 		jvm->brief->out.failed = true;
 		startup_deinit(&startup);

@@ -5,7 +5,7 @@
 #include "output/wrap.h"
 #include "util/text.h"
 
-#define NARROWEST_PART 8
+#define NARROWEST_PART 12
 #define FRAME_JOINT ", from "
 
 void sentence_deinit(struct sentence *sentence)
@@ -50,10 +50,16 @@ static void append_part(struct buffer *out, const char *text, size_t size, enum 
 	wrap_append_cut(out, text, size, width, cut != CUT_END);
 }
 
+/* Names say more than options or a message, so those give way first. */
+static size_t share_of(const struct sentence_part *part, size_t limit)
+{
+	return part->cut == CUT_END ? limit / 2 : limit;
+}
+
 /* The most that a part may take. Short ones stay whole, and the long ones share the rest. */
 static size_t widest_part(const struct sentence *sentence, size_t width)
 {
-	size_t widths[SENTENCE_MAX_PARTS], limit = width;
+	size_t widths[SENTENCE_MAX_PARTS], limit = 2 * width;
 	size_t fixed = wrap_width(sentence->text.data, sentence->text.size);
 
 	for (size_t i = 0; i < sentence->part_count; i++) {
@@ -65,7 +71,7 @@ static size_t widest_part(const struct sentence *sentence, size_t width)
 		size_t total = fixed;
 
 		for (size_t i = 0; i < sentence->part_count; i++)
-			total += MIN(widths[i], limit);
+			total += MIN(widths[i], share_of(&sentence->parts[i], limit));
 		if (total <= width)
 			break;
 	}
@@ -87,7 +93,8 @@ void sentence_append(struct buffer *out, const struct sentence *sentence, size_t
 		const struct sentence_part *part = &sentence->parts[i];
 
 		buffer_append(&line, text + at, part->start - at);
-		append_part(&line, text + part->start, part->size, part->cut, limit);
+		append_part(&line, text + part->start, part->size, part->cut,
+			    share_of(part, limit));
 		at = part->start + part->size;
 	}
 	buffer_append(&line, text + at, sentence->text.size - at);

@@ -249,7 +249,13 @@ static bool has_found(const struct jvm_summary *jvm, const char *rule)
 	return false;
 }
 
-static void append_resident(struct buffer *out, const struct jvm_summary *jvm, bool is_whole,
+/* That finding says at which limit the JVM died, and what grew. */
+static bool is_told_by_finding(const struct jvm_summary *jvm, bool is_brief)
+{
+	return is_brief && has_found(jvm, "oom-kill");
+}
+
+static void append_resident(struct buffer *out, const struct jvm_summary *jvm, bool with_growth,
 			    bool with_table)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0}, grown = {0};
@@ -259,7 +265,7 @@ static void append_resident(struct buffer *out, const struct jvm_summary *jvm, b
 		      format_time_of_day(jvm->resident->last_ns).text);
 	describe_breakdown_age(&text, jvm);
 	buffer_append_char(&text, '.');
-	if (is_whole && describe_what_grew(&grown, jvm->resident))
+	if (with_growth && describe_what_grew(&grown, jvm->resident))
 		buffer_printf(&text, " What grew: %s.", buffer_string(&grown) ?: "");
 	buffer_append_string(out, "\n  ");
 	wrap_append(out, buffer_string(&text) ?: "", 2);
@@ -273,13 +279,15 @@ static void append_resident(struct buffer *out, const struct jvm_summary *jvm, b
 static void append_memory(struct buffer *out, const struct jvm_summary *jvm, bool is_report,
 			  bool is_brief)
 {
-	bool is_short = has_found(jvm, "oom-kill") || has_found(jvm, "out-of-memory") ||
-			has_found(jvm, "memory-limit") || has_found(jvm, "malloc-retention");
-	bool is_wanted = is_report || is_short || has_found(jvm, "native-growth");
+	bool is_short = has_found(jvm, "oom-kill") || has_found(jvm, "memory-limit") ||
+			has_found(jvm, "malloc-retention");
+	bool is_wanted = is_report || is_short || has_found(jvm, "native-growth") ||
+			 has_found(jvm, "out-of-memory");
 
-	/* Of growth alone, what grew says more than the table of all that there is. */
+	/* Unless there is too much in all, what grew says more than the table of every part. */
 	if (jvm->resident)
-		append_resident(out, jvm, is_wanted, is_brief ? is_short : is_wanted);
+		append_resident(out, jvm, is_wanted && !is_told_by_finding(jvm, is_brief),
+				is_brief ? is_short : is_wanted);
 	site_text_append(out, jvm, is_wanted, is_brief);
 }
 
@@ -295,7 +303,8 @@ static void append_summary(struct buffer *out, const struct jvm_summary *jvm,
 		buffer_printf(out, "on %s, ", jvm->host);
 	describe_jvm_facts(out, jvm);
 	buffer_append_char(out, '\n');
-	append_death(out, jvm);
+	if (!is_told_by_finding(jvm, is_brief))
+		append_death(out, jvm);
 	buffer_append_string(out, "  ");
 	describe_agent_count(&text, jvm);
 	wrap_append(out, buffer_string(&text) ?: "", 2);

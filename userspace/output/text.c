@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "event/schema.h"
-#include "output/text_brief.h"
+#include "output/text_names.h"
 #include "util/format.h"
 #include "util/text.h"
 
@@ -96,7 +96,7 @@ static void append_value(struct buffer *buffer, const struct jvmsnoop_field *fie
 		text_append_word(buffer, value->string, value->size);
 		break;
 	case JVMSNOOP_STRUCT:
-		if (!text_append_brief(buffer, field->type, value->items))
+		if (!text_append_name(buffer, field->type, value->items))
 			append_items(buffer, field, value, depth);
 		break;
 	case JVMSNOOP_ARRAY:

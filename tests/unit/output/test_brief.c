@@ -81,7 +81,7 @@ static void long_names_give_way_to_our_words(void **state)
 
 	const char *text = finish();
 
-	assert_contains(text, "\\x1b[2J.so was loaded by ");
+	assert_contains(text, "[2J.so was loaded by ");
 	assert_contains(text, " (pid 9, root, login uid 1000), with \"");
 	assert_lacks(text, "\033");
 	for (const char *end; (end = strchr(text, '\n')); text = end + 1)

@@ -1,4 +1,4 @@
-#include "output/text_brief.h"
+#include "output/text_names.h"
 
 #include <inttypes.h>
 
@@ -124,8 +124,8 @@ static const struct {
 	{"jdk.types.Module", append_named},	  {"jdk.types.ThreadGroup", append_named},
 };
 
-bool text_append_brief(struct buffer *buffer, const struct jvmsnoop_type *type,
-		       const struct jvmsnoop_value *values)
+bool text_append_name(struct buffer *buffer, const struct jvmsnoop_type *type,
+		      const struct jvmsnoop_value *values)
 {
 	struct part whole = {{.kind = JVMSNOOP_STRUCT, .items = values}, type};
 

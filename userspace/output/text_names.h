@@ -10,5 +10,5 @@ void text_append_word(struct buffer *buffer, const char *text, size_t size);
  * Appends a thread, class, method, stack trace or the like as a Java programmer would name it.
  * False, with nothing appended, for any other struct, or one that lacks its name.
  */
-bool text_append_brief(struct buffer *buffer, const struct jvmsnoop_type *type,
-		       const struct jvmsnoop_value *values);
+bool text_append_name(struct buffer *buffer, const struct jvmsnoop_type *type,
+		      const struct jvmsnoop_value *values);
