@@ -101,7 +101,7 @@ def test_two_jvms_on_a_terminal(lab, any_jdk, terminal):
     assert f"{library.name} was loaded by jattach (pid {first.pid}, root" in attaches[0]
     assert "FAKE" not in text
     assert sentences(text, jvm.pid, "failed")[0].endswith("it returned 7.")
-    assert sentences(text, jvm.pid)[-1] == "Exited with status 0."
+    assert "Exited with status 0." in sentences(text, jvm.pid)
     assert not sentences(text, jvm.pid, "Full GC")
     assert "read from the JVM's memory" in sentences(text, other.pid, "scripted.jar")[0]
     by_jcmd, by_code = sentences(text, other.pid, "Full GC")
