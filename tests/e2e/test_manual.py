@@ -38,6 +38,7 @@ RUN_ELSEWHERE = {
 SYSTEMD_RUN = re.compile(r"systemd-run --user --scope -q -p MemoryMax=(\d+)M -p MemorySwapMax=0")
 # These only look, so they are typed again until what they look for has happened.
 LOOKING = re.compile(r"(sudo )?jvmsnoop (ps|memory|export)|curl ")
+WAS_THERE_FIRST = "was loaded earlier"
 JOB = re.compile(r"\[\d+\] (\d+)")
 
 
@@ -144,6 +145,9 @@ class Reader:
         terminal = self.desk.terminal(self.folder, self.variables)
         self.type(terminal, step.command)
         terminal.wait_for_output(READY)
+        # An agent that was there first gets its line a moment later, which no typist could beat.
+        if any(WAS_THERE_FIRST in line for line in step.shown):
+            terminal.wait_for_output(WAS_THERE_FIRST)
         return terminal
 
     def interrupt(self, step, terminal):

@@ -1,4 +1,4 @@
-"""What one host adds to Prometheus and to the bucket, for the sums in docs/fleet.md.
+"""What one host adds to Prometheus and to the bucket, for the sums in docs/benchmarks.md.
 
 Each JVM has one Java agent and collects once or twice a second. The collector has its defaults.
 """
