@@ -20,12 +20,12 @@ compilers=(bpftool clang gcc libc6-dev libcurl4-openssl-dev libzstd-dev pkgconf 
 # With libfuse3 and C++, all that the fixtures need.
 java=(g++ jattach libfuse3-dev openjdk-17-jdk-headless)
 declare -A target_packages=(
-	[demo]="${java[*]} libbyteman-java"
+	[demo]="${java[*]} curl jq libbyteman-java scdoc"
 	[test]="${java[*]} chromium gdb libbyte-buddy-java libbyteman-java libcmocka-dev libjacoco-java
 		dpkg-dev e2fsprogs git mount openssl procps prometheus python3-pytest python3-pytest-xdist
 		scdoc systemd libh2-java libjemalloc2 libtcmalloc-minimal4 tomcat10-common
 		musl-tools libnetty-java libzstd-jni-java iproute2 sudo zookeeper
-		btrfs-progs containerd podman runc"
+		btrfs-progs containerd podman runc curl jq"
 	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
 	[cross]="debian-archive-keyring dpkg-dev lld llvm python3-pytest python3-pytest-xdist scdoc"
 	[arm64]="${java[*]} cpio kmod qemu-system-arm qemu-user xz-utils"
