@@ -12,6 +12,7 @@ from harness.collector import Repository, stop
 from harness.events import parse_json_lines
 from harness.history import query
 from harness.process import wait_until
+from harness.progress import IN_TERMINAL, screen_of
 from harness.prometheus import Endpoint
 from harness.s3 import BUCKET, RELEASED, StrictStore, plant_released_fleet
 
@@ -20,8 +21,6 @@ CONTAINER, POD_UID = "5f" * 32, "0a1b2c3d-1111-2222-3333-444455556666"
 POD_CGROUP = f"kubepods/burstable/pod{POD_UID}/{CONTAINER}"
 POD = "checkout-7d9c5b6f84-x2x9z"
 ANNOTATIONS = {"sandbox-uid": POD_UID, "sandbox-name": POD, "sandbox-namespace": "shop"}
-# Gives a command a terminal, and copies what it shows to standard output.
-IN_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
 
 
 @pytest.fixture
@@ -302,11 +301,6 @@ def test_a_terminal_shows_the_progress_and_keeps_none_of_it(lab, store):
         return key == denied and (403, "AccessDenied")
 
     store.failure = answer_once_it_is_shown
-    shown = export(lab, store, "--list", status=3, prefix=["python3", "-c", IN_TERMINAL]).stdout
+    shown = export(lab, store, "--list", status=3, prefix=IN_TERMINAL).stdout
 
-    screen = []
-    for line in shown.split("\r\n"):
-        screen.append("")
-        for text in line.split("\r"):
-            screen[-1] = text + screen[-1][len(text) :]
-    assert "\n".join(line.rstrip() for line in screen) == plain.stderr + plain.stdout
+    assert screen_of(shown) == plain.stderr + plain.stdout

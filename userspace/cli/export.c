@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/parse.h"
 #include "util/parse_time.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 enum {
@@ -299,6 +300,10 @@ static int run_export(const struct command *self, int argc, char **argv)
 		options.selection.host = options.host;
 	signal(SIGXFSZ, SIG_IGN);
 	give_files_to_invoker(&options.outputs);
+	if (output_options_use_stdout(&options.outputs))
+		progress_enable_unless_piped();
+	else
+		progress_enable();
 	return check_combination(&options, self)
 		       ?: (options.core ? export_core : export_repository)(&options);
 }

@@ -10,6 +10,7 @@
 #include "summary/describe.h"
 #include "util/format.h"
 #include "util/java_text.h"
+#include "util/stop.h"
 #include "util/text.h"
 
 #define MAIN_LIMIT 200
@@ -306,7 +307,11 @@ int export_list(const struct export_source *source, const struct export_options 
 	}
 	if (!buffer_string(&out))
 		return log_error(EXIT_FAILED, "out of memory");
-	if (fputs(out.data, stdout) < 0)
-		return log_error(EXIT_FAILED, "cannot write to standard output: %m");
+
+	int error = stop_write_all(STDOUT_FILENO, out.data, out.size);
+
+	if (error)
+		return log_error(EXIT_FAILED, "cannot write to standard output: %s",
+				 strerror(-error));
 	return source->is_partial ? EXIT_PARTIAL : EXIT_DONE;
 }

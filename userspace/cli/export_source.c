@@ -56,18 +56,10 @@ static int check_choice(const struct export_source *source, const struct export_
 	return EXIT_DONE;
 }
 
-/* Events that go to the terminal show the progress themselves, and would break up its line. */
-static bool prints_events_to_terminal(const struct export_options *options)
-{
-	return isatty(STDOUT_FILENO) &&
-	       array_find(path, &options->outputs.paths, text_equals(*path, "-"));
-}
-
 static int open_archive(const struct export_options *options, struct archive **ret)
 {
 	const struct s3_archive_options remote = {options->repository, options->host,
-						  &options->selection,
-						  !prints_events_to_terminal(options)};
+						  &options->selection};
 
 	if (s3_is_url(options->repository))
 		return archive_open_s3(&remote, ret);

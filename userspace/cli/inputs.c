@@ -8,6 +8,7 @@
 #include "store/replay.h"
 #include "util/cleanup.h"
 #include "util/parse.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 int input_options_take(struct input_options *options, int option, const char *value,
@@ -94,10 +95,13 @@ static int read_path(const char *path, unsigned threads, struct chain *chain,
 int inputs_read(const struct input_options *options, char *const *paths, size_t count,
 		struct chain *chain)
 {
+	_cleanup_(progress_end) struct progress progress = {0};
 	struct jfr_tally tally = {0};
 	int error = 0;
 
-	for (size_t i = 0; !error && i < count; i++)
+	if (count > 1)
+		progress_begin(&progress, "reading files", count);
+	for (size_t i = 0; !error && i < count; progress.done = ++i)
 		error = read_path(paths[i], options->threads, chain, &tally);
 	if (!error && tally.chunks == 0)
 		return EXIT_FAILED;

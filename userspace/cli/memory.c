@@ -8,6 +8,7 @@
 #include "output/resident_table.h"
 #include "source/core.h"
 #include "source/resident.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 enum {
@@ -171,6 +172,7 @@ static int run(const struct command *command, int argc, char **argv)
 		return command_usage_error(command, "--core cannot be combined with running JVMs");
 	if (memory.sysroot && !memory.core)
 		return command_usage_error(command, "--sysroot needs --core");
+	progress_enable_unless_piped();
 	return memory.core ? show_core(&memory) : show_running(&memory);
 }
 

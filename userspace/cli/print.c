@@ -7,6 +7,7 @@
 #include "output/text.h"
 #include "util/cleanup.h"
 #include "util/parse.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 /* As in the JDK's `jfr print`. */
@@ -110,6 +111,9 @@ static int run_print(const struct command *self, int argc, char **argv)
 	if (options.collapsed && options.shapes_lines)
 		return command_usage_error(
 			self, "--collapsed does not go with --json, --events or --stack-depth");
+	/* The stacks are written past the line of progress. */
+	if (!options.collapsed || !isatty(STDOUT_FILENO))
+		progress_enable_unless_piped();
 	status = inputs_start_chain(&options.input, &chain) ?: finish_chain(&options, self, &chain);
 	return status ?: inputs_read(&options.input, argv + optind, argc - optind, &chain);
 }

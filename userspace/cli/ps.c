@@ -3,6 +3,7 @@
 #include "cli/survey.h"
 #include "cli/targets.h"
 #include "util/heap.h"
+#include "util/progress.h"
 
 /* Room for the sections of a libjvm. In small pages, faulting them in is most of our time. */
 #define HEAP_SIZE (30 << 20)
@@ -108,6 +109,7 @@ static int run(const struct command *command, int argc, char **argv)
 	if (optind < argc)
 		return command_usage_error(command, "unexpected '%s': name a process with -p",
 					   argv[optind]);
+	progress_enable_unless_piped();
 	return list(&ps);
 }
 

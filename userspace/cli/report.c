@@ -8,6 +8,7 @@
 #include "rules/rules.h"
 #include "util/cleanup.h"
 #include "util/file.h"
+#include "util/progress.h"
 #include "util/staged_file.h"
 #include "util/text.h"
 
@@ -98,6 +99,7 @@ static int drain_page(void *file, struct buffer *piece)
 
 static int write_page(struct report *report)
 {
+	PROGRESS_STEP(progress, "writing the page", 0);
 	int error = html_write_report(report->summary, drain_page, report->page)
 			    ?: staged_file_publish(report->page);
 
@@ -180,6 +182,7 @@ static int run_report(const struct command *self, int argc, char **argv)
 		return command_usage_error(self, "no recording given (- is standard input)");
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	progress_enable();
 	status = report.page_path ? open_page(&report) : EXIT_DONE;
 	status = status ?: build_chain(&report);
 	status = status ?: inputs_read(&report.input, argv + optind, argc - optind, &report.chain);

@@ -4,13 +4,15 @@
 #include "hotspot/finder.h"
 #include "hotspot/fork.h"
 #include "util/file.h"
+#include "util/progress.h"
+#include "util/stop.h"
 #include "util/text.h"
 
 #define NAME_LIMIT 64
 
 int survey_print(const struct buffer *text)
 {
-	int error = text->failed ? -ENOMEM : file_write_all(STDOUT_FILENO, text->data, text->size);
+	int error = text->failed ? -ENOMEM : stop_write_all(STDOUT_FILENO, text->data, text->size);
 
 	if (error && error != -EPIPE)
 		log_message("cannot write the list: %s", strerror(-error));
@@ -72,11 +74,18 @@ int survey_run(struct survey *survey)
 
 	if (error)
 		log_message("cannot list the processes in /proc: %s", strerror(-error));
-	array_for_each(pid, &targets->pids)
+
+	PROGRESS_STEP(progress, "reading processes", targets->pids.count + others.count);
+
+	array_for_each(pid, &targets->pids) {
 		error = error ?: visit(survey, *pid);
-	array_for_each(pid, &others)
+		progress.done++;
+	}
+	array_for_each(pid, &others) {
 		if (!error && !pid_list_has(&targets->pids, *pid))
 			error = visit(survey, *pid);
+		progress.done++;
+	}
 	return error || (survey->missing && !survey->shown) ? EXIT_FAILED : 0;
 }
 

@@ -129,7 +129,6 @@ int archive_open_s3(const struct s3_archive_options *options, struct archive **r
 	error = error ?: s3_pool_init(&remote->pool, &remote->bucket, &reason);
 	if (error)
 		return log_error(error, "cannot read from S3: %s", reason.text);
-	remote->pool.progress.is_wanted = options->shows_progress;
 	archive->name = remote->bucket.url;
 	*ret = take_ptr(archive);
 	return 0;

@@ -7,7 +7,6 @@ struct s3_archive_options {
 	const char *url;
 	const char *host; /* only the JVMs that were uploaded under this name; or NULL */
 	const struct selection *selection; /* others may be left out of its list */
-	bool shows_progress;
 };
 
 /* Borrows what the options point to. Logs its errors. */

@@ -1,7 +1,5 @@
 #include "s3/pool.h"
 
-#include "util/clock.h"
-
 int s3_pool_init(struct s3_pool *pool, const struct s3_bucket *bucket, struct reason *reason)
 {
 	*pool = (struct s3_pool){
@@ -85,27 +83,13 @@ void s3_pool_submit(struct s3_pool *pool, struct s3_task *task)
 	workers_submit(&pool->workers, &task->job);
 }
 
-/* For as long as the progress may go unshown. */
-static bool wait_briefly(struct s3_task *task)
-{
-	struct s3_pool *pool = task->pool;
-	int64_t until_ns = clock_monotonic_ns() + PROGRESS_PERIOD_NS;
-	const struct timespec until = {until_ns / NS_PER_S, until_ns % NS_PER_S};
-
-	pthread_mutex_lock(&pool->lock);
-	if (!task->is_done)
-		pthread_cond_clockwait(&pool->task_done, &pool->lock, CLOCK_MONOTONIC, &until);
-
-	bool is_done = task->is_done;
-
-	pthread_mutex_unlock(&pool->lock);
-	return is_done;
-}
-
 int s3_pool_wait(struct s3_task *task)
 {
-	do
-		progress_show(&task->pool->progress);
-	while (!wait_briefly(task));
+	struct s3_pool *pool = task->pool;
+
+	pthread_mutex_lock(&pool->lock);
+	while (!task->is_done)
+		pthread_cond_wait(&pool->task_done, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return task->error;
 }

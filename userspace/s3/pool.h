@@ -24,7 +24,7 @@ struct s3_task {
 struct s3_pool {
 	const struct s3_bucket *bucket;
 	struct s3_keyring keyring;
-	struct progress progress; /* the caller counts, and it is shown while the caller waits */
+	struct progress progress; /* the caller counts */
 
 	struct workers workers;
 	pthread_mutex_t lock;

@@ -8,6 +8,7 @@
 #include "memory/resident/reading.h"
 #include "model/model.h"
 #include "util/file.h"
+#include "util/progress.h"
 
 struct core_source {
 	const char *path, *sysroot;
@@ -222,6 +223,7 @@ int core_source_read(const char *path, const char *sysroot, struct chain *chain,
 		     bool *ret_is_partial)
 {
 	_cleanup_(source_deinit) struct core_source source = {path, sysroot, .root_fd = -1};
+	PROGRESS_STEP(progress, "reading the core dump", 0);
 	int error = open_inputs(&source);
 
 	if (error || !source.core)
@@ -249,6 +251,7 @@ int core_source_read_resident(const char *path, const char *sysroot, bool is_qui
 			      struct resident_jvm *ret, bool *ret_is_cut_short)
 {
 	_cleanup_(source_deinit) struct core_source source = {path, sysroot, .root_fd = -1};
+	PROGRESS_STEP(progress, "reading the core dump", 0);
 	_cleanup_(libjvm_analysis_deinit) struct libjvm_analysis libjvm = {0};
 	int error = open_inputs(&source);
 

@@ -1,7 +1,9 @@
 #include "source/live.h"
 
 #include "model/model.h"
+#include "tracer/kernel.h"
 #include "util/clock.h"
+#include "util/progress.h"
 
 static int observe(struct tracer_listener *listener, struct jvm_identity *jvm,
 		   const struct observation *observation)
@@ -56,8 +58,21 @@ void live_source_init(struct live_source *source, struct chain *chain)
 	emitter_init(&source->emitter, chain->first);
 }
 
+/* Perf-event uprobes come and go one by one, which takes seconds. */
+static bool has_slow_probes(const struct tracing_options *options)
+{
+	struct reason ignored;
+
+	return options->uprobes == UPROBES_PERF ||
+	       kernel_feature_check(FEATURE_UPROBE_MULTI, &ignored) != 0;
+}
+
 void live_source_deinit(struct live_source *source)
 {
+	_cleanup_(progress_end) struct progress progress = {0};
+
+	if (source->shows_progress)
+		progress_begin(&progress, "removing probes", 0);
 	resident_watch_free(take_ptr(source->resident));
 	malloc_counter_free(take_ptr(source->memory));
 	tracer_free(take_ptr(source->tracer));
@@ -113,6 +128,13 @@ int live_source_start(struct live_source *source, const struct tracing_options *
 		      struct live_targets targets, struct tracer_listener *listener,
 		      struct loop *loop)
 {
+	_cleanup_(progress_end) struct progress progress = {0};
+
+	source->shows_progress = isatty(STDERR_FILENO) && has_slow_probes(options);
+	if (source->shows_progress) {
+		progress_enable_unless_piped();
+		progress_begin(&progress, "placing probes", 0);
+	}
 	source->options = (struct tracer_options){
 		.programs = {targets.targets, targets.follow_forks, options->uprobes,
 			     options->ring_size, options->transforms},
@@ -128,6 +150,10 @@ int live_source_start(struct live_source *source, const struct tracing_options *
 
 int live_source_finish(struct live_source *source)
 {
+	_cleanup_(progress_end) struct progress progress = {0};
+
+	if (source->shows_progress)
+		progress_begin(&progress, "removing probes", 0);
 	/* First, so that all the probes go side by side. */
 	if (source->memory)
 		malloc_counter_stop(source->memory);

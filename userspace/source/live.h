@@ -17,6 +17,7 @@ struct live_source {
 	struct resident_watch *resident;
 	struct malloc_listener memory_listener;
 	struct malloc_counter *memory; /* NULL unless it is counted */
+	bool shows_progress;
 	/* May be set, to hear of each report after its events. */
 	int (*show_memory)(struct live_source *source, pid_t pid,
 			   const struct malloc_report *report);

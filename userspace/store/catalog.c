@@ -1,6 +1,7 @@
 #include "store/catalog.h"
 
 #include "store/chunk_reader.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 /* A JVM's first chunks may be from a release without breakdowns, and there may be many. */
@@ -215,7 +216,11 @@ int catalog_select(struct catalog *catalog, struct archive *archive,
 
 	*ret_is_partial = false;
 	expect_newest_chunks(catalog, archive, selection);
+
+	PROGRESS_STEP(progress, "finding the JVMs", catalog->jvms.count);
+
 	array_for_each(jvm, &catalog->jvms) {
+		progress.done = jvm - catalog->jvms.items;
 		if (!selection_has_jvm_id(selection, jvm->id))
 			continue;
 

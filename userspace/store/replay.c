@@ -3,6 +3,7 @@
 #include "event/emitter.h"
 #include "event/gap.h"
 #include "store/chunk_reader.h"
+#include "util/progress.h"
 
 struct replay {
 	struct chunk_reader reader;
@@ -303,7 +304,11 @@ int replay_catalog(struct archive *archive, const struct catalog *catalog,
 
 	emitter_init(&emitter, chain->first);
 	expect_chunks(archive, catalog, selection);
+
+	PROGRESS_STEP(progress, "reading the JVMs' events", catalog->jvms.count);
+
 	array_for_each(jvm, &catalog->jvms) {
+		progress.done = jvm - catalog->jvms.items;
 		error = error ?: replay_jvm(archive, jvm, selection, &emitter, is_partial);
 		if (!error && ends_jvms)
 			error = chain_end_jvm(chain, jvm->id);

@@ -6,9 +6,6 @@
 #define _printf_(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 void log_message(const char *format, ...) _printf_(1);
-/* For a terminal: a line that stays until the next one, or a message, takes its place. NULL erases.
- */
-void log_set_status(const char *text);
 
 #define log_is_debugging() (getenv("JVMSNOOP_DEBUG") != NULL)
 #define log_debug(...) (log_is_debugging() ? log_message(__VA_ARGS__) : (void)0)

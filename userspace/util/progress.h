@@ -1,23 +1,38 @@
-/* How far a long job is, on one line of standard error, if that is a terminal. */
+/*
+ * How far a long job is, on one line of standard error, if that is a terminal. A thread draws it,
+ * so a step that cannot count, or that waits, shows too. A short job is never shown.
+ */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-#include "util/clock.h"
+#include "util/cleanup.h"
 
-#define PROGRESS_PERIOD_NS (100 * NS_PER_MS)
-
-/* Zeroed, it shows nothing. */
+/* One step of the job. While one is under way, those within it are not shown. */
 struct progress {
-	bool is_wanted;
 	const char *what; /* such as "downloading chunks" */
-	size_t done, total;
-	int64_t due_ns;
+	bool counts_bytes;
+	uint64_t total; /* 0 if it is not known */
+	_Atomic uint64_t done;
 };
 
-/* Starts a step of the job. A job that ends at once is never shown. */
-void progress_begin(struct progress *progress, const char *what, size_t total);
-/* Call it as often as you like. */
-void progress_show(struct progress *progress);
-/* Erases the line. */
+/* Nothing is shown until a command calls this. */
+void progress_enable(void);
+/* For a command that prints as it goes: not into a pipe, whose reader may be a pager. */
+void progress_enable_unless_piped(void);
+
+void progress_begin(struct progress *progress, const char *what, uint64_t total);
+void progress_begin_bytes(struct progress *progress, const char *what, uint64_t total);
+/* Erases the line. It accepts one that is zeroed or has ended. */
 void progress_end(struct progress *progress);
+
+/* A step that lasts to the end of the scope. */
+#define PROGRESS_STEP(name, what, total)                    \
+	_cleanup_(progress_end) struct progress name = {0}; \
+	progress_begin(&name, what, total)
+
+/* Clears the line for a write to `fd`. If it returns true, call progress_resume() after that. */
+bool progress_suspend(int fd);
+void progress_resume(void);

@@ -6,6 +6,7 @@
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/progress.h"
 
 #define TICK_SIGNAL SIGRTMIN
 #define TICK_NS (100 * NS_PER_MS)
@@ -74,7 +75,7 @@ static int write_between_ticks(int fd, const char *at, size_t size)
 
 /* O_NONBLOCK would change the descriptor for all who share it, and after poll() a write may wait.
  */
-int stop_write_all(int fd, const void *bytes, size_t size)
+int stop_write_plainly(int fd, const void *bytes, size_t size)
 {
 	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
 	const struct itimerspec ticks = {{0, TICK_NS}, {0, TICK_NS}};
@@ -95,5 +96,15 @@ int stop_write_all(int fd, const void *bytes, size_t size)
 
 	timer_delete(timer);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+int stop_write_all(int fd, const void *bytes, size_t size)
+{
+	bool is_suspended = size > 0 && progress_suspend(fd);
+	int error = stop_write_plainly(fd, bytes, size);
+
+	if (is_suspended)
+		progress_resume();
 	return error;
 }

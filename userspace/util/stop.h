@@ -17,3 +17,5 @@ void stop_note_signal(void);
 bool stop_is_asked(void);
 /* Like file_write_all(), but -ETIMEDOUT once our patience has run out. For any thread. */
 int stop_write_all(int fd, const void *bytes, size_t size);
+/* The same, without first erasing the line of progress. */
+int stop_write_plainly(int fd, const void *bytes, size_t size);

@@ -352,7 +352,7 @@ int recording_copy(const struct recording *recording, struct known_agents *known
 	if (error)
 		return error;
 	chain_append(&copier.redaction, &copier.catcher);
-	error = recording_each_chunk(recording, copy_chunk, &copier, &fault);
+	error = recording_each_chunk(recording, "merging", copy_chunk, &copier, &fault);
 	if (!error && fault.text[0]) {
 		log_message("%s: %s", recording->options->name, fault.text);
 		*recording->options->is_partial = true;

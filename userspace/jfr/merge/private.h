@@ -36,7 +36,7 @@ struct recording {
 int recording_survey(struct recording *recording, const struct jfr_merge_options *options);
 void recording_deinit(struct recording *recording);
 /* Calls `visit` with each chunk, whole in memory. `fault` tells why any rest was not read. */
-int recording_each_chunk(const struct recording *recording,
+int recording_each_chunk(const struct recording *recording, const char *what,
 			 int (*visit)(struct jfr_chunk *chunk, void *context), void *context,
 			 struct reason *fault);
 /* Whether the recording has its own event for this one of ours. */

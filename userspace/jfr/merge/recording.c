@@ -1,10 +1,12 @@
 /* The first reading of the JVM's recording: whose it is, and what it holds already. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "event/forward.h"
 #include "jfr/merge/private.h"
 #include "jfr/read/source.h"
 #include "util/java_text.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 struct survey {
@@ -12,19 +14,23 @@ struct survey {
 	struct recording *recording;
 };
 
-int recording_each_chunk(const struct recording *recording,
+int recording_each_chunk(const struct recording *recording, const char *what,
 			 int (*visit)(struct jfr_chunk *chunk, void *context), void *context,
 			 struct reason *fault)
 {
 	_cleanup_(jfr_stream_freep) struct jfr_stream *stream = NULL;
 	_cleanup_(jfr_chunk_deinit) struct jfr_chunk chunk = {0};
+	_cleanup_(progress_end) struct progress progress = {0};
+	int fd = recording->options->fd;
 	struct reason reason;
+	struct stat status;
 
 	fault->text[0] = '\0';
-	if (lseek(recording->options->fd, 0, SEEK_SET) < 0)
+	if (lseek(fd, 0, SEEK_SET) < 0 || fstat(fd, &status) < 0)
 		return reason_set(fault, 0, "cannot read: %m");
+	progress_begin_bytes(&progress, what, status.st_size);
 
-	int found = jfr_stream_new(recording->options->fd, &stream, &reason);
+	int found = jfr_stream_new(fd, &stream, &reason);
 
 	while (stream && (found = jfr_stream_next_member(stream, &reason)) > 0) {
 		struct jfr_source source = {.stream = stream};
@@ -34,6 +40,7 @@ int recording_each_chunk(const struct recording *recording,
 
 			if (error)
 				return error;
+			progress.done = lseek(fd, 0, SEEK_CUR);
 		}
 		/* An archive may hold other files too. */
 		if (found < 0 && !(found == -EMEDIUMTYPE && jfr_stream_member_name(stream)))
@@ -155,7 +162,8 @@ int recording_survey(struct recording *recording, const struct jfr_merge_options
 
 	*recording = (struct recording){options, .jvm = JFR_IDENTITY_UNKNOWN};
 
-	int error = recording_each_chunk(recording, survey_chunk, &survey, &fault);
+	int error = recording_each_chunk(recording, "reading the recording", survey_chunk, &survey,
+					 &fault);
 
 	if (error)
 		return error;

@@ -10,6 +10,7 @@
 #include "jfr/read/events.h"
 #include "jfr/read/source.h"
 #include "util/cleanup.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 /* These bound memory: each thread has its caches and, on a stream, holds a whole chunk. */
@@ -23,6 +24,8 @@ struct reading {
 	const char *name;
 	struct chain *chain;
 	struct ordering *ordering;
+	struct progress *progress;
+	int fd;
 	bool may_be_other; /* an archive's member whose name does not promise a recording */
 
 	pthread_mutex_t source_lock;
@@ -54,6 +57,14 @@ struct job {
 	int error;
 };
 
+/* Of a wrapped file, the wrapped bytes count, as only their total is known. */
+static uint64_t bytes_read(const struct reading *reading)
+{
+	off_t offset = reading->source.stream ? lseek(reading->fd, 0, SEEK_CUR) : -1;
+
+	return offset < 0 ? reading->source.offset : (uint64_t)offset;
+}
+
 /* Under the source's lock, so that turns and `open` calls come in the order of the file. */
 static void start_job(struct reading *reading, struct job *job)
 {
@@ -61,6 +72,7 @@ static void start_job(struct reading *reading, struct job *job)
 			     ? 0
 			     : jfr_source_next(&reading->source, &job->chunk, &job->reason);
 	job->number = reading->source.chunk_count;
+	reading->progress->done = bytes_read(reading);
 	job->events = (struct jfr_events){0};
 	job->error = 0;
 	if (job->found > 0 && !take_value(reading->begun, true))
@@ -203,21 +215,26 @@ int jfr_read(int fd, const char *name, unsigned threads, struct chain *chain,
 	     struct jfr_tally *tally)
 {
 	_cleanup_(jfr_stream_freep) struct jfr_stream *stream = NULL;
-	struct reading reading = {
-		.name = name, .chain = chain, .source_lock = PTHREAD_MUTEX_INITIALIZER};
+	_cleanup_(progress_end) struct progress progress = {0};
+	struct reading reading = {.name = name,
+				  .chain = chain,
+				  .progress = &progress,
+				  .fd = fd,
+				  .source_lock = PTHREAD_MUTEX_INITIALIZER};
 	off_t start = lseek(fd, 0, SEEK_CUR);
 	struct reason reason;
 	struct stat status;
+	bool is_file = start >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 	int error = ordering_get(chain, &reading.ordering);
 
 	if (error)
 		return error;
+	progress_begin_bytes(&progress, "reading the recording", is_file ? status.st_size : 0);
 	if (jfr_stream_new(fd, &stream, &reason)) {
 		tally->faults++;
 		return log_error(0, "%s: %s", name, reason.text);
 	}
-	if (jfr_stream_is_wrapped(stream) || start < 0 || fstat(fd, &status) < 0 ||
-	    !S_ISREG(status.st_mode) || status.st_size <= start)
+	if (jfr_stream_is_wrapped(stream) || !is_file || status.st_size <= start)
 		return read_members(&reading, stream, threads, tally);
 	reading.source = (struct jfr_source){.fd = fd, .offset = start, .end = status.st_size};
 	return read_recording(&reading, threads, tally);
