@@ -11,14 +11,14 @@ jvmsnoop-collect - keep every JVM's events on disk, as a daemon
 # DESCRIPTION
 
 Watches every JVM on the host, or the chosen ones, and keeps their events in a
-repository of JFR chunks that outlives them. An event is on disk within a
-second. *jvmsnoop-export*(1) gets them out. It needs root, and stays in the
-foreground.
+repository: a directory of small JFR files, called chunks. An event is on disk
+within a second. *jvmsnoop-export*(1) makes a recording of them, also after the
+JVM has died. The collector needs root, and stays in the foreground.
 
-It prints *jvmsnoop: ready* once nothing more can be missed, and then logs each
-finding of the rules. After a crash or a restart it resumes the JVMs that still
-run, with their agents' ids and history, and records the gap. On a full disk it
-counts what it drops, and resumes.
+It prints *jvmsnoop: ready* once it is watching, and then logs each finding of
+the rules in *jvmsnoop-report*(1). After a crash or a restart it goes on with
+the JVMs that still run, and records how long it was down. On a full disk it
+counts the events that it drops, and writes again when there is room.
 
 # OPTIONS
 
@@ -27,11 +27,11 @@ counts what it drops, and resumes.
 
 *--cgroup* _PATH_
 	Watch the processes in this cgroup and below it. May be repeated.
-	The path is followed: the cgroup may be made later, or removed and made again.
+	The cgroup may be created later, or removed and created again.
 
 *--exclude-cgroup* _PATH_
 	Watch none of the processes in this cgroup or below it. May be repeated.
-	This path is followed too.
+	It too may be created later.
 
 *--repository* _DIR_
 	A repository, an empty directory or a new one. It is made private to its
@@ -53,13 +53,14 @@ counts what it drops, and resumes.
 *--listen* [_ADDRESS_:]_PORT_
 	Serve _/metrics_ for Prometheus and _/healthz_, from a child without
 	privileges. Without an address, on 127.0.0.1. The address is numeric:
-	0.0.0.0:9743, or [::]:9743. A change to it takes a restart.
+	0.0.0.0:9743, or [::]:9743. A change to it needs a restart.
 
 *--upload* s3://_BUCKET_[/_PREFIX_]
 	Copy each finished chunk to an S3-compatible store, below _PREFIX_/_HOST_/,
-	from a child without privileges. Its rare events also go below
+	from a child without privileges. Events such as agent loads and exits also
+	go below
 	_PREFIX_/\_history/, as gzipped JSON lines. What fails is tried again, also after a
-	restart, until retention removes it. A change to it takes a restart.
+	restart, until *--max-size* or *--max-age* removes it. A change to it needs a restart.
 
 *--redact* *secrets*|*all*|*none*
 	What to hide of options and arguments, before anything is stored. The
@@ -70,27 +71,27 @@ counts what it drops, and resumes.
 	*governed*. Totals that have changed are stored once a minute.
 
 *--malloc-budget* _PERCENT_
-	The share of each JVM's CPU time that *governed* may cost. The default is
+	The share of each JVM's CPU time that the default mode may use. The default is
 	*0.5%*.
 
 *--allocator* _NAME_=_GLOB_
-	Count the libraries that match under _NAME_. May be repeated.
+	Count the allocations of the libraries that match _GLOB_ under _NAME_. May be repeated.
 
 *--live-blocks* _COUNT_
-	How many blocks *live* can track for all JVMs together. Beyond that, each JVM
+	How many blocks *--malloc live* can track for all JVMs together. Beyond that, each JVM
 	can still have 1/1024 of this. The default is *1M*.
 
 *--transforms*
 	Time each agent's class file hook, and name the classes that it changes.
 
 *--jdk* _JAVA_HOME_|*none*
-	Arm this JDK in advance, in place of the installed ones. May be repeated.
+	Probe this JDK before its JVMs start, and not the installed ones. May be repeated.
 
 *--uprobes* *auto*|*multi*|*perf*
 	The kind of uprobe. The default is *auto*.
 
 *--ring-size* _SIZE_
-	Of the kernel's buffer for events: a power of two. The default is 2M.
+	The size of the kernel's event buffer: a power of two. The default is 2M.
 
 *--config* _FILE_
 	Read settings from an INI file, as _name_ = _value_ with the long options'
@@ -98,7 +99,7 @@ counts what it drops, and resumes.
 
 *--watch-config*
 	Read that file again whenever it has changed, as a ConfigMap does. If the
-	change takes a restart, stop with status 75.
+	change needs a restart, stop with status 75.
 
 *--check*
 	Only say whether the options and the file are valid. It needs no root, and
@@ -155,7 +156,7 @@ and renews them before they expire:
 
 *JVMSNOOP_INSTANCE_METADATA*=yes
 	The EC2 instance's role, from *AWS_EC2_METADATA_SERVICE_ENDPOINT* or the
-	usual address. Without this, that is never asked.
+	usual address. Without this, the metadata service is never contacted.
 
 It also reads:
 

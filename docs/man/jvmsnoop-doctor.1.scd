@@ -2,7 +2,7 @@ jvmsnoop-doctor(1)
 
 # NAME
 
-jvmsnoop-doctor - say what this kernel, these privileges and a JDK allow
+jvmsnoop-doctor - check that the kernel, your privileges and a JDK allow tracing
 
 # SYNOPSIS
 
@@ -11,7 +11,7 @@ jvmsnoop-doctor - say what this kernel, these privileges and a JDK allow
 # DESCRIPTION
 
 Tries each thing that tracing needs, and prints it as *ok*, *limited* or
-*missing*, with the remedy for each lack. Then it does the same for a JDK, for a
+*missing*, with how to fix it. Then it does the same for a JDK, for a
 running JVM, or with no argument for the installed JDKs. It places no probe in
 a JVM. To prove that allocations are counted, it probes two functions of its own
 and calls them.

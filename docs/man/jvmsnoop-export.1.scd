@@ -14,9 +14,9 @@ jvmsnoop-export - write a recording of JVMs that the collector has watched
 
 # DESCRIPTION
 
-Turns the chunks of *jvmsnoop-collect*(1) into one recording, with one event per
-agent, also for a time long after the agents were loaded. Without a choice it
-takes every JVM. It works while the collector runs and on a copy from another
+Turns what *jvmsnoop-collect*(1) has stored into one recording. It has one event
+per agent, even if the agent was loaded before *--since*. By default it takes
+every JVM. It works while the collector runs and on a copy from another
 host, never changes the repository, and needs only the right to read it.
 
 Whatever is missing becomes a *jvmsnoop.Gap*. A damaged chunk is named on
@@ -37,22 +37,22 @@ standard error, and the rest is exported.
 *--list*
 	Show the chosen JVMs: the pod, container, image and service of each as far as
 	they are known, how and why it ended, its resident memory at the last
-	breakdown, that breakdown's age, and the row that grew most. If *--jvm* or
-	*-p* chooses one JVM, its whole breakdown follows. If none matches, that is said
+	reading, that reading's age, and the part that grew most. If *--jvm* or
+	*-p* chooses one JVM, its table of resident memory follows. If none matches, that is said
 	on standard error, and the status is 0.
 
 *--json*
 	With *--list*, print a JSON line per JVM.
 
 *--jvm* _ID_
-	Only the JVM whose id starts so.
+	Only the JVM whose id starts with _ID_.
 
 *-p*, *--pid* _PID_
 	Only the JVM that had this pid on the host. If several had, they are named
 	and nothing is written, unless each gets a file of its own.
 
 *--container* _ID_
-	Only the JVMs of the container whose id starts so. What is not hexadecimal
+	Only the JVMs of the container whose id starts with _ID_. What is not hexadecimal
 	is taken as for *--container-name*.
 
 *--container-name* _NAME_, *--namespace* _NAME_, *--service* _NAME_
@@ -70,16 +70,16 @@ standard error, and the rest is exported.
 	is missing. With *%t* in a file's name, *jvmsnoop.JvmProcess* is kept too.
 
 *--since* _TIME_, *--until* _TIME_
-	Leave out what was over before, or began after. A _TIME_ is RFC 3339, a local
+	Leave out what ended before *--since*, or began after *--until*. A _TIME_ is RFC 3339, a local
 	*2026-12-25 04:00*, *now*, or a duration ago such as *-2h*.
 
 *--merge* _APP.jfr_
-	Join the events of one JVM to that JVM's own recording, as one _FILE.jfr_ in
+	Add the events of one JVM to that JVM's own recording, as one _FILE.jfr_ in
 	which no agent or collection appears twice. The JVM is found by the
 	recording's pid and start time. *--redact* applies to its events too.
 
 *--core* _FILE_
-	Read agents, envs and NMT counters from a core dump, the kernel's or
+	Read agents, JVMTI envs and NMT counters from a core dump, the kernel's or
 	gcore's, and no repository. A libjvm.so that does not match it is refused.
 
 *--sysroot* _DIR_

@@ -43,7 +43,7 @@ time.
 	Find the core's _libjvm.so_ under _DIR_, such as an unpacked image.
 
 *--quick*
-	Do not walk malloc's blocks. Used and freed memory are then one row.
+	Do not split malloc memory into used and freed, which is the slow part.
 
 *--json*
 	Print a *jvmsnoop.ResidentMemory* event per JVM, one a line.
@@ -67,7 +67,7 @@ time.
 
 # EXAMPLES
 
-List the JVMs that a trim would shrink by more than 100 MB:
+List the JVMs that *jcmd PID System.trim\_native\_heap* would shrink by more than 100 MB:
 
 ```
 sudo jvmsnoop memory --json | jq 'select(.trimmable > 1e8) | .pid'

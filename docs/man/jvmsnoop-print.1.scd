@@ -15,8 +15,8 @@ from jvmsnoop or from a JVM, and needs neither root nor a JDK. A _FILE_ may be
 wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input. A
 directory is read as a repository of *jvmsnoop-collect*(1).
 
-Of a damaged or unfinished file, what is whole is printed, and standard error
-says what is not.
+The intact events of a damaged or unfinished file are printed, and standard
+error says what is missing.
 
 # OPTIONS
 
@@ -26,10 +26,11 @@ says what is not.
 	*type* becomes *type\_*.
 
 *--collapsed*
-	Print no events, but each JVM's last report of *jvmsnoop.AllocationSite*: a
+	Print no events, but the stacks that hold each JVM's native memory, from its
+	last *jvmsnoop.AllocationSite* events, for a flame graph: a
 	line per stack, with the frames from the root joined by *;*, a space, and the
 	bytes. Sampled page faults are under a root frame *[first-touch]*, apart from
-	blocks. If several JVMs have sites, each has a root frame. Does not go with
+	blocks. If several JVMs have stacks, each has a root frame. Does not go with
 	*--json*, *--events* or *--stack-depth*.
 
 *--events* _GLOB_,...
@@ -46,7 +47,7 @@ says what is not.
 	The default is *secrets*.
 
 *--extension* _FILE.so_[=_OPTIONS_]
-	Pass events through this stage, after redaction and before *--events*. May
+	Pass events through this plug-in, after redaction and before *--events*. May
 	be repeated.
 
 *--threads* _N_

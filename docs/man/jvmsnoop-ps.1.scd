@@ -18,12 +18,13 @@ The table has a row per Java agent, and one per native library however often it
 was started. Its *KIND* is one of:
 
 *java*, *native*
-	An agent: its startups, the live envs shown to be its own, where its option
-	came from, whether its path still holds the loaded file, and its options.
+	An agent. *STARTUPS* is how often it was loaded or attached, *ENVS* how many
+	JVMTI environments it is known to hold, and *SOURCE* where it was asked for.
+	*FILE* says whether its path still holds the loaded file.
 
 *env*
-	Live envs that no agent is known to own, with their library if that is
-	known.
+	JVMTI environments that no agent is known to own, with their library if
+	that is known.
 
 *none*
 	The JVM was read in full, and has neither agents nor envs.
@@ -72,7 +73,7 @@ means that there are none; where that could not be told, it is *null*.
 An agent has *kind*, *name*, *path*, *options*, *dynamic*, *startups*, *source*,
 *fileState*, *evidence*, *liveEnvs* and *lastOptions*; with *--hash*, also
 *sha256*, *title*, *version* and *agentClass*. For a native library, *options*,
-*dynamic* and *source* are those of its first startup, and *evidence* is
+*dynamic* and *source* are those of its first load, and *evidence* is
 *inferred* if it is shown to own a live env. Otherwise that is *recovered*.
 
 An entry of *unownedEnvs* has *path* and *liveEnvs*.

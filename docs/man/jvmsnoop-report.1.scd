@@ -10,7 +10,7 @@ jvmsnoop-report - say what is wrong in JFR recordings
 
 # DESCRIPTION
 
-Sums up each JVM's agents, and runs the rules on it. It reads recordings from
+Sums up each JVM: its agents, its memory, and what is wrong. It reads recordings from
 jvmsnoop or from a JVM, and needs neither root nor a JDK. A _FILE_ may be
 wrapped in gzip, zip or LZ4, whatever its name; *-* is standard input. A
 directory is read as a repository of *jvmsnoop-collect*(1).
@@ -25,8 +25,7 @@ recording cannot tell.
 
 *-o*, *--output* _FILE.html_
 	Also write the report as one page that needs no network: the findings, then
-	each JVM's timeline, agents and native memory, with a flame graph of its
-	allocation sites. Under sudo the file belongs to the invoking user.
+	each JVM's timeline, agents and native memory, with a flame graph of the code that holds that memory. Under sudo the file belongs to the invoking user.
 
 *--fail-on* *info*|*warning*
 	Exit with 4 if there is a finding of this severity or worse.
@@ -35,7 +34,7 @@ recording cannot tell.
 	What to hide of options and arguments. The default is *secrets*.
 
 *--extension* _FILE.so_[=_OPTIONS_]
-	Pass events through this stage, after redaction and before the rules. Its
+	Pass events through this plug-in, after redaction and before the rules. Its
 	*jvmsnoop.Finding* events join the report. May be repeated.
 
 *--threads* _N_
@@ -54,7 +53,7 @@ recording cannot tell.
 	Several agents at once; one loaded into the running JVM; one file loaded twice.
 
 *env-leak*, *unloaded-with-live-env*
-	jvmtiEnvs that pile up, or that outlive their library.
+	JVMTI environments that pile up, or that outlive their library.
 
 *failed-startup*, *unfinished-call*
 	An agent that did not start; a JVM that ended inside an agent.
@@ -81,7 +80,8 @@ recording cannot tell.
 	Freed memory that glibc keeps, and what a trim would return.
 
 *coverage-gap*
-	Something was lost or not watched.
+	Something was lost or not watched. A JVM that was only running before it was
+	watched gets *na*.
 
 # EXIT STATUS
 

@@ -2,7 +2,7 @@ jvmsnoop(1)
 
 # NAME
 
-jvmsnoop - watch the agents of HotSpot JVMs from the kernel
+jvmsnoop - watch the agents and native memory of HotSpot JVMs
 
 # SYNOPSIS
 
@@ -12,9 +12,13 @@ jvmsnoop - watch the agents of HotSpot JVMs from the kernel
 
 # DESCRIPTION
 
-jvmsnoop says which JVMTI agents are in a JVM and what they do, and records
-that as JFR. It needs no JVM flag, restart or attach. It works on x86-64 and
-arm64 Linux with HotSpot builds of JDK 8 to 28.
+jvmsnoop says which Java and native agents are in a JVM, what they do, where its
+memory is and why it ended, and records that as JFR. It needs no JVM flag,
+restart or attach. It works on x86-64 and arm64 Linux with HotSpot builds of
+JDK 8 to 28.
+
+A command that takes long shows its progress on standard error, if that is a
+terminal.
 
 # COMMANDS
 
@@ -40,7 +44,7 @@ arm64 Linux with HotSpot builds of JDK 8 to 28.
 	Say what is wrong in a recording.
 
 *jvmsnoop-doctor*(1)
-	Say what this kernel, these privileges and a JDK allow.
+	Check that the kernel, your privileges and a JDK allow tracing.
 
 # EXIT STATUS
 

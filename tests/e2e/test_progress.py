@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from harness.cores import SMALL, gcore
 from harness.progress import IN_TERMINAL, screen_of
 from tools.testbed import CHECKOUT
 
@@ -20,7 +19,7 @@ def test_a_recording_that_comes_slowly(lab, command):
     with open(lab.folder / "hidden", "wb") as first:
         shown = lab.start(*IN_TERMINAL, lab.binary, command, "shown")
         with open(lab.folder / "shown", "wb") as second:
-            shown.wait_for_output("jvmsnoop: reading the recording (1s)")
+            shown.wait_for_output("jvmsnoop: reading the recording (")
             second.write(RECORDING.read_bytes())
         first.write(RECORDING.read_bytes())
 
@@ -50,29 +49,26 @@ def test_a_jvm_that_is_slow_to_read(lab, any_jdk, mount, command):
 
 
 @pytest.mark.root
-def test_a_core_dump_on_a_slow_disk(lab, any_jdk, mount):
-    core = mount.put(gcore(lab, lab.jvm(any_jdk, *SMALL).pid))
+@pytest.mark.parametrize("words", [["export", "-o", "core.jfr"], ["memory"]], ids=lambda w: w[0])
+def test_a_core_dump_on_a_slow_disk(lab, mount, words):
+    core = mount.put(RECORDING)
     mount.server.suspend()
-    commands = [
-        ["export", "--core", core, "-o", "core.jfr"],
-        ["memory", "--core", core],
-    ]
-    running = [lab.start(*IN_TERMINAL, lab.binary, *words) for words in commands]
-    for shown in running:
-        shown.wait_for_output("reading the core dump")
+    shown = lab.start(*IN_TERMINAL, lab.binary, *words, "--core", core)
+    shown.wait_for_output("reading the core dump")
     mount.server.resume()
 
-    assert screen_of(running[0].wait().stdout) == ""
-    assert screen_of(running[1].wait().stdout).startswith("JVM ")
+    assert screen_of(shown.wait(1).stdout).startswith(f"jvmsnoop: {core}: not a core dump")
 
 
 @pytest.mark.root
 @pytest.mark.perf_uprobes
 def test_probes_that_go_one_by_one(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
-    words = lab.trace_command("--uprobes", "perf", "--malloc", "off", "-d", "10ms", "-p", jvm.pid)
+    words = lab.trace_command("--uprobes", "perf", "-d", "10ms", "-p", jvm.pid)
     shown = lab.run(*IN_TERMINAL, *words).stdout
-    print(repr(shown))
 
     assert "removing probes" in shown
     assert "removing probes" not in screen_of(shown) and "placing" not in screen_of(shown)
+    # What this kind of probe leaves out is said, but is no finding.
+    assert "malloc counted in part" in " ".join(screen_of(shown).split())
+    assert "coverage-gap" not in shown

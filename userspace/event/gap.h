@@ -6,6 +6,9 @@
 
 #include "event/schema.h"
 
+/* How the detail begins of the gap that the default mode leaves in any JVM before Linux 6.10. */
+#define GAP_OF_SLOW_PROBES "with perf-event uprobes, only --malloc exact and live count "
+
 enum gap_reason {
 	GAP_RING_OVERFLOW,
 	GAP_MAP_FULL,

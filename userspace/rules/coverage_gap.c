@@ -1,19 +1,28 @@
 #include "rules/rule.h"
 
-/* True of every JVM that is found running, so it is no finding. */
-static bool is_only_late(const struct jvm_summary *jvm)
+/* Every JVM that is found running has these, or every JVM on an old kernel. */
+static bool has_only_routine_gaps(const struct jvm_summary *jvm)
 {
 	list_for_each(gap, jvm->gaps)
-		if (gap->reason != GAP_LATE_START)
+		if (gap->reason != GAP_LATE_START && !gap_is_of_slow_probes(gap))
 			return false;
 	return *jvm->id && jvm->gaps && !jvm->is_overfull;
 }
 
+static void say_what_is_not_known(const struct jvm_summary *jvm, struct verdict *verdict)
+{
+	verdict_doubt(verdict, "",
+		      jvm_summary_is_late(jvm) ? NULL
+					       : "Use --malloc exact, or Linux 6.10 or later.");
+	list_for_each(gap, jvm->gaps)
+		buffer_printf(&verdict->text, "%s%s", gap == jvm->gaps ? "" : "; ",
+			      gap->detail ?: "it was not watched from its start");
+}
+
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
-	if (is_only_late(jvm)) {
-		verdict_cannot_tell(verdict,
-				    jvm->gaps->detail ?: "it was not watched from its start");
+	if (has_only_routine_gaps(jvm)) {
+		say_what_is_not_known(jvm, verdict);
 		return;
 	}
 	list_for_each(gap, jvm->gaps) {

@@ -255,6 +255,12 @@ static const char *find_doubt(const struct jvm_summary *jvm, const struct tally 
 	return NULL;
 }
 
+/* A collection is recorded at its end. A JVM that exits waits for that, but a signal does not. */
+static bool may_have_died_collecting(const struct jvm_summary *jvm)
+{
+	return jvm->has_exited && !jvm->is_orderly && jvm->exit_code == UNKNOWN;
+}
+
 static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 {
 	const struct tally tally = tally_of(jvm);
@@ -265,10 +271,15 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 	else if (tally.count > 0)
 		describe_found(jvm, &tally, verdict);
 	else if (uses_cms(jvm) &&
-		 (tally.unexplained || (tally.cycles && !doubt && !jvm_summary_blind_gap(jvm))))
+		 (tally.unexplained || (tally.cycles && !doubt && !jvm_summary_blind_gap(jvm) &&
+					!may_have_died_collecting(jvm))))
 		describe_cms_cycles(jvm, &tally, verdict);
 	else if (doubt)
 		verdict_cannot_tell(verdict, doubt);
+	else if (may_have_died_collecting(jvm))
+		verdict_doubt(
+			verdict, "no Full GC was completed, but the JVM may have died during one",
+			"Read the end of its GC log: with -Xlog:gc*, a collection has a line as it starts.");
 	else
 		buffer_printf(&verdict->text, "No Full GC among %" PRId64 " collection%s",
 			      jvm->collections, format_plural(jvm->collections));

@@ -79,6 +79,9 @@ void describe_jvm_facts(struct buffer *out, const struct jvm_summary *jvm)
 		buffer_printf(out, "inner pid %" PRId64 ", ", jvm->ns_pid);
 	if (jvm_summary_is_late(jvm))
 		buffer_append_string(out, "not watched from its start, ");
+	list_for_each(gap, jvm->gaps)
+		if (gap_is_of_slow_probes(gap))
+			buffer_append_string(out, "malloc counted in part, ");
 	describe_jvm_end(out, jvm);
 }
 

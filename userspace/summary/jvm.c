@@ -216,6 +216,12 @@ bool jvm_summary_is_late(const struct jvm_summary *jvm)
 	return false;
 }
 
+bool gap_is_of_slow_probes(const struct gap_group *gap)
+{
+	return gap->reason == GAP_UNSUPPORTED && !gap->hides_agents && gap->detail &&
+	       text_after(gap->detail, GAP_OF_SLOW_PROBES);
+}
+
 bool holder_is_unlisted_agent(const struct env_holder *holder)
 {
 	return !holder->is_anonymous && !(holder->agent && holder->agent->instances > 0);

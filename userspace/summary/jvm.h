@@ -300,6 +300,8 @@ bool jvm_summary_counts_live_envs(const struct jvm_summary *jvm);
 bool jvm_summary_lists_live_agents(const struct jvm_summary *jvm);
 /* Whether it ran before it was watched. */
 bool jvm_summary_is_late(const struct jvm_summary *jvm);
+/* Whether it only says that the default mode counts fewer allocations on this kernel. */
+bool gap_is_of_slow_probes(const struct gap_group *gap);
 /* Whether this holder is neither unknown nor just an agent with a further env. */
 bool holder_is_unlisted_agent(const struct env_holder *holder);
 

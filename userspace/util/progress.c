@@ -14,7 +14,7 @@
 #include "util/thread.h"
 
 /* The terminal must have been silent for this long. */
-#define DELAY_NS (800 * NS_PER_MS)
+#define DELAY_NS (500 * NS_PER_MS)
 #define PERIOD_NS (100 * NS_PER_MS)
 #define STACK_SIZE (256 << 10)
 #define LINE_SIZE 80

@@ -479,10 +479,9 @@ static void scan_maps(struct libraries *libraries, const struct maps *maps, cons
 		if (name && !is_left_out(libraries, mapping->path, name))
 			consider(libraries, mapping, USE_AS_ALLOCATOR, scan->since_ns);
 		else if (name && !take_value(libraries->told_left_out, true))
-			counted_jvm_gap(
-				libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
-				"with perf-event uprobes, only --malloc exact and live count a "
-				"newly started JVM, and the JDK's own libraries");
+			counted_jvm_gap(libraries->jvm, GAP_UNSUPPORTED, UNKNOWN,
+					GAP_OF_SLOW_PROBES
+					"a newly started JVM, and the JDK's own libraries");
 		consider(libraries, mapping, USE_FOR_API, scan->since_ns);
 	}
 }
