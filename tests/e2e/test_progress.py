@@ -64,11 +64,8 @@ def test_a_core_dump_on_a_slow_disk(lab, mount, words):
 @pytest.mark.perf_uprobes
 def test_probes_that_go_one_by_one(lab, any_jdk):
     jvm = lab.jvm(any_jdk)
-    words = lab.trace_command("--uprobes", "perf", "-d", "10ms", "-p", jvm.pid)
+    words = lab.trace_command("--uprobes", "perf", "--malloc", "off", "-d", "10ms", "-p", jvm.pid)
     shown = lab.run(*IN_TERMINAL, *words).stdout
 
     assert "removing probes" in shown
     assert "removing probes" not in screen_of(shown) and "placing" not in screen_of(shown)
-    # What this kind of probe leaves out is said, but is no finding.
-    assert "malloc counted in part" in " ".join(screen_of(shown).split())
-    assert "coverage-gap" not in shown

@@ -30,21 +30,6 @@ static bool has_thread;
 static int64_t start_ns, due_ns, end_ns;
 static char shown[LINE_SIZE];
 
-void progress_enable(void)
-{
-	if (isatty(STDERR_FILENO))
-		enabled_pid = getpid();
-}
-
-void progress_enable_unless_piped(void)
-{
-	struct stat status;
-
-	if (fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
-	    !S_ISSOCK(status.st_mode))
-		progress_enable();
-}
-
 static bool is_enabled(void)
 {
 	return enabled_pid && enabled_pid == getpid();
@@ -61,6 +46,37 @@ static void draw(const char *text)
 
 	stop_write_plainly(STDERR_FILENO, bytes, size);
 	snprintf(shown, sizeof(shown), "%s", text);
+}
+
+static int write_in_place_of_line(int fd, const void *bytes, size_t size)
+{
+	if (size == 0 || !step || !is_enabled() || !isatty(fd))
+		return stop_write_plainly(fd, bytes, size);
+	pthread_mutex_lock(&lock);
+	draw("");
+
+	int error = stop_write_plainly(fd, bytes, size);
+
+	due_ns = clock_monotonic_ns() + DELAY_NS;
+	pthread_mutex_unlock(&lock);
+	return error;
+}
+
+void progress_enable(void)
+{
+	if (!isatty(STDERR_FILENO))
+		return;
+	enabled_pid = getpid();
+	stop_divert_writes(write_in_place_of_line);
+}
+
+void progress_enable_unless_piped(void)
+{
+	struct stat status;
+
+	if (fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+	    !S_ISSOCK(status.st_mode))
+		progress_enable();
 }
 
 static void format_count(const struct progress *progress, char *text, size_t size)
@@ -152,20 +168,5 @@ void progress_end(struct progress *progress)
 	draw("");
 	step = NULL;
 	end_ns = clock_monotonic_ns();
-	pthread_mutex_unlock(&lock);
-}
-
-bool progress_suspend(int fd)
-{
-	if (!step || !is_enabled() || !isatty(fd))
-		return false;
-	pthread_mutex_lock(&lock);
-	draw("");
-	return true;
-}
-
-void progress_resume(void)
-{
-	due_ns = clock_monotonic_ns() + DELAY_NS;
 	pthread_mutex_unlock(&lock);
 }

@@ -32,7 +32,3 @@ void progress_end(struct progress *progress);
 #define PROGRESS_STEP(name, what, total)                    \
 	_cleanup_(progress_end) struct progress name = {0}; \
 	progress_begin(&name, what, total)
-
-/* Clears the line for a write to `fd`. If it returns true, call progress_resume() after that. */
-bool progress_suspend(int fd);
-void progress_resume(void);

@@ -6,7 +6,6 @@
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/file.h"
-#include "util/progress.h"
 
 #define TICK_SIGNAL SIGRTMIN
 #define TICK_NS (100 * NS_PER_MS)
@@ -15,6 +14,7 @@ static sigset_t stop_signals;
 static _Atomic pid_t watching_pid; /* so that our children are left out */
 static atomic_bool was_signal_read;
 static _Atomic int64_t waited_ns[2];
+static stop_writer *_Atomic writer = stop_write_plainly;
 
 static void on_tick(int number)
 {
@@ -99,12 +99,12 @@ int stop_write_plainly(int fd, const void *bytes, size_t size)
 	return error;
 }
 
+void stop_divert_writes(stop_writer *write_all)
+{
+	writer = write_all;
+}
+
 int stop_write_all(int fd, const void *bytes, size_t size)
 {
-	bool is_suspended = size > 0 && progress_suspend(fd);
-	int error = stop_write_plainly(fd, bytes, size);
-
-	if (is_suspended)
-		progress_resume();
-	return error;
+	return writer(fd, bytes, size);
 }

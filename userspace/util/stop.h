@@ -17,5 +17,9 @@ void stop_note_signal(void);
 bool stop_is_asked(void);
 /* Like file_write_all(), but -ETIMEDOUT once our patience has run out. For any thread. */
 int stop_write_all(int fd, const void *bytes, size_t size);
-/* The same, without first erasing the line of progress. */
+
+/* For the line of progress, which must be erased first. That writer ends in stop_write_plainly().
+ */
+typedef int stop_writer(int fd, const void *bytes, size_t size);
+void stop_divert_writes(stop_writer *write_all);
 int stop_write_plainly(int fd, const void *bytes, size_t size);
