@@ -72,9 +72,6 @@ def test_perf_event_uprobes_are_taken_from_a_hot_loop_too(lab, any_jdk):
     # On a busy machine, no time may have been covered for certain.
     assert second.coverage < first.coverage or first.coverage == second.coverage == 0
     assert "the JDK's own libraries" in trace.wait_for("Gap", reason="unsupported")[0].detail
-    # Every JVM on such a kernel has that gap, so it is said, but is no finding.
-    summary = " ".join(trace.stop().process.stderr.split())
-    assert "malloc counted in part" in summary and "coverage-gap" not in summary
 
 
 @pytest.mark.perf_uprobes

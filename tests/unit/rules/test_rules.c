@@ -55,6 +55,23 @@ static void a_late_start_hides_only_the_past(void **state)
 	assert_verdict(s, "unfinished-call", "na");
 }
 
+static void what_an_old_kernel_leaves_out_of_every_jvm_is_no_finding(void **state)
+{
+	struct story *s = *state;
+
+	for (int has_other = 0; has_other < 2; has_other++) {
+		story_restart(s);
+		tell(s, gap, .reason = S("unsupported"), .detail = S(GAP_OF_SLOW_PROBES "more"),
+		     .sparesAgents = YES);
+		if (has_other)
+			tell(s, gap, .reason = S("unsupported"), .detail = S("x"),
+			     .sparesAgents = YES);
+		assert_verdict(s, "coverage-gap",
+			       has_other ? "info 2" : "na: Could not tell: with perf");
+		assert_contains(story_text(s), "malloc counted in part");
+	}
+}
+
 static void every_rule_that_cannot_tell_names_the_next_step(void **state)
 {
 #define LIST_RULE(id) &id##_rule,
@@ -182,6 +199,7 @@ int main(void)
 		story_test(a_healthy_jvm_with_one_agent_draws_nothing),
 		story_test(after_a_loss_no_rule_says_ok),
 		story_test(a_late_start_hides_only_the_past),
+		story_test(what_an_old_kernel_leaves_out_of_every_jvm_is_no_finding),
 		story_test(every_rule_that_cannot_tell_names_the_next_step),
 		story_test(a_breakdown_from_before_a_loss_clears_nothing),
 		story_test(advice_fits_what_was_found),
