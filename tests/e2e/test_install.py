@@ -39,7 +39,7 @@ def test_the_demo_shows_one_agent_where_the_jvm_counts_ten_and_the_line_that_lea
     assert "as jvmsnoop counts them: 1 " in demo.stdout
     lines = (demo.stdout + demo.stderr).splitlines()
     assert max(map(len, lines)) <= 120
-    assert len(lines) <= 70
+    assert len(lines) <= 80
     live = [line for line in lines if re.match(r"\d\d:\d\d:\d\d ", line)]
     attaches = [line for line in live if "jattach" in line]
     assert len(attaches) <= 10

@@ -34,6 +34,11 @@ static void add_client(struct sentence *sentence, const struct attach_event *att
 		sentence_add(sentence, " (%s)", buffer_string(&user) ?: "");
 }
 
+static uint64_t add_to_key(uint64_t key, int64_t trait)
+{
+	return value_hash(key, value_integer(trait));
+}
+
 static bool has_failed(const struct brief_startup *startup)
 {
 	return startup->outcome && (!text_equals(startup->outcome, "returned") ||
@@ -175,10 +180,12 @@ static void say_startup(struct brief_jvm *jvm, struct brief_startup *startup,
 				 : is_command ? "command"
 					      : "load",
 				 startup->name);
-	const int64_t traits[] = {startup->return_code, startup->is_retained, startup->is_dynamic,
-				  attach ? (int64_t)client_key(attach) : 0};
-	struct repeat *repeat = brief_repeat(jvm, hash_bytes(key, traits, sizeof(traits)),
-					     startup->time_ns, UNKNOWN);
+
+	key = add_to_key(key, startup->return_code);
+	key = add_to_key(add_to_key(key, startup->is_retained), startup->is_dynamic);
+	key = add_to_key(key, attach ? (int64_t)client_key(attach) : 0);
+
+	struct repeat *repeat = brief_repeat(jvm, key, startup->time_ns, UNKNOWN);
 
 	if (repeat && is_failure)
 		tell_failure(repeat, startup, attach);
@@ -289,10 +296,10 @@ void brief_take_attach(struct brief_jvm *jvm, const struct attach_event *event)
 	client_append_request(&request, event);
 
 	int64_t full_gcs = jvm->gc.attach_id == id ? take_value(jvm->gc.count, 0) : 0;
-	const int64_t traits[] = {(int64_t)client_key(event), value_as_integer(event->result),
-				  full_gcs > 0};
-	uint64_t key =
-		hash_bytes(brief_key("attach", buffer_string(&request)), traits, sizeof(traits));
+	uint64_t key = value_hash(brief_key("attach", buffer_string(&request)), event->result);
+
+	key = add_to_key(add_to_key(key, (int64_t)client_key(event)), full_gcs > 0);
+
 	struct repeat *repeat =
 		brief_repeat(jvm, key, brief_end_of(event), full_gcs ? jvm->gc.pause_ns : UNKNOWN);
 
