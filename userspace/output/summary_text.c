@@ -214,8 +214,11 @@ static void append_doubts(struct buffer *out, const struct jvm_summary *jvm)
 		}
 		if (text.size == 0)
 			continue;
-		buffer_printf(&text, ": %s%s%s", finding->summary, finding->advice ? " " : "",
-			      finding->advice ?: "");
+		buffer_printf(&text, ": %s", finding->summary);
+		if (finding->advice)
+			buffer_printf(&text, "%s %s",
+				      text_ends_with(finding->summary, ".") ? "" : ".",
+				      finding->advice);
 		append_note(out, "na", buffer_string(&text) ?: "");
 	}
 }
