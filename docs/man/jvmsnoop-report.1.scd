@@ -24,8 +24,13 @@ recording cannot tell.
 	Print a *jvmsnoop.Finding* line per rule and JVM, whatever its severity.
 
 *-o*, *--output* _FILE.html_
-	Also write the report as one page that needs no network: the findings, then
-	each JVM's timeline, agents and native memory, with a flame graph of the code that holds that memory. Under sudo the file belongs to the invoking user.
+	Also write the report as one page that needs no script and no network. It
+	opens with the most serious warning and its evidence: for a leak what grew,
+	by how much and the stack that allocated it; for an OOM kill the limit and
+	what filled it. The other findings follow, then what could not be checked,
+	then each JVM's memory, allocation sites, timeline and agents. A JVM's charts
+	have one time axis. Of many JVMs, those with findings come first and the
+	rest are folded. Under sudo the file belongs to the invoking user.
 
 *--fail-on* *info*|*warning*
 	Exit with 4 if there is a finding of this severity or worse.

@@ -22,6 +22,7 @@ from harness.leaks import (
     share_of,
     wait_for_search,
 )
+from harness.page import figures, page_of, size_in
 from harness.process import wait_until
 from tools.testbed import CHECKOUT
 
@@ -58,6 +59,12 @@ def test_the_default_mode_names_the_line_that_never_closes_its_stream(lab, any_j
     assert share_of("forgetful", blamed(events)) >= 0.9
     assert events.of("LeakSearch")[-1].cost < leaks.cpu_s(jvm.pid) * 0.005 * 10**9
     assert "forgetful" in jfr_tool(any_jdk, "print", "--stack-depth", "64", trace.jfr)
+    page = page_of(lab, trace.jfr)
+    lead = page.all(".finding")[0]
+    assert "leak" in page.one("h1").text and lead.all(".plot")
+    assert figures(lead)["Allocated through"] == "java.util.zip"
+    assert f"Streams.forgetful:{line_of('Streams.java', 'UNCLOSED.add')}" in lead.one("code").text
+    assert 16 << 20 < size_in(figures(lead)["By how much"]) < events.of("ResidentMemory")[-1].total
     collapsed = lab.jvmsnoop("print", "--collapsed", trace.jfr).stdout
     assert re.search(
         r"Streams\.main[^;]*;Streams\.forgetful[^;]*;Streams\.open.* \d+$", collapsed, re.M

@@ -9,6 +9,7 @@ import pytest
 from harness.container import Container
 from harness.events import parse_json_lines
 from harness.memory import OFTEN, breakpoints, last, next_totals, wait_until_probed
+from harness.page import page_of, size_in
 from harness.process import wait_until
 
 pytestmark = pytest.mark.root
@@ -153,8 +154,13 @@ def test_three_leaks_have_three_owners(lab, fixtures, jdk):
     named = re.findall(r"lib[abc]\.so|java\.util\.zip", finding.summary)
     assert finding.severity == "warning", finding
     assert set(named) == {"java.util.zip", "liba.so", "libb.so"}, finding.summary
-    lab.jvmsnoop("report", "-o", page := lab.folder / "report.html", trace.jfr)
-    assert "java.util.zip" in page.read_text()
+    rows = page_of(lab, trace.jfr).all(".owner")
+    assert any("java.util.zip" in row.text for row in rows) and len(rows) >= 3
+    # Each row's line is as high as its bytes, on the scale of the first.
+    peaks = [size_in(row.one("title").text) for row in rows]
+    for row, peak in zip(rows, peaks, strict=True):
+        top = min(map(float, re.findall(r",(\S+)", row.one("polyline").attributes["points"])))
+        assert (30 - top) / 28 == pytest.approx(peak / peaks[0], abs=0.02)
     assert re.search(r"\n  liba.so +32000 +30.5MiB +\S+ +32000 +30.5MiB", trace.process.stderr)
 
 

@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import zlib
-from html.parser import HTMLParser
 
 import pytest
 
 from harness.events import parse_json_lines, read_jfr
+from harness.page import assert_promises, page_of, parse
 from harness.recordings import SAMPLES, expected_samples, record
 from tools.testbed import CHECKOUT, Missing
 
@@ -117,6 +117,10 @@ def test_a_healthy_jvm_with_one_agent_draws_no_warning(lab, fixtures, jdk):
     assert found.values("rule") == RULES
     assert found == trace.lines().of("Finding")
     assert found.where(rule="multiple-agents").only().severity == "ok"
+    page = page_of(lab, trace.jfr)
+    assert page.one("h1").text.endswith("but not all could be checked")
+    for unchecked in found.where(severity="na"):
+        assert any(unchecked.summary in card.text for card in page.all(".finding"))
 
 
 @pytest.mark.root
@@ -134,6 +138,8 @@ def test_ten_attaches_are_one_agent_or_a_leak(lab, fixtures, any_jdk, steps):
         row = r"libscripted\.so +native +attach +10 +10 +0 +10 +10 "
 
     assert warnings(findings(lab, trace.jfr)) == expected
+    page = page_of(lab, trace.jfr)
+    assert len(page.one(".lead").all(".lane")[-1].all(".attach")) == 10
     for text in (trace.process.stderr, lab.jvmsnoop("report", trace.jfr).stdout):
         assert len(re.findall(row, text)) == 1
         assert sorted(re.findall(r"^  warning +([a-z-]+):", text, re.M)) == sorted(expected)
@@ -185,20 +191,6 @@ def test_exit_statuses_and_an_extensions_finding(lab, any_jdk):
     assert old.read_text() == "old"
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.attributes, self.text = [], set(), ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def browse(lab, page, *options):
     """Chromium's DOM of the page. It runs with no network at all."""
     if not shutil.which("chromium"):
@@ -208,7 +200,7 @@ def browse(lab, page, *options):
         raise Missing("needs a network namespace, to keep the browser offline")
     quiet = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
     command = [*offline, "chromium", *quiet, f"--user-data-dir={lab.folder}/profile", *options]
-    return Page(lab.run(*command, "--dump-dom", page.as_uri(), env={"HOME": lab.folder}).stdout)
+    return parse(lab.run(*command, "--dump-dom", page.as_uri(), env={"HOME": lab.folder}).stdout)
 
 
 def corner_brightness(png):
@@ -228,12 +220,25 @@ def test_the_page_shows_every_string_as_text_in_light_and_dark(lab, fixtures, an
         preference = f"--blink-settings=preferredColorScheme={int(scheme == 'light')}"
         shown = browse(lab, page, preference, f"--screenshot={picture}")
 
-        assert f"{jvms} JVM" in shown.text
-        assert shown.text.index("1 Full GC") < shown.text.index("Timeline")
-        assert shown.text.count("Timeline") == jvms
+        assert_promises(shown.one("body"))
+        assert shown.one("h1").text.startswith("Full GC" if jvms == 1 else "200 of 200 JVMs")
+        assert len(shown.all(".lane")) == jvms
         assert MARKUP in shown.text
         assert "<b>bold.jar ran as 2 instances" in shown.text
         assert "FAKE123" not in page.read_text()
-        assert not {"img", "script", "link", "iframe"} & set(shown.tags)
-        assert not {"src", "onerror"} & shown.attributes
+        assert not {"img", "script", "link", "iframe"} & {e.tag for e in shown.walk()}
+        assert not {"src", "onerror"} & {name for e in shown.walk() for name in e.attributes}
         assert (corner_brightness(picture) > 128) == (scheme == "light")
+
+
+def test_of_many_jvms_those_with_findings_come_first_and_the_rest_are_folded(lab, any_jdk):
+    healthy = record(lab, any_jdk, "echo done").rename(lab.folder / "healthy.jfr")
+    paused = record(lab, any_jdk, "gc", options=["-XX:+UseG1GC"]).rename(lab.folder / "paused.jfr")
+
+    page = page_of(lab, *[healthy] * 150, paused, *[healthy] * 49)
+
+    assert page.one("h1").text == "1 of 200 JVMs has warnings"
+    assert len(page.one(".map").all("a")) == 200
+    first, rest = page.all(".group")
+    assert "open" in first.attributes and "paused.jfr" in first.one(".jvm").text
+    assert "open" not in rest.attributes and len(rest.all(".jvm")) == 199

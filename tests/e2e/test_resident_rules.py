@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.collector import Repository
 from harness.events import parse_json_lines
 from harness.findings import finding
+from harness.page import figures, page_of
 from harness.process import wait_until
 from harness.prometheus import Endpoint
 
@@ -144,11 +145,14 @@ def test_an_oom_kill_comes_with_the_limit_and_what_grew(lab, any_jdk, memory_cgr
     found = finding(lab, trace, "oom-kill")
     assert found.severity == "warning" and "the limit of 192MiB" in found.summary, found
     assert size_after("What grew: direct buffers", found.summary) > 64 * MIB
-    page = lab.folder / "report.html"
-    report = lab.jvmsnoop("report", "-o", page, trace.jfr).stdout
+    report = lab.jvmsnoop("report", trace.jfr).stdout
     for text in report, trace.process.stderr:
         assert "OOM-killed" in text and "before it ended" in text and "malloc, in use" in text
-    assert "limit 192MiB</div>" in page.read_text()
+    page = page_of(lab, trace.jfr)
+    lead = page.all(".finding")[0]
+    assert "killed the JVM" in page.one("h1").text
+    assert figures(lead)["The limit"] == "192MiB" and lead.one(".limit").text == "limit 192MiB"
+    assert figures(lead)["Its largest part"] == "Direct buffers"
 
 
 def test_an_out_of_memory_error_is_a_warning(lab, any_jdk):

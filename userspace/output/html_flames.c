@@ -92,19 +92,26 @@ static void put_graph(struct buffer *out, const struct site_report *report, enum
 	qsort(flames.sites, flames.count, sizeof(*flames.sites), compare_sites);
 	for (put_boxes(&flames); flames.boxes > MAX_BOXES; put_boxes(&flames))
 		flames.min_bytes *= 2;
-	buffer_printf(out, "<p class=\"dim\">%s %s at %s", describe_sampling(sampling),
+	buffer_printf(out, "<p class=\"dim\">%s In all %s at %.8s", describe_sampling(sampling),
 		      format_bytes(bytes).text, format_time_of_day(report->time_ns).text);
 	if (drawn < bytes)
 		buffer_printf(out, ", of which %s has no stack", format_bytes(bytes - drawn).text);
-	buffer_printf(out, ".</p>\n<div class=\"flames\"><div style=\"height:%zupx\">\n",
+	if (flames.boxes == 0) {
+		buffer_append_string(out, ".</p>\n");
+		return;
+	}
+	buffer_printf(out,
+		      ". A box is as wide as its bytes, and stands on its caller.</p>\n"
+		      "<div class=\"flames\"><div style=\"height:%zupx\">\n",
 		      flames.rows * ROW_PIXELS);
 	flames.out = out;
 	put_boxes(&flames);
-	buffer_append_string(out,
-			     "</div></div>\n<p class=\"key\"><i class=\"own-java\"></i>Java"
-			     "<i class=\"own-native\"></i>native"
-			     "<i class=\"jdk-java\"></i>Java of the JDK or a pool"
-			     "<i class=\"jdk-native\"></i>native of the JDK or the system</p>\n");
+	buffer_append_string(
+		out, "</div></div>\n<p class=\"key\">"
+		     "<span><i class=\"own-java\"></i>application, Java</span> "
+		     "<span><i class=\"own-native\"></i>application, native</span> "
+		     "<span><i class=\"jdk-java\"></i>JDK or a pool, Java</span> "
+		     "<span><i class=\"jdk-native\"></i>JDK or system, native</span></p>\n");
 }
 
 void html_append_flames(struct buffer *out, const struct jvm_summary *jvm)
@@ -117,9 +124,11 @@ void html_append_flames(struct buffer *out, const struct jvm_summary *jvm)
 		if (site_report_bytes(jvm->sites, sampling) == 0)
 			continue;
 		if (!take_value(has_heading, true))
-			buffer_append_string(out, "<h3>Allocation sites</h3>\n");
+			buffer_append_string(out, "<h3>Who allocated what was not freed</h3>\n");
 		if (is_lead)
-			buffer_append_string(out, "<details><summary>First touches</summary>\n");
+			buffer_append_string(
+				out,
+				"<details class=\"more\"><summary>Who first touched new pages (only a lead)</summary>\n");
 		put_graph(out, jvm->sites, sampling);
 		if (is_lead)
 			buffer_append_string(out, "</details>\n");

@@ -1,81 +1,123 @@
-/* The rows of a JVM's resident memory, stacked over time, with its limit and its end. */
+/* The areas of a JVM's resident memory, stacked over time, with its limit and its end. */
+#include <ctype.h>
+
 #include "output/html_parts.h"
-#include "summary/breakdown.h"
 #include "summary/describe.h"
 #include "summary/describe_resident.h"
 #include "util/array.h"
 #include "util/cleanup.h"
 #include "util/format.h"
+#include "util/text.h"
 
-#define AXIS_STEPS 4
+#define SCALE_STEPS 4
 /* A limit that is more times the peak would flatten the chart, and is only named. */
 #define MAX_LIMIT_RATIO 4
 
 /* From the bottom up. What seldom moves comes first, so that the rest has a level base. */
 static const struct {
-	enum resident_row row;
+	enum resident_area area;
 	const char *colour;
-} layers[ROW_COUNT] = {
-	{ROW_LIBRARIES, "#7f8896"},    {ROW_CDS, "#b3bac5"},
-	{ROW_MAPPED_FILES, "#9c755f"}, {ROW_JAVA_HEAP, "#4e79a7"},
-	{ROW_GC_TABLES, "#a0cbe8"},    {ROW_CODE_CACHE, "#499894"},
-	{ROW_METASPACE, "#8cd17d"},    {ROW_THREAD_STACKS, "#b07aa1"},
-	{ROW_MALLOC_USED, "#f28e2b"},  {ROW_MALLOC_UNWALKED, "#ffbe7d"},
-	{ROW_MALLOC_FREE, "#e6cf5c"},  {ROW_OTHER, "#d37295"},
+} layers[AREA_COUNT] = {
+	{AREA_LIBRARIES, "#9aa3b0"}, {AREA_FILES, "#9c755f"},	{AREA_CODE, "#499894"},
+	{AREA_METASPACE, "#8cc97d"}, {AREA_THREADS, "#a77bc4"}, {AREA_HEAP, "#5b8cc4"},
+	{AREA_FREED, "#e6cf5c"},     {AREA_OTHER, "#d37295"},	{AREA_MALLOC, "#f28e2b"},
+	{AREA_DIRECT, "#d9604c"},
 };
 
 struct chart {
 	const struct jvm_summary *jvm;
-	const struct resident_series *series;
-	int64_t start_ns, end_ns, top_bytes, limit;
+	const struct resident_sample *first, *last;
+	struct html_axis axis;
+	int64_t top_bytes, limit;
+	int64_t known_until_ns;
 };
+
+static int64_t total_bytes(const struct resident_sample *sample)
+{
+	int64_t kib = 0;
+
+	for (int row = 0; row < ROW_COUNT; row++)
+		kib += sample->rows[row];
+	return kib << 10;
+}
+
+int64_t html_area_bytes(const struct resident_sample *sample, enum resident_area area)
+{
+	int64_t rest = total_bytes(sample);
+
+	if (area != AREA_DIRECT)
+		return resident_area_bytes(sample, area);
+	/* The JVM counts their capacity, which can be more than is resident. */
+	for (enum resident_area other = 0; other < AREA_COUNT; other++)
+		rest -= other == AREA_DIRECT ? 0 : resident_area_bytes(sample, other);
+	return MAX(rest, 0);
+}
+
+int64_t html_peak_resident(const struct jvm_summary *jvm)
+{
+	int64_t peak = jvm->has_exited ? jvm->death.resident_bytes : UNKNOWN;
+
+	for (int i = 0; jvm->resident && i < jvm->resident->count; i++)
+		peak = MAX(peak, total_bytes(&jvm->resident->samples[i]));
+	return peak;
+}
+
+void html_append_area(struct buffer *out, const struct jvm_summary *jvm, enum resident_area area)
+{
+	const char *name = describe_area(jvm->resident, area);
+
+	name = area == AREA_HEAP ? "Java heap and GC tables" : text_after(name, "the ") ?: name;
+	buffer_append_char(out, text_after(name, "malloc") ? *name : (char)toupper(*name));
+	html_append_text(out, name + 1);
+}
+
+const char *html_chart_class(const struct jvm_summary *jvm)
+{
+	return jvm->resident && jvm->resident->count > 1 ? "" : " wide";
+}
 
 /* Of the lowest `count` layers. */
 static int64_t stacked_bytes(const struct resident_sample *sample, int count)
 {
-	int64_t kib = 0;
+	int64_t bytes = 0;
 
 	for (int i = 0; i < count; i++)
-		kib += sample->rows[layers[i].row];
-	return kib << 10;
+		bytes += html_area_bytes(sample, layers[i].area);
+	return bytes;
 }
 
-static int64_t peak_bytes(const struct resident_series *series, enum resident_row row)
+static bool is_drawn(const struct chart *chart, enum resident_area area)
 {
-	int64_t kib = 0;
-
-	for (int i = 0; i < series->count; i++)
-		kib = MAX(kib, series->samples[i].rows[row]);
-	return kib << 10;
+	for (const struct resident_sample *at = chart->first; at <= chart->last; at++)
+		if (html_area_bytes(at, area) > 0)
+			return true;
+	return false;
 }
 
 static struct chart plan_chart(const struct jvm_summary *jvm)
 {
 	const struct resident_series *series = jvm->resident;
-	struct chart chart = {jvm, series, series->samples[0].time_ns, .limit = series->last.limit};
+	struct chart chart = {jvm, series->samples, series->samples + series->count - 1,
+			      html_axis_of(jvm), .limit = series->last.limit};
+	bool is_killed = jvm->death.cause == END_OOM_KILL;
 	int64_t peak = 1, step = 1 << 20;
 
-	chart.end_ns = MAX(jvm->last_ns, chart.start_ns + AXIS_STEPS);
-	for (int i = 0; i < series->count; i++)
-		peak = MAX(peak, stacked_bytes(&series->samples[i], ROW_COUNT));
-	if (jvm->death.cause == END_OOM_KILL && jvm->death.limit != UNKNOWN)
+	/* No reading means no change, unless readings were lost or the kernel was quicker. */
+	chart.known_until_ns = is_killed || series->has_gap ? series->last_ns : jvm->last_ns;
+	for (const struct resident_sample *at = chart.first; at <= chart.last; at++)
+		peak = MAX(peak, stacked_bytes(at, AREA_COUNT));
+	if (is_killed && jvm->death.limit != UNKNOWN)
 		chart.limit = MIN(jvm->death.limit, RESIDENT_NUMBER_LIMIT);
 	if (chart.limit <= peak * MAX_LIMIT_RATIO)
 		peak = MAX(peak, chart.limit);
-	/* Round numbers on the axis, and room for the labels. */
+	/* Round numbers on the scale, and room for the labels. */
 	while (step * 32 < peak)
 		step *= 2;
-	chart.top_bytes = ((peak + peak / 12) / (step * AXIS_STEPS) + 1) * step * AXIS_STEPS;
+	chart.top_bytes = ((peak + peak / 12) / (step * SCALE_STEPS) + 1) * step * SCALE_STEPS;
 	return chart;
 }
 
-/* Each is a percentage, from the left or from the top. */
-static double x_of(const struct chart *chart, int64_t time_ns)
-{
-	return 100 * (double)(time_ns - chart->start_ns) /
-	       (double)(chart->end_ns - chart->start_ns);
-}
-
+/* A percentage, from the top. */
 static double y_of(const struct chart *chart, int64_t bytes)
 {
 	return 100 - 100 * (double)bytes / (double)chart->top_bytes;
@@ -84,31 +126,31 @@ static double y_of(const struct chart *chart, int64_t bytes)
 /* It reaches down to the axis, and the lower layers are drawn over it. */
 static void append_layer(struct buffer *out, const struct chart *chart, int layer)
 {
-	const struct resident_series *series = chart->series;
-	double y = 100;
+	double y = 100, right = html_axis_percent(&chart->axis, chart->known_until_ns);
 
-	buffer_printf(out, "<path fill=\"%s\" d=\"M0,100", layers[layer].colour);
-	for (int i = 0; i < series->count; i++) {
-		y = y_of(chart, stacked_bytes(&series->samples[i], layer + 1));
-		buffer_printf(out, " %.2f,%.2f", x_of(chart, series->samples[i].time_ns), y);
+	buffer_printf(out, "<path fill=\"%s\" d=\"M%.2f,100", layers[layer].colour,
+		      html_axis_percent(&chart->axis, chart->first->time_ns));
+	for (const struct resident_sample *at = chart->first; at <= chart->last; at++) {
+		y = y_of(chart, stacked_bytes(at, layer + 1));
+		buffer_printf(out, " %.2f,%.2f", html_axis_percent(&chart->axis, at->time_ns), y);
 	}
-	buffer_printf(out, " 100,%.2f 100,100z\"><title>%s</title></path>\n", y,
-		      breakdown_label(layers[layer].row));
+	buffer_printf(out, " %.2f,%.2f %.2f,100z\"><title>", right, y, right);
+	html_append_area(out, chart->jvm, layers[layer].area);
+	buffer_append_string(out, "</title></path>\n");
 }
 
 static void append_plot(struct buffer *out, const struct chart *chart)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 
-	buffer_append_string(out, "<div class=\"stack\"><div class=\"scale\">");
-	for (int i = AXIS_STEPS; i > 0; i--)
+	buffer_append_string(out, "<div class=\"stack\"><div class=\"plot\"><div class=\"scale\">");
+	for (int i = SCALE_STEPS; i > 0; i--)
 		buffer_printf(out, "<span>%s</span>",
-			      format_bytes(chart->top_bytes / AXIS_STEPS * i).text);
-	buffer_append_string(out, "</div><div class=\"plot\"><svg viewBox=\"0 0 100 100\" "
-				  "preserveAspectRatio=\"none\" role=\"img\">"
-				  "<title>Resident memory over time</title>\n");
-	for (int layer = ROW_COUNT - 1; layer >= 0; layer--)
-		if (peak_bytes(chart->series, layers[layer].row) > 0)
+			      format_bytes(chart->top_bytes / SCALE_STEPS * i).text);
+	buffer_append_string(out, "</div><svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\" "
+				  "role=\"img\"><title>Resident memory over time</title>\n");
+	for (int layer = AREA_COUNT - 1; layer >= 0; layer--)
+		if (is_drawn(chart, layers[layer].area))
 			append_layer(out, chart, layer);
 	buffer_append_string(out, "</svg>");
 	if (chart->limit != UNKNOWN && chart->limit <= chart->top_bytes)
@@ -121,70 +163,90 @@ static void append_plot(struct buffer *out, const struct chart *chart)
 		html_append_described(out, &text);
 		buffer_append_string(out, "</div>");
 	}
-	buffer_printf(out, "</div>\n<span class=\"origin\">%.8s</span><div class=\"axis\">",
-		      format_time_of_day(chart->start_ns).text);
-	for (int i = 1; i <= AXIS_STEPS; i++)
-		buffer_printf(out, "<span>+%s</span>",
-			      format_span((chart->end_ns - chart->start_ns) / AXIS_STEPS * i).text);
-	buffer_append_string(out, "</div></div>\n");
+	buffer_append_string(out, "</div>\n");
+	html_append_axis(out, &chart->axis);
+	buffer_append_string(out, "</div>");
 }
 
-static void append_legend(struct buffer *out, const struct resident_series *series)
+static void append_amounts(struct buffer *out, const struct chart *chart, int64_t first,
+			   int64_t last)
 {
-	buffer_append_string(out, "<table class=\"legend\"><tr><th>Area<th class=\"number\">First"
-				  "<th class=\"number\">Last\n");
-	for (int layer = ROW_COUNT - 1; layer >= 0; layer--) {
-		enum resident_row row = layers[layer].row;
+	if (chart->last > chart->first)
+		buffer_printf(out, "<td class=\"number\">%s", format_bytes(first).text);
+	buffer_printf(out, "<td class=\"number\">%s\n", format_bytes(last).text);
+}
 
-		if (peak_bytes(series, row) > 0)
+static void append_legend(struct buffer *out, const struct chart *chart)
+{
+	const struct growth_evidence *growth = html_growth_of(chart->jvm);
+
+	buffer_printf(out, "<table class=\"legend\"><tr><th>Resident memory%s\n",
+		      chart->last > chart->first
+			      ? "<th class=\"number\">First<th class=\"number\">Last"
+			      : "<th class=\"number\">Size");
+	for (int layer = AREA_COUNT - 1; layer >= 0; layer--) {
+		enum resident_area area = layers[layer].area;
+
+		if (!is_drawn(chart, area))
+			continue;
+		buffer_printf(out, "<tr%s><td><i style=\"background:%s\"></i>",
+			      growth && !growth->owner && growth->area == area ? " class=\"grown\""
+									       : "",
+			      layers[layer].colour);
+		html_append_area(out, chart->jvm, area);
+		append_amounts(out, chart, html_area_bytes(chart->first, area),
+			       html_area_bytes(chart->last, area));
+		/* One reading makes no chart over time. */
+		if (chart->last == chart->first)
 			buffer_printf(
 				out,
-				"<tr><td class=\"tight\"><i style=\"background:%s\"></i>%s"
-				"<td class=\"number\">%s<td class=\"number\">%s\n",
-				layers[layer].colour, breakdown_label(row),
-				format_bytes((int64_t)series->samples[0].rows[row] << 10).text,
-				format_bytes(series->last.rows[row]).text);
+				"<td class=\"bar\"><b style=\"width:%.1f%%;background:%s\"></b>",
+				100 * (double)html_area_bytes(chart->last, area) /
+					(double)stacked_bytes(chart->last, AREA_COUNT),
+				layers[layer].colour);
 	}
-	buffer_printf(out, "<tr><td>Total<td class=\"number\">%s<td class=\"number\">%s</table>\n",
-		      format_bytes(stacked_bytes(series->samples, ROW_COUNT)).text,
-		      format_bytes(series->last.total).text);
+	buffer_append_string(out, "<tr><td>Total");
+	append_amounts(out, chart, total_bytes(chart->first), total_bytes(chart->last));
+	buffer_append_string(out, "</table>\n");
 }
 
 static void describe_chart(struct buffer *text, const struct chart *chart)
 {
-	_cleanup_(buffer_deinit) struct buffer grown = {0};
+	const struct resident_series *series = chart->jvm->resident;
 
-	buffer_append_string(text, "The last breakdown was read ");
+	if (chart->last > chart->first)
+		buffer_append_string(text, "The last reading was taken ");
+	else
+		buffer_append_string(text, "There is one reading, taken ");
 	describe_breakdown_age(text, chart->jvm);
 	buffer_append_char(text, '.');
-	if (describe_what_grew(&grown, chart->series))
-		buffer_printf(text, " What grew: %s.", buffer_string(&grown) ?: "");
-	if (chart->series->last.direct_bytes > 0)
-		buffer_append_string(text,
-				     " Direct buffers are drawn with the allocator's blocks.");
 	if (chart->limit != UNKNOWN)
 		buffer_printf(text, " The limit of %s is for the whole cgroup.",
 			      format_bytes(chart->limit).text);
+	if (series->last.heap_max != UNKNOWN)
+		buffer_printf(text, " The heap may take up to %s.",
+			      format_bytes(series->last.heap_max).text);
+	if (series->last.swapped > 0)
+		buffer_printf(text, " Another %s is swapped out.",
+			      format_bytes(series->last.swapped).text);
 }
 
-void html_append_resident(struct buffer *out, const struct jvm_summary *jvm)
+void html_append_resident(struct buffer *out, const struct jvm_summary *jvm, const char *heading)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 
-	if (describe_death(&text, jvm)) {
-		buffer_append_string(out, "<p>");
-		html_append_described(out, &text);
-		buffer_append_string(out, ".</p>\n");
-	}
 	if (!jvm->resident)
 		return;
 
 	struct chart chart = plan_chart(jvm);
 
-	buffer_append_string(out, "<h3>Resident memory</h3>\n<div class=\"resident\">");
-	append_plot(out, &chart);
-	append_legend(out, jvm->resident);
-	buffer_append_string(out, "</div>\n<p class=\"dim\">");
+	buffer_printf(out, "%s<div class=\"%s\">", heading,
+		      chart.last > chart.first ? "row resident" : "reading");
+	append_legend(out, &chart);
+	if (chart.last > chart.first)
+		append_plot(out, &chart);
+
+	buffer_append_string(out, "</div>\n<p class=\"key\">");
 	describe_chart(&text, &chart);
 	html_append_described(out, &text);
 	buffer_append_string(out, "</p>\n");

@@ -12,7 +12,6 @@
 #include "summary/sites.h"
 #include "util/array.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 #define QUARTERS 4
 #define MIN_GROWTH (16 << 20)
@@ -27,8 +26,6 @@
 #define UNTOLD_NS (600 * NS_PER_S)
 #define UNTOLD_SHARE 100
 
-/* What NMT calls the blocks of Unsafe.allocateMemory, since JDK 11. */
-#define UNSAFE_TAG "Other"
 #define WATCH_LONGER "Watch for longer, as with jvmsnoop collect, to see whether it levels off."
 
 static const char *const advice_by_area[AREA_COUNT] = {
@@ -78,7 +75,6 @@ static void report(const struct jvm_summary *jvm, const struct memory_series *se
 {
 	const struct memory_sample *first = series->samples,
 				   *last = &series->samples[series->sample_count - 1];
-	const struct agent *agent = jvm_summary_agent_of(jvm, series->agent_id);
 	int64_t span_ns = last->time_ns - first->time_ns;
 	struct buffer *out = verdict_case(
 		verdict, series->source && span_ns < WARM_UP_NS ? SEVERITY_INFO : SEVERITY_WARNING,
@@ -87,15 +83,7 @@ static void report(const struct jvm_summary *jvm, const struct memory_series *se
 	if (!series->source || span_ns >= WARM_UP_NS)
 		keep_evidence(verdict,
 			      (struct growth_evidence){series, .from = *first, .to = *last});
-	if (!series->source)
-		buffer_printf(out, "%s%s", agent ? "Agent " : "",
-			      agent ? agent->label : series->name);
-	else if (text_equals(series->name, UNSAFE_TAG))
-		buffer_printf(out, "%cirect buffers and Unsafe", verdict->cases == 1 ? 'D' : 'd');
-	else
-		buffer_printf(out, "HotSpot's %s memory", series->name);
-	if (series->source && !text_equals(series->source, "probes"))
-		buffer_append_string(out, " (by NMT)");
+	describe_memory_owner(out, jvm, series, verdict->cases == 1);
 	buffer_printf(out, " grew steadily from %s to %s in %s", format_bytes(first->bytes).text,
 		      format_bytes(last->bytes).text, format_span(span_ns).text);
 }

@@ -8,6 +8,8 @@
 #include "util/format.h"
 #include "util/text.h"
 
+/* What NMT calls the blocks of Unsafe.allocateMemory, since JDK 11. */
+#define UNSAFE_TAG "Other"
 #define MAX_NAMED_AREAS 4
 #define MIN_NAMED_BYTES (2 << 20)
 
@@ -36,6 +38,22 @@ const char *describe_area(const struct resident_series *series, enum resident_ar
 	if (area == AREA_OTHER && breakdown_malloc(last) == 0)
 		return "other memory (with the allocator's heap)";
 	return names[area];
+}
+
+void describe_memory_owner(struct buffer *out, const struct jvm_summary *jvm,
+			   const struct memory_series *series, bool begins_sentence)
+{
+	const struct agent *agent = jvm_summary_agent_of(jvm, series->agent_id);
+
+	if (!series->source)
+		buffer_printf(out, "%s%s", agent ? "Agent " : "",
+			      agent ? agent->label : series->name);
+	else if (text_equals(series->name, UNSAFE_TAG))
+		buffer_printf(out, "%s buffers and Unsafe", begins_sentence ? "Direct" : "direct");
+	else
+		buffer_printf(out, "HotSpot's %s memory", series->name);
+	if (series->source && !text_equals(series->source, "probes"))
+		buffer_append_string(out, " (by NMT)");
 }
 
 static void describe_counts(struct buffer *out, int32_t from, int32_t to, const char *noun)

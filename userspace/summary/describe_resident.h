@@ -6,6 +6,9 @@
 
 /* "direct buffers" */
 const char *describe_area(const struct resident_series *series, enum resident_area area);
+/* "libx.so", "HotSpot's Compiler memory (by NMT)" */
+void describe_memory_owner(struct buffer *out, const struct jvm_summary *jvm,
+			   const struct memory_series *series, bool begins_sentence);
 /* " (21 to 940 threads)", or nothing for an area without a count. */
 void describe_area_counts(struct buffer *out, enum resident_area area,
 			  const struct resident_sample *from, const struct resident_sample *to);

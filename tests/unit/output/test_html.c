@@ -1,4 +1,5 @@
 /* tests/e2e/test_report.py opens the page in a browser. */
+#include "output/html_parts.h"
 #include "summary/story.h"
 
 static size_t occurrences(const char *text, const char *part)
@@ -38,7 +39,7 @@ static void marks_are_placed_by_time_in_their_lanes(void **state)
 		"<span>Attaches</span><div class=\"track\"><i class=\"attach\" style=\"left:50.00%");
 	assert_contains(page, "<span>Full GCs</span>");
 	assert_contains(page, "class=\"gap\" style=\"left:50.00%;width:20.00%\"");
-	assert_true(strstr(page, "<h2>Findings") < strstr(page, "<h3>Timeline"));
+	assert_int_equal(occurrences(page, "<div class=\"axis\">"), 1);
 }
 
 static void marks_that_do_not_fit_are_counted(void **state)
@@ -67,14 +68,66 @@ static void busy_jvms_do_not_take_the_marks_of_a_quiet_one(void **state)
 	assert_contains(story_page(s), ">186 more not drawn");
 }
 
-static void memory_is_drawn_from_zero_to_its_peak(void **state)
+static void owners_share_a_scale_and_the_time_axis(void **state)
+{
+	struct story *s = *state;
+	int64_t start_ns = s->now_ns;
+
+	for (int i = 0; i < 3; i++) {
+		s->now_ns = start_ns + i * 10 * NS_PER_S;
+		tell(s, named_allocator, .name = S("zip"), .liveBytes = N(i * 1024));
+		s->now_ns = start_ns + i * 10 * NS_PER_S;
+		if (i > 0)
+			tell(s, named_allocator, .name = S("late"), .liveBytes = N(1024));
+	}
+	assert_contains(story_page(s), "<polyline points=\"0.0,30.0 50.0,16.0 100.0,2.0 \"");
+	assert_contains(story_page(s), "<polyline points=\"50.0,16.0 100.0,16.0 \"");
+	assert_contains(story_page(s), "<h1>Nothing wrong was found");
+}
+
+static void an_axis_of_any_length_has_a_few_ticks(void **state)
 {
 	struct story *s = *state;
 
-	for (int i = 0; i < 3; i++)
-		tell(s, named_allocator, .name = S("zip"), .liveBytes = N(i * 1024));
-	assert_contains(story_page(s), "<polyline points=\"0.0,30.0 50.0,16.0 100.0,2.0 \"");
-	assert_contains(story_page(s), "No rule found anything wrong");
+	for (int64_t span_ns = 1; span_ns < 1000L * 24 * 3600 * NS_PER_S; span_ns *= 3) {
+		story_restart(s);
+
+		int64_t start_ns = s->now_ns;
+
+		tell(s, attach, .operation = S("jcmd"));
+		s->now_ns = start_ns + span_ns;
+		tell(s, attach, .operation = S("jcmd"));
+		assert_in_range(occurrences(story_page(s), "<span style=\"left:"), 1, 6);
+	}
+}
+
+static void the_gravest_warning_is_the_headline(void **state)
+{
+	struct story *s = *state;
+
+	assert_contains(story_page(s), "<h1>No JVM was seen</h1>");
+
+	story_restart(s);
+	tell_startup(s, "/a.so", .envs = 1, .is_dynamic = true);
+	tell(s, jvm_exit, .signal = N(9), .cause = S("oom-kill"), .oomScope = S("host"));
+	assert_contains(story_page(s), "<h1>The kernel killed the JVM");
+	assert_contains(story_page(s), "The host's memory");
+	assert_lacks(story_page(s), "<span>The limit");
+
+	story_restart(s);
+	tell(s, finding, .rule = S("<mine>"), .severity = S("warning"));
+	assert_contains(story_page(s), "<h1>&#60;mine&#62;</h1>");
+}
+
+static void every_rule_has_a_title(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, attach, .operation = S("jcmd"));
+	story_page(s);
+	assert_non_null(summary_finished(s->summary)->findings);
+	list_for_each(finding, summary_finished(s->summary)->findings)
+		assert_string_not_equal(html_title_of(finding), finding->rule);
 }
 
 static void many_jvms_share_a_finding_and_start_folded(void **state)
@@ -90,10 +143,10 @@ static void many_jvms_share_a_finding_and_start_folded(void **state)
 
 	const char *page = story_page(s);
 
-	assert_contains(page, "200 JVMs, 200 warnings");
-	assert_contains(page, "197 more JVMs");
+	assert_contains(page, "<h1>200 of 200 JVMs have warnings");
+	assert_contains(page, ">190 more<");
 	assert_contains(page, "<a href=\"#jvm-200\">JVM 200</a>");
-	assert_int_equal(occurrences(page, "<div class=\"finding "), 1);
+	assert_int_equal(occurrences(page, "<details class=\"finding "), 1);
 	assert_int_equal(occurrences(page, "<details class=\"jvm\">"), 200);
 }
 
@@ -106,7 +159,10 @@ static void no_jvm_gets_the_advice_of_another(void **state)
 		tell(s, finding, .rule = S("mine"), .severity = S("info"),
 		     .advice = S(i ? "Wait" : "Run"));
 	}
-	assert_int_equal(occurrences(story_page(s), "<div class=\"finding info"), 2);
+	/* Each is at the top, and again under its JVM. */
+	assert_int_equal(occurrences(story_page(s), "<div class=\"finding info"), 4);
+	assert_int_equal(occurrences(story_page(s), ">Wait<"), 2);
+	assert_int_equal(occurrences(story_page(s), ">Run<"), 2);
 }
 
 int main(void)
@@ -115,7 +171,10 @@ int main(void)
 		story_test(marks_are_placed_by_time_in_their_lanes),
 		story_test(marks_that_do_not_fit_are_counted),
 		story_test(busy_jvms_do_not_take_the_marks_of_a_quiet_one),
-		story_test(memory_is_drawn_from_zero_to_its_peak),
+		story_test(owners_share_a_scale_and_the_time_axis),
+		story_test(an_axis_of_any_length_has_a_few_ticks),
+		story_test(the_gravest_warning_is_the_headline),
+		story_test(every_rule_has_a_title),
 		story_test(no_jvm_gets_the_advice_of_another),
 		story_test(many_jvms_share_a_finding_and_start_folded),
 	};
