@@ -89,7 +89,7 @@ static void put_time_recorded(struct html_page *page)
 	if (first_ns > last_ns || !localtime_r(&(time_t){first_ns / NS_PER_S}, &parts))
 		return;
 	strftime(zone, sizeof(zone), "%z", &parts);
-	buffer_printf(&page->out, " &middot; %s from %.19s %s",
+	buffer_printf(&page->out, " &middot; <span class=\"when\">%s from %.19s %s</span>",
 		      format_span(last_ns - first_ns).text, format_time(first_ns).text, zone);
 }
 

@@ -174,7 +174,7 @@ static void append_stack(struct buffer *out, const struct site *site)
 
 	buffer_printf(out, "<div class=\"site\"><span>%s</span><code>",
 		      site->traits.is_pool ? "Who grew the pool (others may keep its buffers)"
-					   : "Allocated here, and not freed while watched");
+					   : "Allocated in this call, and not freed while watched");
 	for (size_t i = has_own && own > 0 ? own - 1 : 0;
 	     i < site->depth && shown < MAX_SHOWN_CALLERS; i++) {
 		const struct site_text *frame = site->frames[i];

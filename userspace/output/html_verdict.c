@@ -4,7 +4,7 @@
 #include "util/text.h"
 
 /* Beyond these, the rest is folded away until it is clicked. */
-#define MAX_OPEN_CASES 10
+#define MAX_OPEN_CASES 5
 #define MAX_DOUBT_CARDS 3
 #define MAX_TITLED_RULES 3
 /* Further findings, which only extensions can bring, are shown under their JVM alone. */
@@ -187,15 +187,16 @@ static size_t count_jvms(const struct html_page *page, const struct finding *lik
 	return count;
 }
 
-/* A line for each rule and severity, which unfolds into its cards. */
+/* A line for each rule and severity, which unfolds. Without a lead, the first is the evidence. */
 static void put_overview(struct html_page *page, const struct cards *cards)
 {
 	for (size_t i = 0; i < cards->count;) {
 		const struct finding *like = cards->items[i];
 		size_t jvms = count_jvms(page, like);
 
-		buffer_printf(&page->out, "<details class=\"finding %s\"><summary>",
-			      html_tone_name(html_tone_of(like)));
+		buffer_printf(&page->out, "<details class=\"finding %s\"%s><summary>",
+			      html_tone_name(html_tone_of(like)),
+			      i == 0 && !lead_of(page) ? " open" : "");
 		append_title(&page->out, like);
 		if (jvms > 0)
 			buffer_printf(&page->out, " <span class=\"count\">%zu JVM%s</span>", jvms,

@@ -144,7 +144,7 @@ static void many_jvms_share_a_finding_and_start_folded(void **state)
 	const char *page = story_page(s);
 
 	assert_contains(page, "<h1>200 of 200 JVMs have warnings");
-	assert_contains(page, ">190 more<");
+	assert_contains(page, ">195 more<");
 	assert_contains(page, "<a href=\"#jvm-200\">JVM 200</a>");
 	assert_int_equal(occurrences(page, "<details class=\"finding "), 1);
 	assert_int_equal(occurrences(page, "<details class=\"jvm\">"), 200);

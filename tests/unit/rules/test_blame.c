@@ -298,6 +298,26 @@ static void an_error_is_shown_with_its_place(void **state)
 			", in java.util.Arrays.copyOf:3, from app.Main.serve:30, from");
 }
 
+static void the_page_opens_with_a_stack_only_if_the_rule_blames_it(void **state)
+{
+	struct story *s = *state;
+
+	begin(s, AREA_MALLOC);
+	tell_site(s, leak, 4 * MIB, 2);
+	assert_contains(story_page(s), "<b>app.Main.leak:12</b>");
+
+	/* Too few bytes to explain the growth. */
+	begin(s, AREA_MALLOC);
+	tell_site(s, leak, MIB / 8, 2);
+	assert_lacks(story_page(s), "<code>");
+	assert_contains(story_page(s), "Who allocated it</span><b>Not known");
+
+	begin(s, AREA_METASPACE);
+	tell_site(s, leak, 4 * MIB, 2);
+	assert_contains(story_page(s), "What grew</span><b>Metaspace");
+	assert_lacks(story_page(s), "<code>");
+}
+
 static void the_flame_graph_joins_callers_and_escapes_names(void **state)
 {
 	struct story *s = *state;
@@ -375,6 +395,7 @@ int main(void)
 		story_test(a_large_site_that_is_level_is_not_blamed_for_what_grows_unseen),
 		story_test(the_callers_of_system_gc_are_named),
 		story_test(an_error_is_shown_with_its_place),
+		story_test(the_page_opens_with_a_stack_only_if_the_rule_blames_it),
 		story_test(the_flame_graph_joins_callers_and_escapes_names),
 		story_test(huge_reports_are_bounded_and_crowd_out_nothing),
 		story_test(collapsed_stacks_are_those_of_the_last_report),
