@@ -35,9 +35,9 @@ def test_one_timeline_in_which_nothing_appears_twice(lab, fixtures, jdk, cgroup)
     jvm = lab.jvm(
         jdk,
         f"-XX:StartFlightRecording=filename={app}",
-        f"-javaagent:{jar}=token=FAKE123",
+        f"-javaagent:{jar}=token=FAKE789",
         prefix=cgroup.enter(),
-        env={"DB_PASSWORD": "FAKE123"},
+        env={"DB_PASSWORD": "FAKE789"},
     )
     for _ in range(3):
         jvm.attach(scripted, "env-once")
@@ -53,7 +53,7 @@ def test_one_timeline_in_which_nothing_appears_twice(lab, fixtures, jdk, cgroup)
     assert repository.export("--merge", app, "-o", merged).stderr == ""
 
     assert app.read_bytes() == original
-    assert b"FAKE123" in original and b"FAKE123" not in merged.read_bytes()
+    assert b"FAKE789" in original and b"FAKE789" not in merged.read_bytes()
     before, after = counts(jdk, app), counts(jdk, merged)
     assert jdk.major < 21 or before["jdk.NativeAgent"] > 3
     changed = {name for name in before if before[name] != after[name]}
@@ -108,7 +108,7 @@ def test_other_recordings(lab, any_jdk, cgroup):
         any_jdk,
         f"-XX:StartFlightRecording=filename={app}",
         prefix=cgroup.enter(),
-        env={"DB_PASSWORD": "FAKE123"},
+        env={"DB_PASSWORD": "FAKE789"},
     )
     jvm.send("gc")
     jvm.jcmd("JFR.dump", "name=1", f"filename={lab.folder}/dump.jfr")
@@ -138,6 +138,6 @@ def test_other_recordings(lab, any_jdk, cgroup):
     merge(gzip.compress(own))
     assert output.read_bytes() == merged
     merge(own, "--redact", "none")
-    assert b"FAKE123" in output.read_bytes()
+    assert b"FAKE789" in output.read_bytes()
     assert_one_error(merge(own[:-5000], status=3), "cut short")
     assert read_jfr(any_jdk, output).one("JvmExit").exitCode == 0

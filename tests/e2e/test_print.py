@@ -160,14 +160,14 @@ def test_text_names_threads_and_frames_and_obeys_nothing(lab, any_jdk):
 
 
 def test_secrets_in_a_jvms_recording_are_hidden_by_default(lab, any_jdk):
-    options, env = ["-Ddb.password=FAKE123", "-Dcolour=teal"], {"API_TOKEN": "FAKE456"}
+    options, env = ["-Ddb.password=FAKE321", "-Dcolour=teal"], {"API_TOKEN": "FAKE654"}
     path = record(lab, any_jdk, "gc", options=options, env=env)
 
     def shown(*mode):
         text = print_json(lab, *mode, path).stdout
-        return [word for word in ("FAKE123", "FAKE456", "teal") if word in text]
+        return [word for word in ("FAKE321", "FAKE654", "teal") if word in text]
 
-    assert shown("--redact=none") == ["FAKE123", "FAKE456", "teal"]
+    assert shown("--redact=none") == ["FAKE321", "FAKE654", "teal"]
     assert shown() == ["teal"]
     assert shown("--redact=all") == []
 

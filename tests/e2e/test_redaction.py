@@ -12,12 +12,13 @@ from harness.prometheus import Endpoint
 
 pytestmark = pytest.mark.root
 
+# No other test may use this word: a JVM's own recording lists every command line on the host.
 SECRETS = [
-    "OTEL_EXPORTER_OTLP_HEADERS=a=1,b=FAKE1",
-    "scott/FAKE2@orcl",
-    "adminpass=FAKE3",
-    "basic.auth.user.info=svc:FAKE4",
-    "password FAKE5",
+    "OTEL_EXPORTER_OTLP_HEADERS=a=1,b=HUSH1",
+    "scott/HUSH2@orcl",
+    "adminpass=HUSH3",
+    "basic.auth.user.info=svc:HUSH4",
+    "password HUSH5",
 ]
 HARMLESS = "jwt.issuer=acme,upstream=token-service:8080"
 MAIN = "com.acme.Log4j2S3Ec2K8sApplication"
@@ -45,8 +46,8 @@ def test_no_secret_reaches_an_output_or_the_disk(lab, fixtures, any_jdk, cgroup)
     for secret in SECRETS:
         jvm.attach(library, secret)
     # Options where the name belongs.
-    jvm.attach(lab.folder / "libabsent.so,adminpass=FAKE6", succeeds=False)
-    jvm.attach("instrument", "absent.jar -Dadminpass=FAKE7", succeeds=None)
+    jvm.attach(lab.folder / "libabsent.so,adminpass=HUSH6", succeeds=False)
+    jvm.attach("instrument", "absent.jar -Dadminpass=HUSH7", succeeds=None)
     repository.wait_for("Attach", len(SECRETS) + 2)
 
     ps = lab.jvmsnoop("ps", "-p", jvm.pid)
@@ -56,8 +57,8 @@ def test_no_secret_reaches_an_output_or_the_disk(lab, fixtures, any_jdk, cgroup)
     exported = lab.jvmsnoop("export", "--core", core, "-o", "-", "-o", out / "core.jfr")
     core.unlink()
     lab.run("sh", "-c", f"kill {jvm.pid}", *SECRETS)
-    jvm.finish(143)
     (death,) = repository.wait_for("JvmExit")
+    jvm.finish(143)
     stop(collector)
     trace.stop()
     merged = repository.export("--merge", own, "-o", out / "merged.jfr")
@@ -66,11 +67,11 @@ def test_no_secret_reaches_an_output_or_the_disk(lab, fixtures, any_jdk, cgroup)
 
     runs = [collector, trace.process, ps, memory, exported, merged, listed, report]
     files = [trace.jfr, trace.jsonl, *out.iterdir(), *repository.path.rglob("*")]
-    assert all(f"FAKE{number}".encode() in own.read_bytes() for number in range(1, 6))
+    assert all(f"HUSH{number}".encode() in own.read_bytes() for number in range(1, 6))
     assert repository.chunks()
-    assert not [path for path in files if path.is_file() and b"FAKE" in path.read_bytes()]
-    assert not [run for run in runs if "FAKE" in run.stdout + run.stderr]
-    assert "FAKE" not in metrics
+    assert not [path for path in files if path.is_file() and b"HUSH" in path.read_bytes()]
+    assert not [run for run in runs if "HUSH" in run.stdout + run.stderr]
+    assert "HUSH" not in metrics
 
     assert "adminpass=***" in death.killerCommand
     for events in (trace.recording(), repository.lines(), read_jfr(any_jdk, out / "core.jfr")):
