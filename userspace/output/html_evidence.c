@@ -10,14 +10,6 @@
 /* An area that gained less than this fraction of the total did not fill anything. */
 #define MIN_GAIN_SHARE 20
 
-const struct growth_evidence *html_growth_of(const struct jvm_summary *jvm)
-{
-	list_for_each(finding, jvm->findings)
-		if (finding->growth)
-			return finding->growth;
-	return NULL;
-}
-
 /* A figure has a label, a value and a remark, each written after its call. */
 static void begin_figure(struct buffer *out, const char *label)
 {

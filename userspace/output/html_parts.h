@@ -100,6 +100,3 @@ void html_append_owners(struct buffer *out, const struct jvm_summary *jvm);
 void html_append_allocated(struct buffer *out, const struct jvm_summary *jvm);
 void html_append_flames(struct buffer *out, const struct jvm_summary *jvm);
 void html_append_agents(struct buffer *out, const struct jvm_summary *jvm);
-
-/* The numbers of the growth that a JVM was warned of, or NULL. */
-const struct growth_evidence *html_growth_of(const struct jvm_summary *jvm);

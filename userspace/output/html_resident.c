@@ -176,9 +176,18 @@ static void append_amounts(struct buffer *out, const struct chart *chart, int64_
 	buffer_printf(out, "<td class=\"number\">%s\n", format_bytes(last).text);
 }
 
+/* The numbers of the growth that it was warned of, or NULL. */
+static const struct growth_evidence *find_growth(const struct jvm_summary *jvm)
+{
+	list_for_each(finding, jvm->findings)
+		if (finding->growth)
+			return finding->growth;
+	return NULL;
+}
+
 static void append_legend(struct buffer *out, const struct chart *chart)
 {
-	const struct growth_evidence *growth = html_growth_of(chart->jvm);
+	const struct growth_evidence *growth = find_growth(chart->jvm);
 
 	buffer_printf(out, "<table class=\"legend\"><tr><th>Resident memory%s\n",
 		      chart->last > chart->first
