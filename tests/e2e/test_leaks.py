@@ -149,7 +149,7 @@ def test_churn_is_not_accused_of_growth_that_no_allocator_sees(lab, any_jdk):
 
     assert not [e for e in events.of("AllocationSite") if e.bursts and e.bursts >= 2]
     assert share_of("Java_Leak_takeFromPool", last_sites(events, "first-touch")) >= 0.9
-    assert re.search("lead.*first touched by Java_Leak_takeFromPool", found.summary)
+    assert re.search("hint.*first touched by Java_Leak_takeFromPool", found.summary)
     assert "churn" not in found.summary
 
 

@@ -7,8 +7,8 @@ static const char *const bound_details[BOUND_COUNT] = {
 	[BOUND_LIBRARIES] = "too many agent libraries; further ones have no libraryId",
 	[BOUND_ENVS] = "too many JVMTI envs; further ones are not counted as agents",
 	[BOUND_INSTANCES] = "too many agent instances; further ones are not reported",
-	[BOUND_NODES] = "too many agent loads; further ones are not read "
-			"from memory or matched to files",
+	[BOUND_NODES] =
+		"too many agent loads; further ones are not read from memory or matched to files",
 };
 
 struct jvmsnoop_value value_evidence(enum evidence evidence)

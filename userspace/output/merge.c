@@ -35,7 +35,7 @@ static int open_files(struct merge_output *output, const char *recording,
 
 	if (fd < 0)
 		return log_error(fd, "cannot open %s: %s", recording,
-				 fd == -EMEDIUMTYPE ? "it is no regular file" : strerror(-fd));
+				 fd == -EMEDIUMTYPE ? "it is not a regular file" : strerror(-fd));
 	output->directory_fd = staged_file_open_directory(path, options->owner, &reason);
 	if (output->directory_fd < 0)
 		return log_error(output->directory_fd, "cannot write %s: %s", path, reason.text);
