@@ -41,9 +41,9 @@ ARM64_JDKS ?= 17 25
 
 ifeq ($(CROSS),arm64)
 export SYSROOT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jvmsnoop/arm64/sysroot
-export CC := $(CLANG) --target=aarch64-linux-gnu --sysroot=$(SYSROOT) \
-	-fuse-ld=lld -Qunused-arguments
-export STRIP := llvm-strip
+# Without -B, the compiler would prefer its own glibc, which gets no security updates.
+export CC := aarch64-linux-gnu-gcc --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/aarch64-linux-gnu
+export STRIP := aarch64-linux-gnu-strip
 PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig $(PKG_CONFIG)
 EMULATOR := qemu-aarch64 -L $(SYSROOT)
@@ -215,8 +215,9 @@ test-jdks:
 	$(Q)for jdks in $(MORE_JDKS); do $(MAKE) --no-print-directory test-e2e JDKS=$$jdks \
 		PYTEST_ARGS="-m jdk_core $(PYTEST_ARGS)" || exit; done
 
-check_arm64_sites = tools/arm64-trees.sh $(1:%=libjvm-%) && JVMSNOOP_BUILD=$(BUILD) \
-	ARM64_LIBJVMS="$(1)" $(PYTHON) -m pytest -m arm64_sites tests/e2e/test_plans_arm64.py
+check_arm64_sites = tools/setup.sh sites && tools/arm64-trees.sh $(1:%=libjvm-%) && \
+	JVMSNOOP_BUILD=$(BUILD) ARM64_LIBJVMS="$(1)" \
+	$(PYTHON) -m pytest -m arm64_sites tests/e2e/test_plans_arm64.py
 
 test-cross:
 	$(Q)tools/setup.sh cross

@@ -1,5 +1,5 @@
 #!/bin/bash
-# tools/setup.sh demo|test|jdks|kernels|cross|arm64|kubernetes|fleet|bench|fuzz|lint|deb [all|list]
+# tools/setup.sh demo|test|jdks|kernels|cross|sites|arm64|kubernetes|fleet|bench|fuzz|lint|deb [all|list]
 # Installs what that make target needs and a Debian 12 system lacks. "all" also fetches the JDKs
 # and the S3 server and DuckDB, which Debian lacks. "list" only names the packages.
 set -euo pipefail
@@ -27,8 +27,9 @@ declare -A target_packages=(
 		musl-tools libnetty-java libzstd-jni-java iproute2 sudo zookeeper
 		btrfs-progs containerd podman runc curl jq"
 	[kernels]="busybox-static cpio kmod qemu-system-x86 xz-utils"
-	[cross]="debian-archive-keyring dpkg-dev lld llvm python3-pytest python3-pytest-xdist scdoc"
-	[arm64]="${java[*]} cpio kmod qemu-system-arm qemu-user xz-utils"
+	[cross]="debian-archive-keyring dpkg-dev gcc-aarch64-linux-gnu scdoc"
+	[sites]="llvm python3-pytest python3-pytest-xdist"
+	[arm64]="${java[*]} cpio g++-aarch64-linux-gnu kmod qemu-system-arm qemu-user xz-utils"
 	[kubernetes]="iproute2 openssl"
 	[fleet]="${java[*]} apt-utils catatonit debian-archive-keyring dpkg-dev mmdebstrap openssl podman
 		python3-pytest python3-pytest-xdist runc scdoc systemd-container"
@@ -100,7 +101,7 @@ fetch() {
 
 target=${1:-}
 [[ $target && ${target_packages[$target]:-} ]] ||
-	die "usage: tools/setup.sh demo|test|jdks|kernels|cross|arm64|kubernetes|fleet|bench|fuzz|lint|deb [all|list]"
+	die "usage: tools/setup.sh demo|test|jdks|kernels|cross|sites|arm64|kubernetes|fleet|bench|fuzz|lint|deb [all|list]"
 
 read -ra libraries < <(sed -e ':join; /\\$/ { N; s/\\\n//; b join }' "$checkout/Makefile" |
 	sed -n 's/^LIBRARIES := //p')

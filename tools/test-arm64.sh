@@ -12,9 +12,9 @@ shift
 
 declare -A program=([17]=deb/usr/bin/jvmsnoop [25]=static/jvmsnoop)
 
-# Variants that add little, at a minute each; and two that were unsteady under emulation.
+# Variants that add little, at a minute each.
 left_out="ancestor or mmap or Parallel or Serial or Shenandoah or ZGC or Z- or c1 or Xint"
-left_out+=" or interpreted-stripped or newMap or own[1]"
+left_out+=" or interpreted-stripped"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -79,7 +79,7 @@ run_on() {
 }
 
 # The guest has no compiler. CC is the cross compiler.
-(cd "$checkout" && JVMSNOOP_BUILD=$build CXX="$CC --driver-mode=g++" /usr/bin/python3 -c \
+(cd "$checkout" && JVMSNOOP_BUILD=$build CXX=${CC/-gcc/-g++} /usr/bin/python3 -c \
 	'import pathlib, sys; from tools.testbed import fixtures; fixtures.install(pathlib.Path(sys.argv[1]))' \
 	"$work/fixtures")
 for major; do
