@@ -37,7 +37,7 @@ static void append_signed(struct buffer *buffer, int64_t number)
 /* The fewest digits that read back as the same number. */
 static void append_real(struct buffer *buffer, double number, bool is_float)
 {
-	char text[32];
+	char text[40];
 
 	if (!isfinite(number)) {
 		buffer_append_string(buffer, "null");
