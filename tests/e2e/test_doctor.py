@@ -45,6 +45,33 @@ def test_without_root_the_remedy_is_sudo_and_the_jdk_is_still_checked(lab, any_j
     assert seen["watching agents"][0] == "ok"
 
 
+def lacking(fixtures, what):
+    return {"LD_PRELOAD": fixtures.library("lacking_kernel"), "KERNEL_LACKS": what}
+
+
+@pytest.mark.root
+def test_a_kernel_whose_jit_lacks_atomics_is_named_as_too_old(lab, fixtures, any_jdk):
+    env = lacking(fixtures, "atomics")
+    seen = verdicts(lab.jvmsnoop("doctor", any_jdk.home, env=env, status=1).stdout)
+    trace = lab.jvmsnoop("trace", "--", "true", env=env, status=None)
+
+    assert seen["BPF"][0] == "missing"
+    assert "Linux 5.18" in seen["BPF"][1]
+    assert trace.status != 0
+    assert_one_error(trace, "Linux 5.18")
+
+
+@pytest.mark.root
+def test_counting_is_ok_only_if_its_probes_fire(lab, fixtures, any_jdk):
+    whole = verdicts(lab.jvmsnoop("doctor", any_jdk.home).stdout)
+    env = lacking(fixtures, "hits")
+    deaf = verdicts(lab.jvmsnoop("doctor", any_jdk.home, env=env).stdout)
+
+    assert whole["counting native memory"] == ("ok", "")
+    assert deaf["counting native memory"][0] == "limited"
+    assert "missed some of its calls" in deaf["counting native memory"][1]
+
+
 def test_a_libjvm_that_is_not_hotspots(lab, fixtures):
     server = lab.folder / "jdk/lib/server"
     server.mkdir(parents=True)

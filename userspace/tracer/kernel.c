@@ -16,6 +16,8 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define PROC_FILE_LIMIT (1 << 20)
+/* It was never meant to reach user space, so no header has it. */
+#define KERNEL_ENOTSUPP 524
 
 static int check_architecture(struct reason *reason)
 {
@@ -99,7 +101,7 @@ static int check_btf(struct reason *reason)
 			  "; use one built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
 }
 
-/* A program that asks for its attach cookie, the newest thing that we cannot do without. */
+/* A program that asks for its attach cookie, the newest helper that we cannot do without. */
 static int load_trial(enum bpf_attach_type attach_type)
 {
 	const struct bpf_insn code[] = {
@@ -109,6 +111,25 @@ static int load_trial(enum bpf_attach_type attach_type)
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
 
 	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), &options);
+}
+
+/* The verifier has known xchg and cmpxchg for longer than arm64's JIT has. */
+static int check_atomics(struct reason *reason)
+{
+	const struct bpf_insn code[] = {
+		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+		{.code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8},
+		{BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, .off = -8, .imm = BPF_XCHG},
+		{.code = BPF_JMP | BPF_EXIT},
+	};
+	_cleanup_close_ int program =
+		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+
+	if (program == -KERNEL_ENOTSUPP)
+		return reason_set(
+			reason, -EOPNOTSUPP,
+			"the kernel's BPF has no atomic exchange; on arm64, use Linux 5.18 or later");
+	return 0;
 }
 
 static int check_bpf(struct reason *reason)
@@ -122,9 +143,9 @@ static int check_bpf(struct reason *reason)
 	if (program < 0)
 		return reason_set(
 			reason, program,
-			"the kernel's BPF has no attach cookies (%s); use Linux 5.15 or later",
+			"the kernel's BPF has no attach cookies (%s); use Linux 5.15 or later (5.18 on arm64)",
 			strerror(-program));
-	return 0;
+	return check_atomics(reason);
 }
 
 /*
