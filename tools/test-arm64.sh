@@ -25,26 +25,18 @@ write_guest_scripts() {
 	cat >"$root/init" <<-EOF
 		#!/busybox sh
 		/busybox --install -s /bin
+		. /guest-init.sh
 		for module in /modules/*.ko; do insmod \$module; done
 		share() { mkdir -p "\$2" && mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 \$1 "\$2"; }
 		share root /lower
 		mkdir /changes /guest && mount -t tmpfs none /changes && mkdir /changes/upper /changes/work
 		mount -t overlay -o lowerdir=/lower,upperdir=/changes/upper,workdir=/changes/work none /guest
-		for place in proc:proc sysfs:sys devtmpfs:dev tmpfs:tmp tmpfs:run cgroup2:sys/fs/cgroup; do
-		  mount -t \${place%:*} none /guest/\${place#*:}
-		done
-		echo +memory >/guest/sys/fs/cgroup/cgroup.subtree_control
-		ln -s /proc/self/fd /guest/dev/fd
+		mount_kernel_places
 		echo root:x:0:0::/tmp:/bin/sh >/guest/etc/passwd
 		share checkout "/guest$checkout"
 		share build /guest/build
-		mkdir /guest/tmp/build
 		(cd /guest/build && cp -a ${program[$major]} fixtures fault-stacks fault_stacks.bpf.o list-plan /guest/tmp/build)
-		cp /job /guest/tmp/job
-		ip link set lo up
-		cd /guest && mount --move . / && chroot . /bin/sh /tmp/job
-		echo "status of the tests: \$?"
-		poweroff -f
+		run_job_and_power_off
 	EOF
 	cat >"$root/job" <<-EOF
 		export PATH=/usr/sbin:/usr/bin:/sbin:/bin JVMSNOOP_BUILD=/tmp/build JDKS=$major CI=1
@@ -63,10 +55,9 @@ run_on() {
 	local shared=security_model=none,readonly=on,multidevs=remap
 
 	mkdir -p "$root/bin"
-	cp -r "$cache/guest-$major/bin/busybox" "$cache/kernel-$major/modules" "$root"
+	cp -r "$cache/guest-$major/bin/busybox" "$cache/kernel-$major/modules" "$checkout/tools/guest-init.sh" "$root"
 	write_guest_scripts "$root" "$major"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
-	# QEMU's own status says nothing of the tests, so theirs is read from the console.
 	timeout 7200 qemu-system-aarch64 -M virt -accel tcg -cpu max,pauth-impdef=on,sve=off -smp 1 \
 		-m 4G -no-reboot -nic none -display none -monitor none -serial stdio \
 		-kernel "$cache/kernel-$major/vmlinuz" -initrd "$work/initrd" \

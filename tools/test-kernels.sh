@@ -47,23 +47,15 @@ write_guest_scripts() {
 	cat >"$1/init" <<-EOF
 		#!/busybox sh
 		/busybox --install -s /bin
+		. /guest-init.sh
 		for module in /modules/*.ko; do insmod \$module \$(grep -q rd_size \$module && echo rd_size=262144); done
 		mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
 		mount --bind /host /guest
-		for place in proc:proc sysfs:sys devtmpfs:dev tmpfs:tmp tmpfs:run cgroup2:sys/fs/cgroup; do
-		  mount -t \${place%:*} none /guest/\${place#*:}
-		done
-		echo +memory >/guest/sys/fs/cgroup/cgroup.subtree_control
-		mkdir -p /guest/dev/pts "/guest$checkout" /guest/tmp/build
-		mount -t devpts none /guest/dev/pts
-		ln -s /proc/self/fd /guest/dev/fd
+		mount_kernel_places
+		mkdir -p "/guest$checkout"
 		mount --bind "/host$checkout" "/guest$checkout"
 		cp -a "/host$build/jvmsnoop" "/host$build/fixtures" /guest/tmp/build
-		cp /job /guest/tmp/job
-		ip link set lo up
-		cd /guest && mount --move . / && chroot . /bin/sh /tmp/job
-		echo "status of the tests: \$?"
-		poweroff -f
+		run_job_and_power_off
 	EOF
 	cat >"$1/job" <<-EOF
 		export PATH=/usr/sbin:/usr/bin:/sbin:/bin JVMSNOOP_BUILD=/tmp/build JDKS=17 CI=1
@@ -84,10 +76,9 @@ run_on() {
 	[[ $selection != lockup ]] || console=$build/lockup-$series.log
 	grep -qsxF "${wanted_modules[*]}" "$folder/wanted" || fetch_kernel "$series" "$folder"
 	mkdir -p "$root"/{bin,guest,host}
-	cp -r /bin/busybox "$folder/modules" "$root"
+	cp -r /bin/busybox "$folder/modules" "$checkout/tools/guest-init.sh" "$root"
 	write_guest_scripts "$root"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
-	# QEMU's own status says nothing of the tests, so theirs is read from the console.
 	timeout "$time_limit" qemu-system-x86_64 -accel "tcg,thread=$threads" -cpu max -smp 2 -m 3G \
 		-no-reboot -nic none -display none -monitor none -serial stdio \
 		-kernel "$folder/vmlinuz" -initrd "$work/initrd" \
