@@ -109,9 +109,10 @@ $(BUILD)/jvmsnoop: $(OBJECTS)
 	$(Q)$(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now -o $@ $^ $(LINK_OPTIONS)
 
 # The linker warns of glibc's name services. host/user.c has them read files only.
+# Probes are timed on the program's own functions, which are found by .eh_frame_hdr.
 $(BUILD)/static/jvmsnoop: $(STATIC_OBJECTS)
 	$(call step,LD)
-	$(Q)$(CC) $(CFLAGS) -static -o $@ $^ $(STATIC_LINK_OPTIONS)
+	$(Q)$(CC) $(CFLAGS) -static -Wl,--eh-frame-hdr -o $@ $^ $(STATIC_LINK_OPTIONS)
 
 $(BUILD)/static/%.o: %.c | $(SKELETONS)
 	$(call step,CC)

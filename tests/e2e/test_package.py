@@ -88,6 +88,7 @@ def test_the_static_binary_traces_and_refuses_what_it_lacks(lab, any_jdk, cgroup
     static = Path(shutil.copy(BUILD / "static/jvmsnoop", lab.folder))
     assert "INTERP" not in lab.run("readelf", "-l", static).stdout
     assert_traces(lab, static, any_jdk, "--user", "nobody")
+    assert re.search(r"ok +counting native memory", lab.jvmsnoop("doctor", any_jdk.home).stdout)
     (recording,) = lab.folder.glob("*.jfr")
     refused = lab.jvmsnoop("print", "--extension", "x.so", recording, status=None)
     assert_one_error(refused, "x.so", "static")
