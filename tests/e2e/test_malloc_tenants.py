@@ -1,6 +1,8 @@
 """One JVM's files and blocks cost no other JVM its counts or its budget."""
 
+import contextlib
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -134,6 +136,28 @@ def test_exact_counts_from_ready_on_beside_a_hung_mount(lab, fixtures, any_jdk, 
     busy = events.one("NamedAllocator", name="busy")
     assert (busy.pid, busy.allocations, busy.coverage) == (healthy.pid, 40, 1)
     assert events.one("Gap", reason="unsupported").pid == tenant.pid
+
+
+def links_of(pid):
+    ids = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            ids.update(re.findall(r"link_id:\s+(\d+)", path.read_text()))
+    return ids
+
+
+def test_probes_stay_while_the_start_waits_for_a_library(lab, fixtures, any_jdk, mount):
+    """Blocks that were freed in a pause would look leaked, at a coverage of 100%."""
+    jvm = lab.jvm(any_jdk)
+    jvm.send("load", mount.put(fixtures.library("busy")))
+    mount.hang()
+    tracer = lab.start(*lab.trace_command("-p", jvm.pid, "--malloc", "live", "-o", "-"))
+    wait_until(lambda: breakpoints(jvm.pid, any_jdk.libjvm), "the first probes")
+    watchdog = watchdog_of(tracer)
+    placed = wait_until(lambda: links_of(watchdog), "its links")
+    tracer.wait_for_output("jvmsnoop: ready")
+
+    assert placed <= links_of(watchdog)
 
 
 @pytest.mark.kernel_core

@@ -258,6 +258,9 @@ static int on_helpers_idle(struct helpers *helpers)
 {
 	struct malloc_counter *counter = container_of(helpers, struct malloc_counter, helpers);
 
+	/* Until we are ready no timer runs, and the libraries may take longer than its deadline. */
+	if (!counter->stopped_ns)
+		malloc_watchdog_beat(&counter->watchdog);
 	start_analysed(counter);
 	site_tracker_advance(counter->sites);
 	return finish_turn(counter);
