@@ -16,6 +16,7 @@
 # make CROSS=arm64   build/arm64/jvmsnoop; also with STATIC=1, and for `deb`
 # make test-cross    that build, and the planned sites in two of Debian's arm64 libjvms
 # make test-arm64    those in more libjvms, and the unit tests and the core under QEMU
+# make test-arm64-image  the image for both architectures; that for arm64 runs under qemu-user
 # make test-kubernetes  a real API server's verdict on the DaemonSet
 # make test-fleet    the unit under systemd, the image, the DaemonSet, and the .deb on Debian 13
 
@@ -99,8 +100,8 @@ parallel = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(
 .SECONDARY:
 .SECONDEXPANSION:
 .PHONY: all bench clean deb demo docs examples format fuzz install lint test test-unit test-e2e \
-	test-arm64 test-arm64-guests test-cross test-fleet test-jdks test-kernels test-kubernetes \
-	test-leaks test-lockup tidy uninstall
+	test-arm64 test-arm64-guests test-arm64-image test-cross test-fleet test-jdks test-kernels \
+	test-kubernetes test-leaks test-lockup tidy uninstall
 
 all: $(PROGRAM)
 
@@ -238,6 +239,13 @@ test-arm64-guests: all $(addprefix $(BUILD)/,static/jvmsnoop fault-stacks list-p
 	$(Q)tools/arm64-trees.sh $(ARM64_JDKS:%=guest-%)
 	$(Q)PYTEST_ARGS="$(PYTEST_ARGS)" UNIT_TESTS="$(GUEST_UNIT_TESTS)" \
 		tools/test-arm64.sh $(BUILD) $(ARM64_JDKS)
+
+test-arm64-image:
+	$(Q)tools/setup.sh fleet && tools/arm64-trees.sh sysroot
+	$(Q)$(parallel) all
+	$(Q)tools/debian-roots.sh 12-arm64
+	$(Q)JVMSNOOP_BUILD=$(BUILD) tools/emulating-arm64.sh \
+		$(PYTHON) -m pytest tests/e2e -n 0 -v -m arm64_image $(PYTEST_ARGS)
 
 test-leaks:
 	$(Q)tools/setup.sh test

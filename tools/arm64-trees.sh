@@ -1,7 +1,7 @@
 #!/bin/bash
 # tools/arm64-trees.sh NAME...
-# Unpacks Debian's arm64 packages into the cache, unless they are there already. A NAME is sysroot,
-# libjvm-SUITE-MAJOR, or guest-MAJOR: a root and a kernel for tools/test-arm64.sh.
+# Unpacks Debian's packages for arm64 into the cache, unless they are there already. A NAME is sysroot,
+# emulator, libjvm-SUITE-MAJOR, or guest-MAJOR: a root and a kernel for tools/test-arm64.sh.
 set -euo pipefail
 
 tools=$(dirname "$(readlink -f "$0")")
@@ -24,7 +24,7 @@ unpack() {
 	! grep -qsxF "$*" "$tree/unpacked" || return 1
 	echo "arm64: fetching $tree" >&2
 	rm -rf "$tree"
-	"$tools/debian-tree.sh" "$tree" "$1" arm64 "${@:2}" || exit
+	"$tools/debian-tree.sh" "$tree" "$1" "${architecture:-arm64}" "${@:2}" || exit
 	echo "$*" >"$tree/unpacked"
 }
 
@@ -48,6 +48,8 @@ for name; do
 		mapfile -t packages < <("$tools/setup.sh" cross list | tr ' ' '\n' | grep -e '-dev$')
 		unpack sysroot bookworm "${packages[@]}" libcmocka-dev libfuse3-dev libstdc++-12-dev || true
 		;;
+	# Installing it would register it for the whole machine.
+	emulator) architecture=amd64 unpack emulator bookworm --no-deps qemu-user-static || true ;;
 	libjvm-*-*)
 		IFS=- read -r _ suite major <<<"$name"
 		unpack "$name" "$suite" --no-deps "openjdk-$major-jre-headless" || true
