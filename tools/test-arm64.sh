@@ -2,7 +2,7 @@
 # tools/test-arm64.sh BUILD MAJOR...
 # Runs the core of the end-to-end tests on the cross build, in QEMU with software emulation and no
 # network. JDK 17's guest is Debian 12, and runs what the .deb holds. JDK 25's is Debian 13, and
-# runs the static binary. The first also runs UNIT_TESTS, which are paths in BUILD.
+# runs the static binary. The first also runs UNIT_TESTS, which are paths in BUILD. They run side by side.
 set -euo pipefail
 
 checkout=$(readlink -f "$(dirname "$0")/..")
@@ -51,22 +51,22 @@ write_guest_scripts() {
 }
 
 run_on() {
-	local major=$1 root=$work/initramfs-$1 console=$work/console
+	local major=$1 root=$work/initramfs-$1 console=$work/console-$1
 	local shared=security_model=none,readonly=on,multidevs=remap
 
 	mkdir -p "$root/bin"
 	cp -r "$cache/guest-$major/bin/busybox" "$cache/kernel-$major/modules" "$checkout/tools/guest-init.sh" "$root"
 	write_guest_scripts "$root" "$major"
-	(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
-	timeout 7200 qemu-system-aarch64 -M virt -accel tcg -cpu max,pauth-impdef=on,sve=off -smp 1 \
-		-m 4G -no-reboot -nic none -display none -monitor none -serial stdio \
-		-kernel "$cache/kernel-$major/vmlinuz" -initrd "$work/initrd" \
+	(cd "$root" && find . | cpio --quiet -o -H newc) >"$root.cpio"
+	# The guest's clock counts instructions, at 2 ns each, so a busy host sets off no time limit.
+	timeout --foreground 7200 qemu-system-aarch64 -M virt -accel tcg -icount shift=1 -smp 1 -m 4G \
+		-cpu max,pauth-impdef=on,sve=off -no-reboot -nic none -display none -monitor none -serial stdio \
+		-kernel "$cache/kernel-$major/vmlinuz" -initrd "$root.cpio" \
 		-append "console=ttyAMA0 quiet jvmsnoop.guest loglevel=2 panic=-1" \
 		-virtfs "local,path=$cache/guest-$major,mount_tag=root,$shared" \
 		-virtfs "local,path=$checkout,mount_tag=checkout,$shared" \
 		-virtfs "local,path=$build,mount_tag=build,$shared" \
-		</dev/null | sed -u 's/\r$//' | tee "$console"
-	grep -qx 'status of the tests: 0' "$console"
+		</dev/null | sed -u 's/\r$//' | tee "$console" | sed -u "s/^/JDK $major: /"
 }
 
 # The guest has no compiler. CC is the cross compiler.
@@ -74,5 +74,9 @@ run_on() {
 	'import pathlib, sys; from tools.testbed import fixtures; fixtures.install(pathlib.Path(sys.argv[1]))' \
 	"$work/fixtures")
 for major; do
-	run_on "$major"
+	run_on "$major" &
+done
+wait
+for major; do
+	grep -qx 'status of the tests: 0' "$work/console-$major"
 done
