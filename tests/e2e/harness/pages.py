@@ -25,7 +25,8 @@ VARYING = [
     (r"\b\d+( (?:block|burst|frame|sample))s?\b", r"N\1s"),
     (r"\b(Threads|Classes) \d+", r"\1 N"),
     (r"(?<![\w:.])\d{3,}\b", "N"),
-    # It is said each time that a leak doubles.
+    # These are said only if things take long, as on a busy machine.
+    (r" TIME \[N\] byteman\.jar held up the JVM's start for SPAN\.", ""),
     (r" TIME \[N\] It grew further: malloc memory in use went from SIZE to SIZE in SPAN\.", ""),
 ]
 
