@@ -166,15 +166,31 @@ static __always_inline struct jvm_state *stamp(struct record *record)
 	return jvm;
 }
 
+/* The reader never sees a discarded record, but is woken by it. */
+static __always_inline void wake_reader(void)
+{
+	void *nothing = bpf_ringbuf_reserve(&ring, 8, 0);
+
+	if (nothing)
+		bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+}
+
 static __always_inline int send(struct record *record, __u64 text_size)
 {
 	struct jvm_state *jvm = stamp(record);
 
 	if (!jvm)
 		return -1;
-	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size,
-			       wakeup_for(record, jvm)) == 0)
+
+	__u64 wakeup = wakeup_for(record, jvm);
+
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record) + text_size, wakeup) == 0) {
+		/* A probe can be preempted for any time, and so miss the reader's timer. */
+		if (wakeup == BPF_RB_NO_WAKEUP && is_routine(record) &&
+		    bpf_ktime_get_boot_ns() >= record->boot_ns + QUIET_START_NS)
+			wake_reader();
 		return 0;
+	}
 	/* The reader may not know of this JVM, and then has no timer for it. */
 	jvm->quiet_until_ns = 0;
 	return record_count_lost(record);

@@ -6,7 +6,7 @@
 
 /* Of one JVM. Beyond it, its records wait for no helper. */
 #define HELD_BACK_LIMIT (2 << 20)
-/* Later than the last quiet record, even if its probe was preempted. */
+/* A quiet record that takes longer than this to get into the ring wakes us. */
 #define QUIET_FETCH_NS (2 * QUIET_START_NS)
 #define TICK_NS (5 * NS_PER_S)
 
