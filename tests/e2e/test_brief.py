@@ -145,6 +145,16 @@ def test_changed_classes_are_counted_and_not_listed(lab, any_jdk, terminal):
     assert "\x1b" not in terminal.raw
 
 
+def test_a_long_message_is_wrapped_on_a_terminal_only(lab, terminal):
+    arguments = ["-d", "not a time " * 12, "--", "true"]
+    piped = lab.run(*lab.trace_command(*arguments), status=2).stderr
+    redirect = ["sh", "-c", f'exec "$@" 2>{os.ttyname(terminal.slave)}', "sh"]
+    terminal.process = lab.start(*redirect, *lab.trace_command(*arguments))
+
+    assert max(map(columns, piped.splitlines())) > 120
+    assert terminal.finish().split() == piped.split()
+
+
 def test_an_oom_kill(lab, any_jdk, memory_cgroup, terminal):
     memory_cgroup.limit(160 << 20)
     jvm = lab.jvm(any_jdk, "-XX:MaxDirectMemorySize=64g", prefix=memory_cgroup.enter())

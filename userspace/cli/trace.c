@@ -257,6 +257,10 @@ static int run_trace(const struct command *command, int argc, char **argv)
 		.loop.epoll_fd = -1,
 		.signal_fd = -1,
 	};
+
+	if (isatty(STDERR_FILENO))
+		log_wrap_at(BRIEF_WIDTH);
+
 	int status = trace_options_parse(&state.options, command, argc, argv) ?: trace(&state);
 
 	stop_deadline_settle(status);

@@ -114,7 +114,7 @@ static int count_memory(struct live_source *source, const struct malloc_options 
 		return 0;
 	if (options->mode != MALLOC_GOVERNED)
 		log_message(
-			"warning: --malloc %s has no budget; each allocation costs %s microseconds, so code that does little else runs %s of times slower",
+			"warning: --malloc %s has no budget: at %s us per allocation, code can run %s of times slower",
 			options->mode == MALLOC_LIVE ? "live" : "exact",
 			options->mode == MALLOC_LIVE ? "about 10" : "1 to 5",
 			options->mode == MALLOC_LIVE ? "hundreds" : "tens");

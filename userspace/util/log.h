@@ -6,6 +6,8 @@
 #define _printf_(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 void log_message(const char *format, ...) _printf_(1);
+/* From now on, longer messages take several lines. Call it before any thread is started. */
+void log_wrap_at(size_t width);
 
 #define log_is_debugging() (getenv("JVMSNOOP_DEBUG") != NULL)
 #define log_debug(...) (log_is_debugging() ? log_message(__VA_ARGS__) : (void)0)
