@@ -213,7 +213,7 @@ static void note_holder(struct notes *notes, const struct jvm_summary *jvm,
 {
 	const char *separator = "; it may be ";
 
-	buffer_printf(&notes->text, "%s took %" PRId64 " env%s %s, %" PRId64 " still live",
+	buffer_printf(&notes->text, "%s took %" PRId64 " JVMTI env%s %s, %" PRId64 " still live",
 		      holder->path ?: "unknown code", holder->activity.envs,
 		      format_plural(holder->activity.envs), describe_holder_origin(holder),
 		      holder->activity.live_envs);

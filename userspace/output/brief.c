@@ -114,7 +114,7 @@ static void tick(struct brief *brief, int64_t now_ns)
 		settle(jvm, now_ns);
 		if (!jvm->has_ended || now_ns < jvm->forget_ns)
 			continue;
-		buffer_append(&brief->out, jvm->last_words.data, jvm->last_words.size);
+		brief_say_last_findings(jvm);
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the table. */
 		HASH_DEL(brief->jvms, jvm);
 		jvm_free(jvm);

@@ -5,13 +5,14 @@
 #include "util/text.h"
 
 #define GROWTH_RULE "native-growth"
-/* Two leaks of one size may take turns to be named first. */
-#define MAX_SAID_FINDINGS 32
+/* Leaks of one size may take turns to be named first. They must leave room for the warnings. */
+#define MAX_SAID_SITES 32
+#define MAX_SAID_FINDINGS (MAX_SAID_SITES + 64)
 #define MIN_SAID_GROWTH (16 << 20)
 
-static bool is_first_time(struct brief_jvm *jvm, uint64_t key)
+static bool is_first_time(struct brief_jvm *jvm, uint64_t key, size_t limit)
 {
-	return jvm->said_findings.count < MAX_SAID_FINDINGS &&
+	return jvm->said_findings.count < limit &&
 	       !array_find(said, &jvm->said_findings, *said == key) &&
 	       array_push(&jvm->said_findings, key) == 0;
 }
@@ -29,18 +30,24 @@ static bool repeats_events(const char *rule)
 	return false;
 }
 
-static void append_warning(struct buffer *out, struct brief_jvm *jvm, const struct finding *finding,
-			   int64_t time_ns)
+/* Appends nothing for a finding that needs no line. */
+static bool append_warning(struct buffer *text, struct brief_jvm *jvm,
+			   const struct finding *finding)
+{
+	if (!text_equals(finding->severity, "warning") || repeats_events(finding->rule) ||
+	    !is_first_time(jvm, brief_key("rule", finding->rule), MAX_SAID_FINDINGS))
+		return false;
+	buffer_append_string(text, "Warning: ");
+	text_append_escaped(text, finding->summary, strlen(finding->summary));
+	return true;
+}
+
+static void say_warning(struct brief_jvm *jvm, const struct finding *finding, int64_t time_ns)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 
-	if (!text_equals(finding->severity, "warning") || repeats_events(finding->rule) ||
-	    !is_first_time(jvm, brief_key("rule", finding->rule)))
-		return;
-	brief_catch_up(jvm);
-	buffer_append_string(&text, "Warning: ");
-	text_append_escaped(&text, finding->summary, strlen(finding->summary));
-	brief_append_warning(out, jvm, time_ns, buffer_string(&text) ?: "");
+	if (append_warning(&text, jvm, finding))
+		brief_say_warning(jvm, time_ns, buffer_string(&text) ?: "");
 }
 
 /* Again when it turns into a leak, and each time that it has doubled. */
@@ -71,7 +78,7 @@ static void say_growth(struct brief_jvm *jvm, const struct jvm_summary *totals, 
 	jvm->said_growth = growth;
 	jvm->has_said_leak |= is_leak;
 	if (is_leak)
-		is_first_time(jvm, brief_key("rule", GROWTH_RULE));
+		is_first_time(jvm, brief_key("rule", GROWTH_RULE), MAX_SAID_FINDINGS);
 	sentence_add(&sentence, "%s: %s went from %s to %s in %s", lead,
 		     describe_area(series, most),
 		     format_bytes(resident_area_bytes(first, most)).text,
@@ -88,8 +95,9 @@ static void take_growth(struct brief_jvm *jvm, const struct jvm_summary *totals,
 
 	if (totals->resident && (is_leak || text_equals(finding->severity, "info")))
 		say_growth(jvm, totals, is_leak);
-	append_warning(&jvm->brief->out, jvm, finding, totals->last_ns);
-	if (!is_leak || !finding->site || !is_first_time(jvm, brief_key("site", finding->site)))
+	say_warning(jvm, finding, totals->last_ns);
+	if (!is_leak || !finding->site ||
+	    !is_first_time(jvm, brief_key("site", finding->site), MAX_SAID_SITES))
 		return;
 	sentence_add(&sentence, "The likely source is ");
 	sentence_add_frames(&sentence, finding->site);
@@ -122,12 +130,23 @@ void brief_judge(struct brief_jvm *jvm)
 			take_growth(jvm, totals, finding);
 		else if (may_judge_agents || text_equals(finding->rule, "memory-limit") ||
 			 text_equals(finding->rule, "malloc-retention"))
-			append_warning(&jvm->brief->out, jvm, finding, totals->last_ns);
+			say_warning(jvm, finding, totals->last_ns);
 	}
 }
 
 void brief_note_last_findings(struct brief_jvm *jvm, const struct jvm_summary *totals)
 {
 	list_for_each(finding, totals->findings)
-		append_warning(&jvm->last_words, jvm, finding, totals->last_ns);
+		if (append_warning(&jvm->last_words, jvm, finding))
+			buffer_append_char(&jvm->last_words, '\0');
+	jvm->last_words_ns = totals->last_ns;
+}
+
+void brief_say_last_findings(struct brief_jvm *jvm)
+{
+	const struct buffer *words = &jvm->last_words;
+
+	jvm->brief->out.failed |= words->failed;
+	for (size_t at = 0; !words->failed && at < words->size; at += strlen(words->data + at) + 1)
+		brief_say_warning(jvm, jvm->last_words_ns, words->data + at);
 }

@@ -6,23 +6,49 @@
 #define FIRST_WAIT_NS (2 * NS_PER_S)
 #define LONGEST_WAIT_NS (10 * NS_PER_S)
 #define MAX_REPEATS 64
+/* A line that is so far behind the one above says when it happened. */
+#define NOTABLE_DELAY_NS (2 * NS_PER_S)
+/* No line waits so long: the clock was set back. */
+#define CLOCK_STEP_NS (60 * NS_PER_S)
+
+struct delay_note {
+	char text[32];
+};
+
+/* Lines that have waited come after later ones, but the column of times does not step back. */
+static struct delay_note advance_time(struct brief *brief, int64_t time_ns)
+{
+	struct delay_note note = {""};
+
+	if (time_ns == UNKNOWN)
+		return note;
+	if (time_ns > brief->shown_ns || time_ns < brief->shown_ns - CLOCK_STEP_NS)
+		brief->shown_ns = time_ns;
+	if (brief->shown_ns - time_ns >= NOTABLE_DELAY_NS)
+		snprintf(note.text, sizeof(note.text), "(at %.8s) ",
+			 format_time_of_day(time_ns).text);
+	return note;
+}
 
 /* Returns its width. */
 static size_t append_prefix(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns)
 {
+	const struct delay_note note = advance_time(jvm->brief, time_ns);
 	char prefix[64];
-	size_t size = snprintf(prefix, sizeof(prefix), "%.8s", format_time_of_day(time_ns).text);
+	size_t size = snprintf(prefix, sizeof(prefix), "%.8s",
+			       format_time_of_day(jvm->brief->shown_ns).text);
 
 	if (jvm->pid != UNKNOWN)
 		size += snprintf(prefix + size, sizeof(prefix) - size, " [%" PRId64 "]", jvm->pid);
 	text_style_append(jvm->brief->style, TONE_FAINT, out, prefix, size);
-	buffer_append_char(out, ' ');
-	return size + 1;
+	buffer_printf(out, " %s", note.text);
+	return size + 1 + strlen(note.text);
 }
 
-void brief_append_line(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns,
-		       const struct sentence *sentence)
+static void append_line(const struct brief_jvm *jvm, int64_t time_ns,
+			const struct sentence *sentence)
 {
+	struct buffer *out = &jvm->brief->out;
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 
 	sentence_append(&text, sentence, BRIEF_WIDTH - append_prefix(out, jvm, time_ns));
@@ -31,30 +57,10 @@ void brief_append_line(struct buffer *out, const struct brief_jvm *jvm, int64_t 
 	out->failed |= text.failed;
 }
 
-void brief_append_warning(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns,
-			  const char *text)
-{
-	_cleanup_(buffer_deinit) struct buffer line = {0};
-
-	while (*text) {
-		size_t width = BRIEF_WIDTH - append_prefix(out, jvm, time_ns);
-		const char *end = strchrnul(text, ' ');
-
-		while (*end && wrap_width(text, strchrnul(end + 1, ' ') - text) <= width)
-			end = strchrnul(end + 1, ' ');
-		line.size = 0;
-		wrap_append_cut(&line, text, end - text, width, true);
-		text_style_append(jvm->brief->style, TONE_WARNING, out, line.data, line.size);
-		buffer_append_char(out, '\n');
-		text = end + strspn(end, " ");
-	}
-	out->failed |= line.failed;
-}
-
 static void say_unsaid(struct brief_jvm *jvm, struct repeat *repeat)
 {
 	if (repeat->count > 0)
-		brief_append_line(&jvm->brief->out, jvm, repeat->time_ns, &repeat->sentence);
+		append_line(jvm, repeat->time_ns, &repeat->sentence);
 	sentence_deinit(&repeat->sentence);
 	repeat->count = 0;
 	repeat->sum = UNKNOWN;
@@ -76,15 +82,31 @@ static void say_all_unsaid(struct brief_jvm *jvm, const struct repeat *except)
 	}
 }
 
-void brief_catch_up(struct brief_jvm *jvm)
-{
-	say_all_unsaid(jvm, NULL);
-}
-
 void brief_say(struct brief_jvm *jvm, int64_t time_ns, const struct sentence *sentence)
 {
-	brief_catch_up(jvm);
-	brief_append_line(&jvm->brief->out, jvm, time_ns, sentence);
+	say_all_unsaid(jvm, NULL);
+	append_line(jvm, time_ns, sentence);
+}
+
+void brief_say_warning(struct brief_jvm *jvm, int64_t time_ns, const char *text)
+{
+	_cleanup_(buffer_deinit) struct buffer line = {0};
+	struct buffer *out = &jvm->brief->out;
+
+	say_all_unsaid(jvm, NULL);
+	while (*text) {
+		size_t width = BRIEF_WIDTH - append_prefix(out, jvm, time_ns);
+		const char *end = strchrnul(text, ' ');
+
+		while (*end && wrap_width(text, strchrnul(end + 1, ' ') - text) <= width)
+			end = strchrnul(end + 1, ' ');
+		line.size = 0;
+		wrap_append_cut(&line, text, end - text, width, true);
+		text_style_append(jvm->brief->style, TONE_WARNING, out, line.data, line.size);
+		buffer_append_char(out, '\n');
+		text = end + strspn(end, " ");
+	}
+	out->failed |= line.failed;
 }
 
 struct repeat *brief_repeat(struct brief_jvm *jvm, uint64_t key, int64_t time_ns, int64_t amount)

@@ -67,7 +67,9 @@ struct brief_jvm {
 	ARRAY(uint64_t) said_findings;
 	int64_t said_growth;
 	bool has_said_leak;
-	struct buffer last_words; /* its findings, for a trace that goes on after its end */
+	/* Its warnings, each ended by a NUL, for a trace that goes on after its end. */
+	struct buffer last_words;
+	int64_t last_words_ns;
 	char id[];
 };
 
@@ -78,6 +80,7 @@ struct brief {
 	struct brief_jvm *jvms;
 	struct buffer out; /* its `failed` also stands for any other lack of memory */
 	int64_t tick_ns, judging_ns;
+	int64_t shown_ns; /* the time that the latest line begins with */
 };
 
 /* When an event with a duration ended. */
@@ -85,13 +88,8 @@ struct brief {
 	summary_sum(value_as_integer((event)->startTime), value_as_integer((event)->duration))
 
 /* brief_lines.c */
-void brief_append_line(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns,
-		       const struct sentence *sentence);
 /* Whole, on further lines if need be: to cut a finding could cut off its doubts. */
-void brief_append_warning(struct buffer *out, const struct brief_jvm *jvm, int64_t time_ns,
-			  const char *text);
-/* Gives the repeats that wait their lines, which brief_say() does by itself. */
-void brief_catch_up(struct brief_jvm *jvm);
+void brief_say_warning(struct brief_jvm *jvm, int64_t time_ns, const char *text);
 void brief_say(struct brief_jvm *jvm, int64_t time_ns, const struct sentence *sentence);
 /*
  * Counts one more of a kind, and adds `amount` to its sum. Give the result a sentence, which tells
@@ -129,3 +127,4 @@ void brief_settle_gc(struct brief_jvm *jvm, int64_t now_ns);
 /* brief_findings.c */
 void brief_judge(struct brief_jvm *jvm);
 void brief_note_last_findings(struct brief_jvm *jvm, const struct jvm_summary *totals);
+void brief_say_last_findings(struct brief_jvm *jvm);

@@ -120,19 +120,32 @@ static void take_gc_request(struct brief_jvm *jvm, const struct gc_request_event
 static void take_error(struct brief_jvm *jvm, const struct out_of_memory_event *event)
 {
 	const char *message = value_as_string(event->message);
-	_sentence_ sentence = {TONE_FAILURE};
 
 	brief_settle_gc(jvm, BRIEF_END);
-	sentence_add(&sentence, "OutOfMemoryError");
+
+	struct repeat *repeat =
+		brief_repeat(jvm, brief_key("error", message), value_as_integer(event->startTime),
+			     value_as_integer(event->omitted));
+
+	if (!repeat)
+		return;
+
+	struct sentence *sentence = &repeat->sentence;
+
+	sentence->tone = TONE_FAILURE;
+	sentence_add(sentence, "OutOfMemoryError");
 	if (message) {
-		sentence_add(&sentence, ": ");
-		sentence_add_text(&sentence, message);
+		sentence_add(sentence, ": ");
+		sentence_add_text(sentence, message);
 	}
-	add_caller(&sentence, ", at ", event->stackTrace);
-	if (value_as_integer(event->omitted) > 0)
-		sentence_add(&sentence, ", after %" PRId64 " others", event->omitted.integer);
-	brief_say_counted(jvm, brief_key("error", message), value_as_integer(event->startTime),
-			  &sentence);
+	add_caller(sentence, ", at ", event->stackTrace);
+	/* Those that had no event may be of any kind. */
+	if (repeat->sum > 0)
+		sentence_add(sentence, ", after %" PRId64 " others",
+			     summary_sum(repeat->sum, repeat->count - 1));
+	else if (repeat->count > 1)
+		sentence_add(sentence, " (the last of %" PRId64 " more)", repeat->count);
+	brief_say_repeat(jvm, repeat);
 }
 
 static void say_late_start(struct brief_jvm *jvm, const struct gap *gap, int64_t time_ns)
@@ -251,7 +264,7 @@ static void take_exit(struct brief_jvm *jvm, const struct jvm_exit_event *event)
 		if (event->killerPid.kind)
 			sentence_add(&sentence, ", after a signal");
 	} else {
-		sentence.tone = TONE_PLAIN;
+		sentence.tone = cause == END_CRASH ? TONE_FAILURE : TONE_PLAIN;
 		sentence_add(&sentence,
 			     cause == END_CRASH
 				     ? "Crashed"

@@ -66,7 +66,7 @@ static void append_group(struct buffer *out, const struct jvm_summary *jvm, enum
 			      format_plural(group->count));
 	}
 	if (sampling == SAMPLING_BURST)
-		buffer_printf(out, ", in %" PRId64 " bursts", group->bursts);
+		buffer_printf(out, ", in %" PRId64 " bursts of sampling", group->bursts);
 	if (sampling == SAMPLING_ALL && report->past_count > 0)
 		buffer_printf(out, ", %c%s in %s", gain < 0 ? '-' : '+',
 			      format_bytes(llabs(gain)).text,

@@ -167,6 +167,35 @@ static void more_kinds_and_clients_than_are_kept_lose_no_count(void **state)
 	assert_int_equal(lines, 200);
 }
 
+#define tell_at(seconds, who, id, ...)                                                  \
+	assert_ok(emit(&emitter, id, .startTime = value_time(NOW + (seconds)*NS_PER_S), \
+		       .pid = N(who), .jvmId = S(#who), __VA_ARGS__))
+
+static void a_line_that_waited_says_its_time_and_does_not_step_back(void **state)
+{
+	setenv("TZ", "UTC", 1);
+	tzset();
+	start();
+	tell_at(0, 7, attach, .attachId = N(1), .operation = S("threaddump"));
+	tell_at(1, 7, attach, .attachId = N(2), .operation = S("threaddump"));
+	tell_at(9, 8, jvm_exit, .exitCode = N(0));
+	tell_at(10, 7, jvm_exit, .exitCode = N(0));
+	tell_at(-3600, 9, jvm_exit, .exitCode = N(0));
+	assert_contains(finish(),
+			"04:00:09 [8] Exited with status 0.\n"
+			"04:00:09 [7] (at 04:00:01) An unknown client asked for \"threaddump\".\n"
+			"04:00:10 [7] Exited with status 0.\n"
+			"03:00:00 [9] Exited with status 0.\n");
+}
+
+static void errors_without_an_event_are_counted_in_a_folded_line(void **state)
+{
+	start();
+	for (int i = 0; i < 4; i++)
+		tell(out_of_memory, .message = S("Metaspace"), .omitted = N(i % 3 * 100L));
+	assert_contains(finish(), "OutOfMemoryError: Metaspace, after 302 others.\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -177,6 +206,8 @@ int main(void)
 		folder_test(a_storm_of_full_gcs_keeps_its_count_and_its_time),
 		folder_test(lost_events_are_added_up_and_a_small_gap_waits_for_the_summary),
 		folder_test(more_kinds_and_clients_than_are_kept_lose_no_count),
+		folder_test(a_line_that_waited_says_its_time_and_does_not_step_back),
+		folder_test(errors_without_an_event_are_counted_in_a_folded_line),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -127,11 +127,12 @@ static void sites_with_the_same_callers_are_blamed_together(void **state)
 		"(25% of the unfreed samples, in 2 bursts of sampling), allocated at keep(std::string) "
 		"(libx.so), from second (libx.so), from Java_app_X_put (libx.so), from "
 		"app.X.put, from app.Main.serve:30, from app.Main.main:7.");
-	assert_contains(story_text(s), "    3.00MiB  java.util.zip, 8 blocks, in 4 bursts\n"
-				       "             deflateInit2_ (libz.so.1)\n"
-				       "             ... 3 frames\n"
-				       "             java.util.zip.GZIPOutputStream.<init>:91\n"
-				       "             app.Zip.open:5\n");
+	assert_contains(story_text(s),
+			"    3.00MiB  java.util.zip, 8 blocks, in 4 bursts of sampling\n"
+			"             deflateInit2_ (libz.so.1)\n"
+			"             ... 3 frames\n"
+			"             java.util.zip.GZIPOutputStream.<init>:91\n"
+			"             app.Zip.open:5\n");
 	assert_lacks(story_text(s), "tidy");
 }
 

@@ -94,7 +94,7 @@ static void what_is_no_agent_is_kept_apart(void **state)
 	assert_contains(story_text(s), "tool.so  library  attach");
 	assert_contains(
 		story_text(s),
-		"unlisted   /jni.so took 1 env outside Agent_OnLoad and Agent_OnAttach, 1 still live");
+		"unlisted   /jni.so took 1 JVMTI env outside Agent_OnLoad and Agent_OnAttach, 1 still live");
 	assert_contains(story_text(s), "gone: the library could not be loaded");
 	assert_lacks(story_text(s), "\n  gone ");
 }
