@@ -34,7 +34,7 @@
 	E(env_dispose, "jvmsnoop.EnvDispose", "Environment Disposed", CATEGORY_AGENTS, \
 	  "A jvmtiEnv was disposed.") \
 	E(agent_unload, "jvmsnoop.AgentUnload", "Agent Unload", CATEGORY_AGENTS, \
-	  "One call of Agent_OnUnload that the JVM really made.") \
+	  "One call of Agent_OnUnload by the JVM.") \
 	E(agent_library, "jvmsnoop.AgentLibrary", "Agent Library", CATEGORY_AGENTS, \
 	  "A library whose entry point the JVM looked for. Written once: at the JVM's exit or the recording's end.") \
 	E(agent_file, "jvmsnoop.AgentFile", "Agent File", CATEGORY_AGENTS, \
@@ -42,9 +42,9 @@
 	E(attach, "jvmsnoop.Attach", "Attach", CATEGORY_AGENTS, \
 	  "One operation that the Attach Listener served, and who asked for it. Written when it ends.") \
 	E(attach_listener, "jvmsnoop.AttachListener", "Attach Listener", CATEGORY_AGENTS, \
-	  "The JVM started its Attach Listener, as a rule because a first client signalled it.") \
+	  "The JVM started its Attach Listener, usually because a first client signalled it.") \
 	E(agent_action, "jvmsnoop.AgentAction", "Agent Action", CATEGORY_AGENTS, \
-	  "Something that an agent did through one of its envs. Frequent calls are summed.") \
+	  "A JVMTI call that an agent made. Frequent calls are summed.") \
 	E(class_transform, "jvmsnoop.ClassTransform", "Class Transform", CATEGORY_AGENTS, \
 	  "With --transforms, a class that an agent's class file hook changed. The duration includes nested hook calls.") \
 	E(transform_total, "jvmsnoop.TransformTotal", "Transform Total", CATEGORY_AGENTS, \
@@ -66,7 +66,7 @@
 	E(old_garbage_collection, "jdk.OldGarbageCollection", "Old Garbage Collection", CATEGORY_GC "/Collector", \
 	  "A collection of the old generation; concurrent cycles count too.") \
 	E(gc_request, "jvmsnoop.GcRequest", "GC Request", CATEGORY_GC "/Collector", \
-	  "Java code called System.gc() or its kin. After ten in a row, one every ten seconds is written.") \
+	  "Java code called System.gc() or Runtime.gc(). After ten in a row, one every ten seconds is written.") \
 	E(gc_configuration, "jdk.GCConfiguration", "GC Configuration", CATEGORY_GC "/Configuration", \
 	  "The JVM's collectors and their settings.") \
 	E(jvm_process, "jvmsnoop.JvmProcess", "JVM Process", CATEGORY_PROCESS, \
@@ -74,7 +74,7 @@
 	E(jvm_exit, "jvmsnoop.JvmExit", "JVM Exit", CATEGORY_PROCESS, \
 	  "A JVM ended. Both fields are unset if its process went on to run another program, or its status is not known.") \
 	E(gap, "jvmsnoop.Gap", "Gap", CATEGORY_PROCESS, \
-	  "Something was lost or not watched. Without a pid, its scope says whom it concerns.") \
+	  "Something was lost or not watched. Without a pid, its scope says which JVMs it concerns.") \
 	E(finding, "jvmsnoop.Finding", "Finding", "jvmsnoop/Rules", \
 	  "One rule's verdict on one JVM.")
 
@@ -83,8 +83,8 @@
 #define FIELD_ELAPSED(F) F(elapsed, SPAN, 0, "Elapsed", "How long it had run, if it was still open when watching ended")
 #define FIELD_PID(F) F(pid, INTEGER, 0, "Process Identifier", "The JVM's pid, as the host sees it")
 #define FIELD_JVM_ID(F) F(jvmId, STRING, 0, "JVM Identifier", "Made from the boot id, the pid and the process's start time; unique in a fleet")
-#define FIELD_AGENT_ID(F) F(agentId, INTEGER, 0, "Agent Identifier", "Counts the JVM's agent instances from 1; 0 is none")
-#define FIELD_LIBRARY_ID(F) F(libraryId, INTEGER, 0, "Library Identifier", "Counts the JVM's agent libraries from 1; 0 is none")
+#define FIELD_AGENT_ID(F) F(agentId, INTEGER, 0, "Agent Identifier", "The agent instance's number in its JVM, from 1; 0 is none")
+#define FIELD_LIBRARY_ID(F) F(libraryId, INTEGER, 0, "Library Identifier", "The agent library's number in its JVM, from 1; 0 is none")
 #define FIELD_ENV(F) F(address, INTEGER, ADDRESS, "Address", "The jvmtiEnv pointer. A disposed env's address may be used again")
 #define FIELD_EVIDENCE(F) F(evidence, STRING, 0, "Evidence", "observed (a probe saw it), recovered (read from memory afterwards) or inferred")
 #define FIELD_LIBRARY_NAME(F) F(name, STRING, 0, "Name", "The library as it was first named to the JVM")
@@ -126,19 +126,19 @@
 	FIELD_LIBRARY_PATH(F) \
 	F(options, STRING, OPTIONS, "Options", "The options; for a jar, the text after the first =") \
 	F(dynamic, BOOLEAN, 0, "Dynamic", "Asked of a running JVM") \
-	F(outcome, STRING, 0, "Outcome", "returned, never-returned, library-not-loaded, entry-point-missing or refused; unset if watching ended or broke first") \
+	F(outcome, STRING, 0, "Outcome", "returned, never-returned, library-not-loaded, entry-point-missing or refused; unset if watching ended or events were lost first") \
 	F(returnCode, INTEGER, 0, "Return Code", "What the entry point returned; 0 is success") \
 	FIELD_LIBRARY_ID(F) \
-	F(agentId, INTEGER, 0, "Agent Identifier", "The instance that it made; 0 for a command, which makes none") \
+	F(agentId, INTEGER, 0, "Agent Identifier", "The agent instance that this call started; 0 if it started none, as with a command to a loaded agent") \
 	F(retained, BOOLEAN, 0, "Retained", "It returned with the instance's env still live") \
-	F(depth, INTEGER, 0, "Depth", "How many startups were open around it on its thread") \
+	F(depth, INTEGER, 0, "Depth", "How many other entry point calls it was nested in") \
 	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation that asked for it; 0 for none, as with the command line or the DiagnosticCommand MBean; unset if not known") \
 	F(error, STRING, 0, "Error", "The dynamic loader's message, if the library was not loaded") \
 	FIELD_ELAPSED(F)
 
 #define EVENT_FIELDS_agent_init(F) \
 	FIELDS_TIMED(F) FIELD_AGENT_ID(F) FIELD_ENV(F) \
-	F(outcome, STRING, 0, "Outcome", "returned or never-returned; unset if watching ended or broke first") \
+	F(outcome, STRING, 0, "Outcome", "returned or never-returned; unset if watching ended or events were lost first") \
 	FIELD_ELAPSED(F)
 
 #define EVENT_FIELDS_env_create(F) \
@@ -153,16 +153,16 @@
 #define EVENT_FIELDS_env_dispose(F) \
 	FIELDS_INSTANT(F) FIELD_ENV(F) FIELD_AGENT_ID(F) \
 	F(lifetime, SPAN, 0, "Lifetime", "Since its creation; unset if that was not seen") \
-	F(evidence, STRING, 0, "Evidence", "recovered, if a restarted collector found it gone then: it was disposed in the gap before; otherwise unset")
+	F(evidence, STRING, 0, "Evidence", "recovered, if it was disposed while the collector was down, and the time is when that was noticed; otherwise unset")
 
 #define EVENT_FIELDS_agent_unload(F) \
 	FIELDS_TIMED(F) FIELD_LIBRARY_ID(F) FIELD_LIBRARY_NAME(F) FIELD_LIBRARY_PATH(F) \
-	F(ordinal, INTEGER, 0, "Ordinal", "Counts the library's unload calls from 1") \
-	F(outcome, STRING, 0, "Outcome", "returned or never-returned; unset if watching ended or broke first")
+	F(ordinal, INTEGER, 0, "Ordinal", "Which of the library's unload calls this is, from 1") \
+	F(outcome, STRING, 0, "Outcome", "returned or never-returned; unset if watching ended or events were lost first")
 
 #define EVENT_FIELDS_agent_library(F) \
 	FIELDS_INSTANT(F) FIELD_LIBRARY_ID(F) FIELD_LIBRARY_NAME(F) FIELD_LIBRARY_PATH(F) \
-	F(staticallyLinked, BOOLEAN, 0, "Statically Linked", "Part of the program, with its name after each entry point's") \
+	F(staticallyLinked, BOOLEAN, 0, "Statically Linked", "Linked into the program, with entry points such as Agent_OnLoad_foo") \
 	F(startups, INTEGER, 0, "Startups", "Calls of its entry points, with the successful ones recovered from memory") \
 	F(lookupOrder, INTEGER, 0, "Lookup Order", "Its place, from 1, in the search for native methods; 0 until a startup succeeds") \
 	F(unloadRegistered, BOOLEAN, 0, "Unload Registered", "Agent_OnLoad or Agent_OnAttach returned, so one Agent_OnUnload call is due") \
@@ -183,10 +183,10 @@
 
 #define EVENT_FIELDS_attach(F) \
 	FIELDS_TIMED(F) \
-	F(attachId, INTEGER, 0, "Attach Identifier", "Counts the JVM's attach operations from 1") \
+	F(attachId, INTEGER, 0, "Attach Identifier", "The attach operation's number in its JVM, from 1") \
 	F(operation, STRING, 0, "Operation", "load, jcmd, threaddump, dumpheap and the like") \
 	F(arguments, STRING, OPTIONS, "Arguments", "Joined by spaces") \
-	F(result, INTEGER, 0, "Result", "The operation's, which is not the agent's return code") \
+	F(result, INTEGER, 0, "Result", "The operation's result, which is not the agent's return code") \
 	F(clientPid, INTEGER, 0, "Client PID", "As the host sees it") \
 	F(clientUid, INTEGER, 0, "Client UID", "The real uid") \
 	F(clientLoginUid, INTEGER, 0, "Client Login UID", "Who logged in, before any su or sudo") \
@@ -221,7 +221,7 @@
 	F(allocatedBytes, INTEGER, BYTES, "Allocated", "What those calls asked for") \
 	F(liveCount, INTEGER, 0, "Live Count", "Blocks not freed since; unset if frees are not watched") \
 	F(liveBytes, INTEGER, BYTES, "Live Size", "The size of those blocks") \
-	F(untracked, INTEGER, 0, "Untracked", "Counted calls left out of the live figures: the result was not seen, or the map was full") \
+	F(untracked, INTEGER, 0, "Untracked", "Counted calls left out of the live figures: the result was not seen, or there was no room to track the block") \
 	F(coverage, REAL, FRACTION, "Coverage", "The share of the time watched, 0 to 1, that was counted")
 
 #define EVENT_FIELDS_malloc_tag(F) \
@@ -244,7 +244,7 @@
 	F(liveCount, INTEGER, 0, "Live Count", "The samples that still hold memory") \
 	F(liveBytes, INTEGER, BYTES, "Live Size", "The size of those samples, never scaled") \
 	F(sampling, STRING, 0, "Sampling", "all, burst or first-touch") \
-	F(bursts, INTEGER, 0, "Bursts", "In how many bursts blocks from here stayed; unset for other samplings")
+	F(bursts, INTEGER, 0, "Bursts", "In how many bursts of sampling this stack left blocks unfreed; unset for other samplings")
 
 #define EVENT_FIELDS_leak_search(F) \
 	FIELDS_INSTANT(F) \
@@ -256,46 +256,46 @@
 	F(libraries, INTEGER, 0, "Libraries", "How many libraries are searched") \
 	F(missed, STRING, 0, "Missed", "The libraries that cannot be searched, and why") \
 	F(cost, SPAN, 0, "Cost", "What the search has cost the JVM") \
-	F(detail, STRING, 0, "Detail", "What holds the search up")
+	F(detail, STRING, 0, "Detail", "What delays or limits the search")
 
 #define EVENT_FIELDS_resident_memory(F) \
 	FIELDS_INSTANT(F) \
-	F(total, INTEGER, BYTES, "Total", "The sum of the twelve rows that follow. A row that is unset is part of other") \
+	F(total, INTEGER, BYTES, "Total", "The sum of the twelve fields that follow. One that is unset is counted in other") \
 	F(javaHeap, INTEGER, BYTES, "Java Heap", "Pages that the heap has touched, whether or not objects still use them") \
 	F(gcTables, INTEGER, BYTES, "GC Tables", "The collector's card tables, bitmaps and mark stacks") \
 	F(metaspace, INTEGER, BYTES, "Metaspace", "With the class space") \
 	F(cds, INTEGER, BYTES, "Shared Classes", "The class data sharing archives") \
 	F(codeCache, INTEGER, BYTES, "Code Cache", "Compiled code and stubs") \
 	F(threadStacks, INTEGER, BYTES, "Thread Stacks", "Of all threads, with those that glibc keeps for reuse") \
-	F(mallocUsed, INTEGER, BYTES, "malloc Used", "Blocks in use: those in the walked arenas, and the large ones that malloc mapped singly") \
-	F(mallocFree, INTEGER, BYTES, "malloc Free", "Freed, but kept resident in the walked arenas") \
-	F(mallocUnwalked, INTEGER, BYTES, "malloc Unwalked", "The parts of arenas whose blocks were not walked") \
+	F(mallocUsed, INTEGER, BYTES, "malloc Used", "malloc memory that is known to be in use, with the large blocks that have their own mappings") \
+	F(mallocFree, INTEGER, BYTES, "malloc Free", "Memory that is known to be freed, but that malloc keeps resident") \
+	F(mallocUnwalked, INTEGER, BYTES, "malloc Unwalked", "malloc memory that was not split into used and freed") \
 	F(libraries, INTEGER, BYTES, "Libraries", "The code and data of the program and its libraries") \
 	F(mappedFiles, INTEGER, BYTES, "Mapped Files", "Other files and shared memory, such as the JDK's modules and mapped buffers") \
 	F(other, INTEGER, BYTES, "Other", "All the rest: what libraries map themselves, and the heap of an allocator other than glibc's") \
-	F(swapped, INTEGER, BYTES, "Swapped", "Swapped out, and so in no row") \
+	F(swapped, INTEGER, BYTES, "Swapped", "Swapped out, and so not part of total") \
 	F(directBuffers, INTEGER, BYTES, "Direct Buffers", "The size of the direct ByteBuffers, which come from malloc. Only their touched pages are resident") \
-	F(trimmable, INTEGER, BYTES, "Trimmable", "What malloc_trim would return to the system; unset unless the arenas were walked") \
+	F(trimmable, INTEGER, BYTES, "Trimmable", "What malloc_trim would return to the system; unset unless malloc memory was split into used and freed") \
 	F(limit, INTEGER, BYTES, "Limit", "Of the memory cgroup with the least headroom; unset if none has a limit") \
 	F(cgroupUsage, INTEGER, BYTES, "Cgroup Usage", "What that cgroup is charged, for all its processes") \
-	F(threads, INTEGER, 0, "Threads", "All of the process's") \
+	F(threads, INTEGER, 0, "Threads", "All threads of the process") \
 	F(classes, INTEGER, 0, "Classes", "Loaded and not unloaded; unset with -XX:-UsePerfData") \
 	F(allocator, STRING, 0, "Allocator", "glibc, jemalloc, tcmalloc, mimalloc or musl") \
 	F(directBufferCount, INTEGER, 0, "Direct Buffer Count", "How many direct ByteBuffers there are") \
 	F(cgroupCache, INTEGER, BYTES, "Cgroup Cache", "The part of cgroupUsage that is cache of files and their names, which the kernel takes back before it kills") \
 	F(heapMax, INTEGER, BYTES, "Maximum Heap", "What javaHeap can grow to") \
-	F(heapUnmapped, INTEGER, BYTES, "Heap Not Mapped", "With ZGC, what the heap's file holds beyond javaHeap. It is in no row, but the cgroup is charged for it") \
+	F(heapUnmapped, INTEGER, BYTES, "Heap Not Mapped", "With ZGC, what the heap's file holds beyond javaHeap. It is not part of total, but the cgroup is charged for it") \
 	F(multiMapped, INTEGER, BYTES, "Multi-Mapped", "With ZGC, what the kernel's RSS counts again because the heap is mapped more than once") \
 	F(hugePages, INTEGER, BYTES, "Huge Pages", "The part of total in hugetlb pages, which the kernel's RSS leaves out") \
 	F(arenaSize, INTEGER, BYTES, "Arena Size", "Of glibc's arenas, resident or not, as mallinfo's arena") \
-	F(arenaFree, INTEGER, BYTES, "Arena Free", "The free part of that, as mallinfo's fordblks; unset unless the arenas were walked") \
+	F(arenaFree, INTEGER, BYTES, "Arena Free", "The free part of that, as mallinfo's fordblks; unset unless malloc memory was split into used and freed") \
 	F(mallocSizes, STRING, 0, "Block Sizes", "The sizes of blocks in use that hold the most bytes, with malloc's header, as SIZE*COUNT joined by spaces") \
-	F(unsplit, STRING, 0, "Unsplit", "Which rows could not be told apart, and why; unset if all could")
+	F(unsplit, STRING, 0, "Unsplit", "Which parts of total could not be told apart, and why; unset if all could")
 
 #define EVENT_FIELDS_out_of_memory(F) \
 	FIELDS_INSTANT(F) \
 	F(message, STRING, 0, "Message", "As in the error, such as Java heap space or Metaspace") \
-	F(omitted, INTEGER, 0, "Omitted", "How many errors since the JVM's previous event have none of their own") \
+	F(omitted, INTEGER, 0, "Omitted", "How many errors since the previous such event were not written") \
 	FIELD_STACK(F, "Of the thread that ran out of memory")
 
 #define FIELD_GC_ID(F) F(gcId, INTEGER, INT32 | UNSIGNED, "GC Identifier", "As in the GC log")
@@ -317,7 +317,7 @@
 #define EVENT_FIELDS_gc_request(F) \
 	FIELDS_INSTANT(F) FIELD_STACK(F, "Of the caller") \
 	F(gcId, INTEGER, INT32 | UNSIGNED, "GC Identifier", "The collection that it caused; unset if there was none, or that is not known") \
-	F(omitted, INTEGER, 0, "Omitted", "How many requests since the JVM's previous event have none of their own")
+	F(omitted, INTEGER, 0, "Omitted", "How many requests since the previous such event were not written")
 
 #define EVENT_FIELDS_gc_configuration(F) \
 	FIELD_START(F) \
@@ -368,7 +368,7 @@
 	F(count, INTEGER, 0, "Count", "How many records were lost; unset if not known") \
 	F(detail, STRING, 0, "Detail", "What is missing, and why") \
 	F(evidence, STRING, 0, "Evidence", "recovered, if all the agents and envs that outlived it were read from memory") \
-	F(sparesAgents, BOOLEAN, 0, "Spares Agents", "It hides no call of an agent and no env, so the list of agents is whole") \
+	F(sparesAgents, BOOLEAN, 0, "Spares Agents", "No agent call and no JVMTI env was missed in it, so the list of agents is complete") \
 	F(scope, STRING, 0, "Scope", "Without a pid: all, if it may concern any JVM, or unwatched, if it concerns only processes that were missed")
 
 #define EVENT_FIELDS_finding(F) \
