@@ -128,7 +128,7 @@ void html_append_flames(struct buffer *out, const struct jvm_summary *jvm)
 		if (is_lead)
 			buffer_append_string(
 				out,
-				"<details class=\"more\"><summary>Who first touched new pages (only a lead)</summary>\n");
+				"<details class=\"more\"><summary>Who first touched new pages (only a hint)</summary>\n");
 		put_graph(out, jvm->sites, sampling);
 		if (is_lead)
 			buffer_append_string(out, "</details>\n");

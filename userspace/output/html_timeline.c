@@ -69,6 +69,17 @@ static bool is_in_lane(const struct mark *mark, const struct lane *lane)
 	return mark->kind == lane->kind;
 }
 
+/* That a JVM ran before it was watched is no hole in the recording. Its first reading takes time.
+ */
+static bool is_gap_before_recording(const struct jvm_summary *jvm, const struct mark *mark)
+{
+	bool is_late_start = text_equals(mark->text ?: "", gap_reason_name(GAP_LATE_START));
+
+	return mark->kind == MARK_GAP && mark->end_ns != UNKNOWN &&
+	       mark->start_ns < jvm->first_ns &&
+	       mark->end_ns <= jvm->first_ns + (is_late_start ? NS_PER_S : 0);
+}
+
 static void draw_lane(struct timeline *timeline, const struct lane *lane)
 {
 	struct buffer *out = &timeline->lanes;
@@ -81,10 +92,7 @@ static void draw_lane(struct timeline *timeline, const struct lane *lane)
 			timeline->earlier++;
 			continue;
 		}
-		/* That a JVM ran before it was watched is no hole in the recording. */
-		if (mark->kind == MARK_GAP && mark->end_ns != UNKNOWN &&
-		    mark->start_ns < timeline->jvm->first_ns &&
-		    mark->end_ns <= timeline->jvm->first_ns + NS_PER_S)
+		if (is_gap_before_recording(timeline->jvm, mark))
 			continue;
 		if (!take_value(is_started, true)) {
 			buffer_append_string(out, "<div class=\"row lane\"><span>");

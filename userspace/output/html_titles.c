@@ -28,7 +28,8 @@ static const struct title {
 	{"unloaded-with-live-env", "Agents unloaded while in use",
 	 "A library was unloaded while it had a JVMTI env", CHART_EVENTS},
 	{"failed-startup", "Agents that fail to start", "An agent failed to start", CHART_EVENTS},
-	{"env-leak", "JVMTI envs that pile up", "An agent's JVMTI envs pile up", CHART_EVENTS},
+	{"env-leak", "JVMTI envs that pile up", "JVMTI envs were created and not disposed",
+	 CHART_EVENTS},
 	{"full-gc", "Full GCs", "Full GC paused the application", CHART_EVENTS},
 	{"transformer-conflict", "Agents that change the same classes",
 	 "Two agents changed the same classes", CHART_EVENTS},
@@ -89,7 +90,12 @@ const char *html_title_of(const struct finding *finding)
 
 	if (!title)
 		return *finding->rule ? finding->rule : "A rule without a name";
-	return html_tone_of(finding) == TONE_WARNING ? title->headline : title->topic;
+	if (html_tone_of(finding) != TONE_WARNING)
+		return title->topic;
+	/* It also warns of collections of CMS that may all have been concurrent cycles. */
+	if (text_equals(finding->rule, "full-gc") && finding->count == 0)
+		return "There may have been Full GCs";
+	return title->headline;
 }
 
 static enum chart chart_of(const struct finding *finding)

@@ -170,7 +170,8 @@ static void put_card(struct html_page *page, const struct finding *like)
 
 static bool share_a_line(const struct finding *a, const struct finding *b)
 {
-	return is_same_rule(a, b) && html_tone_of(a) == html_tone_of(b);
+	return is_same_rule(a, b) && html_tone_of(a) == html_tone_of(b) &&
+	       text_equals(html_title_of(a), html_title_of(b));
 }
 
 static size_t count_jvms(const struct html_page *page, const struct finding *like)

@@ -2,6 +2,7 @@
 
 #include "summary/sites.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #define MAX_NAMED_GROUPS 3
 /* Less than one part in so many is not worth a name, and explains little. */
@@ -82,19 +83,26 @@ static bool can_explain(const struct jvm_summary *jvm, const struct site *site, 
 	return !are_told_apart || site->traits.is_byte_buffer == is_direct;
 }
 
-/* The first site that is named stands beside the growth, if that is of a kind that it allocates. */
+static bool is_site_of(const struct site *site, const struct memory_series *owner)
+{
+	if (owner->agent_id > 0)
+		return site->agent_id == owner->agent_id;
+	return site->allocator && text_equals(site->allocator->text, owner->name);
+}
+
+/* The first site that is named stands beside the growth, if that is its owner's or of its kind. */
 static void keep_site(const struct jvm_summary *jvm, const struct suspects *suspects, double share,
 		      struct verdict *verdict)
 {
 	struct growth_evidence *growth = &verdict->growth;
 	const struct site *site = suspects->items[0].group->largest;
 	bool is_direct = growth->area == AREA_DIRECT;
+	bool is_allocated = is_direct || growth->area == AREA_MALLOC || growth->area == AREA_OTHER;
 
 	if (growth->site)
 		return;
-	if (growth->owner ||
-	    ((is_direct || growth->area == AREA_MALLOC || growth->area == AREA_OTHER) &&
-	     can_explain(jvm, site, is_direct))) {
+	if (growth->owner ? is_site_of(site, growth->owner)
+			  : is_allocated && can_explain(jvm, site, is_direct)) {
 		growth->site = site;
 		growth->site_share = share;
 	}
@@ -228,7 +236,7 @@ static void describe_search(const struct leak_search *search, struct buffer *out
 	buffer_printf(out, ". The search for who allocates it %s",
 		      search->has_ended ? "ended without an answer" : "has no answer yet");
 	if (search->bursts == 0)
-		buffer_append_string(out, ", and took no samples");
+		buffer_append_string(out, ", with no allocation sampled");
 	else
 		buffer_printf(out,
 			      ", after %" PRId64 " burst%s of sampling, with %" PRId64

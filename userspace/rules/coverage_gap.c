@@ -1,12 +1,15 @@
 #include "rules/rule.h"
 
-/* Every JVM that is found running has these, or every JVM on an old kernel. */
+/*
+ * Every JVM that is found running has these, or every JVM on an old kernel. A late start is routine
+ * only if the agents that came before it could be read from memory.
+ */
 static bool has_only_routine_gaps(const struct jvm_summary *jvm)
 {
 	list_for_each(gap, jvm->gaps)
 		if (gap->reason != GAP_LATE_START && !gap_is_of_slow_probes(gap))
 			return false;
-	return *jvm->id && jvm->gaps && !jvm->is_overfull;
+	return *jvm->id && jvm->gaps && !jvm->is_overfull && !jvm->has_unknown_past;
 }
 
 static void say_what_is_not_known(const struct jvm_summary *jvm, struct verdict *verdict)

@@ -212,7 +212,7 @@ static void judge_rest(const struct jvm_summary *jvm, struct verdict *verdict)
 		int64_t heap = growth_since(jvm, AREA_HEAP, start_ns);
 
 		buffer_printf(&verdict->text,
-			      "Memory in use outside the heap did not grow in the last %s",
+			      "Memory in use outside the heap stayed about level in the last %s",
 			      format_span(span_ns / 2).text);
 		if (heap >= MIN_GROWTH)
 			buffer_printf(&verdict->text, ". The heap filled by %s, which -Xmx limits",

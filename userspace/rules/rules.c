@@ -27,8 +27,9 @@ static void judge(const struct rule *rule, const struct jvm_summary *jvm, struct
 	bool has_gap = jvm_summary_blind_gap(jvm) || jvm->is_overfull;
 
 	if (rule->needs & NEEDS_OUR_EVENTS && jvm->is_foreign) {
-		verdict_doubt(verdict, "a JVM's own recording does not have this",
+		verdict_doubt(verdict, "a JVM's own recording lacks the events for this",
 			      "Record the JVM with jvmsnoop trace or jvmsnoop collect.");
+		buffer_append_char(&verdict->text, '.');
 		return;
 	}
 	rule->judge(jvm, verdict);

@@ -57,7 +57,7 @@ static void judge(const struct jvm_summary *jvm, struct verdict *verdict)
 		verdict_cannot_tell(verdict, END_NOT_SEEN);
 	if (jvm_summary_is_late(jvm))
 		verdict_doubt(verdict,
-			      "an agent may be stuck in a call that began before watching did",
+			      "calls into agents from before it was watched are not recorded",
 			      WATCH_FROM_START);
 	if (verdict->severity == SEVERITY_WARNING && jvm->has_exited) {
 		buffer_append_string(&verdict->text, " (JVM: ");

@@ -8,8 +8,6 @@
 #include "util/format.h"
 #include "util/text.h"
 
-/* What NMT calls the blocks of Unsafe.allocateMemory, since JDK 11. */
-#define UNSAFE_TAG "Other"
 #define MAX_NAMED_AREAS 4
 #define MIN_NAMED_BYTES (2 << 20)
 
@@ -40,6 +38,12 @@ const char *describe_area(const struct resident_series *series, enum resident_ar
 	return names[area];
 }
 
+/* Before JDK 11, NMT counts Unsafe.allocateMemory as Internal, and Other is something else. */
+static bool is_unsafe_tag(const struct jvm_summary *jvm, const char *tag)
+{
+	return text_equals(tag, "Other") && (!jvm->version || strtol(jvm->version, NULL, 10) >= 11);
+}
+
 void describe_memory_owner(struct buffer *out, const struct jvm_summary *jvm,
 			   const struct memory_series *series, bool begins_sentence)
 {
@@ -48,7 +52,7 @@ void describe_memory_owner(struct buffer *out, const struct jvm_summary *jvm,
 	if (!series->source)
 		buffer_printf(out, "%s%s", agent ? "Agent " : "",
 			      agent ? agent->label : series->name);
-	else if (text_equals(series->name, UNSAFE_TAG))
+	else if (is_unsafe_tag(jvm, series->name))
 		buffer_printf(out, "%s buffers and Unsafe", begins_sentence ? "Direct" : "direct");
 	else
 		buffer_printf(out, "HotSpot's %s memory", series->name);

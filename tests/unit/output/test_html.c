@@ -1,6 +1,7 @@
 /* tests/e2e/test_report.py opens the page in a browser. */
 #include "output/html_parts.h"
 #include "summary/story.h"
+#include "util/array.h"
 
 static size_t occurrences(const char *text, const char *part)
 {
@@ -165,6 +166,105 @@ static void no_jvm_gets_the_advice_of_another(void **state)
 	assert_int_equal(occurrences(story_page(s), ">Run<"), 2);
 }
 
+static void no_headline_claims_full_gcs_that_may_have_been_cycles(void **state)
+{
+	struct story *s = *state;
+
+	tell(s, gc_configuration, .oldCollector = S("ConcurrentMarkSweep"));
+	tell(s, old_garbage_collection, .gcId = N(1));
+	assert_contains(story_page(s), "<h1>There may have been Full GCs");
+}
+
+static void events_that_were_lost_at_the_start_are_drawn(void **state)
+{
+	struct story *s = *state;
+
+	for (int is_loss = 0; is_loss < 2; is_loss++) {
+		story_restart(s);
+		tell(s, gap, .reason = S(is_loss ? "ring-overflow" : "late-start"),
+		     .duration = MS(500));
+		tell(s, attach, .operation = S("jcmd"));
+		assert_int_equal(occurrences(story_page(s), "<span>Gaps</span>"), is_loss);
+	}
+}
+
+static void the_tag_other_is_unsafe_only_since_jdk_11(void **state)
+{
+	struct story *s = *state;
+
+	for (int is_new = 0; is_new < 2; is_new++) {
+		story_restart(s);
+		tell(s, jvm_information,
+		     .jvmVersion = S(
+			     is_new ? "OpenJDK 64-Bit Server VM (11.0.2+9) for linux-amd64 JRE (11.0.2+9)"
+				    : "OpenJDK 64-Bit Server VM (25.452-b09) for linux-amd64 JRE (1.8.0_452-b09)"));
+		tell(s, malloc_tag, .tag = S("Other"), .source = S("probes"), .liveBytes = N(1024));
+		assert_contains(story_page(s),
+				is_new ? "Direct buffers and Unsafe" : "s Other memory");
+	}
+}
+
+static struct jvmsnoop_value odd_value(enum jvmsnoop_kind kind, unsigned *seed)
+{
+	static const int64_t numbers[] = {-2, 0,       0,	  1,	     1,
+					  2,  1 << 20, 1LL << 33, 1LL << 52, INT64_MAX};
+	static const char *const texts[] = {"",	      "\"'><evil>", "\"'><evil>", "oom-kill",
+					    "cgroup", "warning",    "all",	  "burst",
+					    "nmt",    "late-start"};
+	int pick = rand_r(seed) % 10;
+
+	if (rand_r(seed) % 6 == 0)
+		return (struct jvmsnoop_value){0};
+	switch (kind) {
+	case JVMSNOOP_STRING:
+		return S(texts[pick]);
+	case JVMSNOOP_INTEGER:
+		return N(numbers[pick]);
+	case JVMSNOOP_SPAN:
+		return value_span(numbers[pick]);
+	case JVMSNOOP_BOOLEAN:
+		return value_boolean(pick % 2);
+	default:
+		return (struct jvmsnoop_value){0};
+	}
+}
+
+/* Times that stand still, go back or leap, with any value in any field. */
+static void odd_events_make_a_sound_page(void **state)
+{
+	static const int64_t steps[] = {-NS_PER_MS, 0, NS_PER_S, -3600 * NS_PER_S, 1LL << 56};
+	static const char *const ids[] = {"a", "\"'><evil>", NULL, "c", "d"};
+	struct story *s = *state;
+
+	for (unsigned round = 0; round < 300; round++) {
+		unsigned seed = round;
+
+		story_restart(s);
+		for (unsigned i = 0; i < round % 60; i++) {
+			enum event_id id =
+				i % 3 ? rand_r(&seed) % EVENT_COUNT : EVENT_resident_memory;
+			struct jvmsnoop_value values[64] = {0};
+
+			for (uint32_t at = 0; at < event_types[id].field_count; at++)
+				values[at] = odd_value(event_types[id].fields[at].kind, &seed);
+			s->now_ns += steps[rand_r(&seed) % ARRAY_SIZE(steps)];
+			s->jvm_id = ids[rand_r(&seed) % (round % ARRAY_SIZE(ids) + 1)];
+			story_tell(s, id, values);
+		}
+
+		const char *page = story_page(s);
+
+		assert_lacks(page, "<evil");
+		assert_lacks(page, "nan%");
+		assert_lacks(page, "nan ");
+		assert_lacks(page, "inf%");
+		assert_lacks(page, "inf ");
+		assert_lacks(page, "(null)");
+		assert_lacks(page, "width:-");
+		assert_lacks(page, "<td>\n");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -175,6 +275,10 @@ int main(void)
 		story_test(an_axis_of_any_length_has_a_few_ticks),
 		story_test(the_gravest_warning_is_the_headline),
 		story_test(every_rule_has_a_title),
+		story_test(no_headline_claims_full_gcs_that_may_have_been_cycles),
+		story_test(events_that_were_lost_at_the_start_are_drawn),
+		story_test(the_tag_other_is_unsafe_only_since_jdk_11),
+		story_test(odd_events_make_a_sound_page),
 		story_test(no_jvm_gets_the_advice_of_another),
 		story_test(many_jvms_share_a_finding_and_start_folded),
 	};

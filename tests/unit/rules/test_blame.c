@@ -203,6 +203,16 @@ static void direct_buffers_and_pools_are_named_so(void **state)
 				    "the pool; other code");
 }
 
+static void a_search_without_bursts_does_not_deny_its_sampled_pages(void **state)
+{
+	struct story *s = *state;
+
+	grow(s, AREA_MALLOC);
+	tell(s, leak_search, .state = S("searching"), .bursts = N(0), .touches = N(900));
+	tell_site(s, leak, 4 * MIB, .sampling = "first-touch");
+	assert_contains(finding(s), "with no allocation sampled. A hint, not proof: 100%");
+}
+
 static void an_agents_leak_is_on_its_bill(void **state)
 {
 	struct story *s = *state;
@@ -319,6 +329,23 @@ static void the_page_opens_with_a_stack_only_if_the_rule_blames_it(void **state)
 	assert_lacks(story_page(s), "<code>");
 }
 
+static void the_page_puts_no_stack_of_another_beside_an_owner(void **state)
+{
+	struct story *s = *state;
+
+	for (int is_own = 0; is_own < 2; is_own++) {
+		story_restart(s);
+		for (int i = 0; i <= 100; i++) {
+			s->now_ns += NS_PER_S;
+			tell(s, named_allocator, .name = S("libx.so"), .liveBytes = N(i * MIB));
+			tell_site(s, leak, i * MIB, .sampling = "all",
+				  .allocator = is_own ? "libx.so" : NULL);
+		}
+		assert_contains(story_page(s), "What grew</span><b>libx.so");
+		assert_int_equal(strstr(story_page(s), "Allocated through") != NULL, is_own);
+	}
+}
+
 static void the_flame_graph_joins_callers_and_escapes_names(void **state)
 {
 	struct story *s = *state;
@@ -391,12 +418,14 @@ int main(void)
 		story_test(few_samples_are_said_to_explain_little),
 		story_test(a_report_of_other_times_or_parts_blames_nobody),
 		story_test(direct_buffers_and_pools_are_named_so),
+		story_test(a_search_without_bursts_does_not_deny_its_sampled_pages),
 		story_test(an_agents_leak_is_on_its_bill),
 		story_test(of_all_live_blocks_only_those_that_grow_are_blamed),
 		story_test(a_large_site_that_is_level_is_not_blamed_for_what_grows_unseen),
 		story_test(the_callers_of_system_gc_are_named),
 		story_test(an_error_is_shown_with_its_place),
 		story_test(the_page_opens_with_a_stack_only_if_the_rule_blames_it),
+		story_test(the_page_puts_no_stack_of_another_beside_an_owner),
 		story_test(the_flame_graph_joins_callers_and_escapes_names),
 		story_test(huge_reports_are_bounded_and_crowd_out_nothing),
 		story_test(collapsed_stacks_are_those_of_the_last_report),

@@ -146,6 +146,7 @@ static void only_level_memory_is_ok(void **state)
 		grow(s, &memory, ROW_JAVA_HEAP, 1, 1, 3 * MIB);
 	}
 	assert_verdict(s, "native-growth", "ok 0: ");
+	assert_verdict(s, "native-growth", "stayed about level");
 	assert_verdict(s, "native-growth", "The heap filled by 120MiB");
 
 	memory = begin(s);

@@ -46,13 +46,18 @@ static void a_late_start_hides_only_the_past(void **state)
 	struct story *s = *state;
 
 	tell(s, gap, .reason = S("late-start"));
-	assert_verdict(s, "coverage-gap", "na: Could not tell: it was not watched from its start.");
+	assert_verdict(s, "coverage-gap", "info 1: late-start");
 	assert_verdict(s, "multiple-agents", "na");
 	assert_verdict(s, "env-leak", "na");
 	assert_verdict(s, "missed-unload", "na");
 	assert_verdict(s, "failed-startup",
 		       "ok 0: No agent was seen to fail to load, in the time that it was watched.");
 	assert_verdict(s, "unfinished-call", "na");
+
+	/* With its agents read from memory, it is no finding. */
+	story_restart(s);
+	tell(s, gap, .reason = S("late-start"), .evidence = S("recovered"));
+	assert_verdict(s, "coverage-gap", "na: Could not tell: it was not watched from its start.");
 }
 
 static void what_an_old_kernel_leaves_out_of_every_jvm_is_no_finding(void **state)
@@ -92,6 +97,7 @@ static void every_rule_that_cannot_tell_names_the_next_step(void **state)
 		for (size_t at = 0; at < ARRAY_SIZE(rules); at++) {
 			const struct finding_event *finding = captured(&s->capture, finding, at);
 
+			assert_true(text_ends_with(finding->summary.string, "."));
 			if (text_equals(finding->severity.string, "na"))
 				assert_true(finding->advice.size > 0);
 		}
