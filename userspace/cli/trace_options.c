@@ -51,7 +51,7 @@ const char trace_help[] =
 	"      --follow          go on until all that COMMAND started has ended too, as for a\n"
 	"                        script that puts its JVM in the background\n"
 	"      --user USER       run COMMAND as USER, and not as whoever ran sudo\n"
-	"      --no-hold         do not hold COMMAND while a new libjvm is armed\n" TRACING_OPTIONS_HELP
+	"      --no-hold         do not pause COMMAND while its JVM gets our probes\n" TRACING_OPTIONS_HELP
 	"  -h, --help            show this help\n";
 
 static int take_option(void *context, int option, const char *value, struct reason *reason)
