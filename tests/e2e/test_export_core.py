@@ -60,6 +60,8 @@ def test_a_core_gives_what_ps_gave(lab, fixtures, jdk, writer):
     jvm.attach(scripted, "command")
     jvm.attach(jar, "late")
     jvm.attach(fixtures.library("no_unload"), "command")
+    # The first collection adds to the tag GC, so it must not fall between the two readings.
+    jvm.send("gc")
     nmt, listed = nmt_by_jcmd(jvm), ps_one(lab, jvm.pid)
     core = gcore(lab, jvm.pid) if writer == "gcore" else kernel_core(lab, jvm)
 
