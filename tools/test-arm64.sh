@@ -2,7 +2,8 @@
 # tools/test-arm64.sh BUILD MAJOR...
 # Runs the core of the end-to-end tests on the cross build, in QEMU with software emulation and no
 # network. JDK 17's guest is Debian 12, and runs what the .deb holds. JDK 25's is Debian 13, and
-# runs the static binary. The first also runs UNIT_TESTS, which are paths in BUILD. They run side by side.
+# runs the static binary. The first also runs UNIT_TESTS, which are paths in BUILD.
+# They run side by side, and each needs most of a CPU, or jvmsnoop's own time limits run out.
 set -euo pipefail
 
 checkout=$(readlink -f "$(dirname "$0")/..")
@@ -58,8 +59,7 @@ run_on() {
 	cp -r "$cache/guest-$major/bin/busybox" "$cache/kernel-$major/modules" "$checkout/tools/guest-init.sh" "$root"
 	write_guest_scripts "$root" "$major"
 	(cd "$root" && find . | cpio --quiet -o -H newc) >"$root.cpio"
-	# The guest's clock counts instructions, at 2 ns each, so a busy host sets off no time limit.
-	timeout --foreground 7200 qemu-system-aarch64 -M virt -accel tcg -icount shift=1 -smp 1 -m 4G \
+	timeout --foreground 7200 qemu-system-aarch64 -M virt -accel tcg -smp 1 -m 4G \
 		-cpu max,pauth-impdef=on,sve=off -no-reboot -nic none -display none -monitor none -serial stdio \
 		-kernel "$cache/kernel-$major/vmlinuz" -initrd "$root.cpio" \
 		-append "console=ttyAMA0 quiet jvmsnoop.guest loglevel=2 panic=-1" \
