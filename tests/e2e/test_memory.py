@@ -134,7 +134,9 @@ def test_other_layouts_of_objects_and_heaps(lab, private_jdk, major, options):
 @pytest.mark.parametrize("arenas", [1, 16])
 @pytest.mark.arm64_core
 def test_free_bytes_and_the_trim_are_mallocs_own(lab, any_jdk, arenas):
-    commands = ["malloc 1234 80000 10", "malloc 40 200000 4", "malloc 300000 20 1"]
+    # A trim gives back whole pages, so the blocks that stay must be some pages apart.
+    one_in = 10 * PAGE_SIZE // 4096
+    commands = [f"malloc 1234 80000 {one_in}", "malloc 40 200000 4", "malloc 300000 20 1"]
     jvm = footprint.start(
         lab, any_jdk, "-Xint", commands=commands, env={"MALLOC_ARENA_MAX": arenas}
     )
@@ -148,7 +150,7 @@ def test_free_bytes_and_the_trim_are_mallocs_own(lab, any_jdk, arenas):
     assert memory.trimmable > 40 * MB
     assert memory.trimmable == pytest.approx(int(jvm.send("trim")), rel=0.02)
     sizes = dict(map(int, pair.split("*")) for pair in memory.mallocSizes.split())
-    assert sizes[1248] == pytest.approx(8000, abs=20)
+    assert sizes[1248] == pytest.approx(80000 / one_in, abs=20)
     assert sizes[48] >= 50000
     assert breakdown(lab, "-p", jvm.pid).trimmable < MB
 
