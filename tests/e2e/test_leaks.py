@@ -188,6 +188,9 @@ def test_without_uprobe_multi_only_first_touches_are_sampled(lab, any_jdk):
 def test_live_gives_each_block_that_stays_a_stack(lab, any_jdk, kind, function):
     jvm = leaks.start(lab, any_jdk, leak=kind, churn=kind, rate=500, ratio=4)
     trace = lab.trace("-p", jvm.pid, "--malloc", "live", "--interval", "1s", live=True)
+    for gap in trace.wait_for("Gap"):
+        if gap.detail.startswith("with perf-event uprobes") and jvm.library in gap.detail:
+            pytest.skip(gap.detail)
     wait_until(
         lambda: len(live_lines(trace)().of("NamedAllocator", name=jvm.library)) > 2, "totals"
     )
