@@ -148,7 +148,7 @@ static void startup_beyond_the_bound_on_nodes_is_not_recovered_again(void **stat
 	listed.node = see_whole_attach(s, library_instrument, 0xe1, 0);
 	see(s, RECOVERY, .recovery = {&listed, 1});
 	see_exit(s);
-	assert_one_map_full_gap(s, "startups");
+	assert_one_map_full_gap(s, "agent loads");
 	assert_int_equal(event_count(s, java_agent), 1);
 	assert_number(event_at(s, agent_library, 1)->startups, 1);
 }
