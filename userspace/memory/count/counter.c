@@ -457,8 +457,7 @@ int malloc_counter_sync(struct malloc_counter *counter)
 	malloc_watchdog_sync(&counter->watchdog);
 	/* Watching begins when we say that we are ready. */
 	DL_FOREACH(counter->jvms, jvm)
-		array_for_each(file, &jvm->libraries.files)
-			file->since_ns = clock_monotonic_ns();
+		libraries_restart_coverage(&jvm->libraries);
 	return finish_turn(counter);
 }
 

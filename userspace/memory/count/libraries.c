@@ -45,6 +45,18 @@ void libraries_stop(struct libraries *libraries)
 		drop_first_candidate(libraries);
 }
 
+void libraries_restart_coverage(struct libraries *libraries)
+{
+	const struct jvm_counts *counts = libraries->jvm->counts;
+
+	for (size_t i = 0; i < libraries->files.count; i++) {
+		struct counted_file *file = &libraries->files.items[i];
+
+		file->since_ns = clock_monotonic_ns();
+		file->armed_before_ns = counts ? file_armed_ns(&counts->files[i], file->since_ns) : 0;
+	}
+}
+
 void libraries_release(struct libraries *libraries)
 {
 	libraries_stop(libraries);

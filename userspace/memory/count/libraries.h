@@ -15,7 +15,7 @@ struct counted_file {
 	char *path;
 	char *name; /* of its allocator; NULL if its own calls are not counted */
 	uint64_t device, inode;
-	int64_t since_ns;
+	int64_t since_ns, armed_before_ns; /* coverage leaves out the time until since_ns */
 	int told_error;
 };
 
@@ -72,6 +72,8 @@ void libraries_scan(struct libraries *libraries, const struct library_load *load
 /* Scans again if a job has failed, unless it still hangs. */
 void libraries_retry(struct libraries *libraries);
 void libraries_submit(struct libraries *libraries, size_t index);
+/* Coverage is measured from now on. */
+void libraries_restart_coverage(struct libraries *libraries);
 /* Gives a gap for each file that the watchdog has newly failed to arm. */
 void libraries_report_errors(struct libraries *libraries);
 /* Names the globs of --allocator that no library has matched, and the libraries. Else nothing. */
