@@ -69,7 +69,7 @@ def test_counting_is_ok_only_if_its_probes_fire(lab, fixtures, any_jdk):
 
     assert whole["counting native memory"] == ("ok", "")
     assert deaf["counting native memory"][0] == "limited"
-    assert "missed some of its calls" in deaf["counting native memory"][1]
+    assert "missed some calls" in deaf["counting native memory"][1]
 
 
 def test_a_libjvm_that_is_not_hotspots(lab, fixtures):
