@@ -115,11 +115,8 @@ static void start_waiting_jobs(struct helpers *helpers)
 		job->queue->current = job;
 		young++;
 
-		int error = job->error ?: check_user(helpers, &job->process);
+		int error = job->error ?: check_user(helpers, &job->process) ?: thread_start_detached(thread_main, job, THREAD_STACK_SIZE);
 
-		error = error
-				?: thread_start_detached(thread_main, job, THREAD_STACK_SIZE,
-							 job->gives_way);
 		if (error)
 			end(job, error);
 	}

@@ -36,7 +36,6 @@ struct helper_job {
 	void (*free)(struct helper_job *job);
 	struct process process; /* the target; dir_fd is -1 without one */
 	int path_fd;		/* -1, or an O_PATH descriptor that `run` hands back */
-	bool gives_way;		/* may be set: see thread_start_detached() */
 
 	int fds[HELPER_FDS];
 	size_t fd_count;

@@ -91,7 +91,6 @@ int disk_init(struct disk *disk, struct repository *repository)
 		.write_job.run = run_writes,
 		.sweep_job.run = run_sweep,
 	};
-	disk->writer.gives_way = disk->syncer.gives_way = disk->sweeper.gives_way = true;
 	return disk->done_fd < 0 ? -errno : 0;
 }
 

@@ -48,7 +48,6 @@ int names_job_submit(struct jvm *jvm)
 	job->cgroup.container = jvm->cgroup.container;
 	job->jvm = jvm;
 	helper_job_init(&job->job, &jvm->process, run, done, release);
-	job->job.gives_way = true;
 	helper_submit(jvm->helpers, &jvm->naming, &job->job);
 	return 0;
 }

@@ -144,8 +144,7 @@ static void begin(struct progress *progress, const char *what, uint64_t total, b
 	}
 	if (!step)
 		step = progress;
-	has_thread =
-		has_thread || thread_start_detached(keep_showing, NULL, STACK_SIZE, false) == 0;
+	has_thread = has_thread || thread_start_detached(keep_showing, NULL, STACK_SIZE) == 0;
 	pthread_cond_signal(&has_step);
 	pthread_mutex_unlock(&lock);
 }

@@ -34,7 +34,7 @@ void workers_submit(struct workers *workers, struct job *job)
 
 	workers->running += has_room;
 	pthread_mutex_unlock(&workers->lock);
-	if (has_room && thread_start_detached(work, workers, STACK_SIZE, workers->gives_way) != 0)
+	if (has_room && thread_start_detached(work, workers, STACK_SIZE) != 0)
 		work(workers);
 }
 

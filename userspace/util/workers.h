@@ -15,7 +15,6 @@ struct workers {
 	pthread_cond_t all_done;
 	struct job *queue;
 	int running, limit;
-	bool gives_way; /* may be set: see thread_start_detached() */
 };
 
 #define WORKERS(thread_limit)                                                  \
