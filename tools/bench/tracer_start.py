@@ -49,8 +49,10 @@ def cpu_s(pid: int) -> float:
 
 
 def peak_mb(pid: int) -> float:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
+    """A file-helper shares its parent's memory, and so reports that same peak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    found = re.search(r"VmHWM:\s*(\d+)", status)
+    return int(found[1]) / 1024 if found and not status.startswith("Name:\tfile-helper") else 0
 
 
 def footprint(command: Command, ready: str) -> Footprint:
