@@ -53,7 +53,7 @@ def compare_gunzip(rig: Rig) -> None:
     def gunzip_us(*prefix: str) -> float:
         command = [*prefix, *rig.java(["Gunzip"])]
         output = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
-        if prefix and not re.search(r"java\.util\.zip +4\d{4} ", output):
+        if prefix and not re.search(r"java\.util\.zip +480\d\d ", output):
             raise RuntimeError(f"live missed its blocks: {output}")
         return int(re.findall(r"^\d+$", output, re.MULTILINE)[0]) / 1e3
 
