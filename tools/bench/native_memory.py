@@ -24,7 +24,7 @@ BUDGET_MILLIONTHS = 5000
 WORKLOADS = {
     "hello world": ["Hello"],
     "Unsafe loop": ["Loop", "unsafe", "20000000", "1"],
-    "Unsafe loop, 8 threads": ["Loop", "unsafe", "20000000", "8"],
+    "Unsafe loop, 8 threads": ["Loop", "unsafe", "40000000", "8"],
     "direct buffers": ["Loop", "direct", "2000000", "1"],
     "Deflater loop": ["Loop", "deflater", "200000", "1"],
     "gzip server": ["Server", "1000"],
@@ -98,8 +98,8 @@ def compare_workload(rig: Rig, name: str, words: list[str]) -> None:
 
     def governed() -> float:
         cpu_s, table = rig.traced(words)
-        is_too_young = is_hello and "Native memory" not in table
-        shares.append(0 if is_too_young else computed_cost_s(table) / cpu_s)
+        # A short run may end before it is probed.
+        shares.append(computed_cost_s(table) / cpu_s if "Native memory" in table else 0)
         return cpu_s
 
     sides: dict[str, Callable[[], float]] = {
@@ -117,6 +117,8 @@ def compare_workload(rig: Rig, name: str, words: list[str]) -> None:
         for side in reversed(sides) if number % 2 else sides:
             times[side].append(sides[side]())
 
+    if not is_hello and not any(shares):
+        raise RuntimeError(f"{name} was never probed")
     untraced = times.pop("untraced")
     for side, samples in times.items():
         ratio = Estimate.of([a / b for a, b in zip(samples, untraced, strict=True)])
