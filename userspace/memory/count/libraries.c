@@ -53,7 +53,8 @@ void libraries_restart_coverage(struct libraries *libraries)
 		struct counted_file *file = &libraries->files.items[i];
 
 		file->since_ns = clock_monotonic_ns();
-		file->armed_before_ns = counts ? file_armed_ns(&counts->files[i], file->since_ns) : 0;
+		file->armed_before_ns =
+			counts ? file_armed_ns(&counts->files[i], file->since_ns) : 0;
 	}
 }
 

@@ -67,7 +67,9 @@ static double coverage_of(const struct draft *draft, size_t index)
 	const struct counted_file *file = &draft->libraries->files.items[index];
 	int64_t armed_ns = file_armed_ns(&draft->counts->files[index], draft->now_ns);
 
-	return MIN((double)MAX(armed_ns - file->armed_before_ns, 0) / MAX(draft->now_ns - file->since_ns, 1), 1);
+	return MIN((double)MAX(armed_ns - file->armed_before_ns, 0) /
+			   MAX(draft->now_ns - file->since_ns, 1),
+		   1);
 }
 
 /* Sums of one name are added up. They are as well covered as the worst of them. */
