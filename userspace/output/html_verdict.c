@@ -309,15 +309,23 @@ static void put_doubt(struct html_page *page, const struct finding *like)
 	end_card(&page->out, like);
 }
 
-/* Reasons carry figures, so that many JVMs have many. Then each rule is only counted. */
-static void put_doubts_by_rule(struct html_page *page)
+static struct cards find_doubts(const struct html_page *page,
+				bool (*are_alike)(const struct finding *, const struct finding *))
 {
-	struct cards rules = {0};
+	struct cards doubts = {0};
 
 	html_for_each_entry(entry, page)
 		list_for_each(finding, entry->jvm->findings)
 			if (html_tone_of(finding) == TONE_NA)
-				add_card(&rules, finding, is_same_rule);
+				add_card(&doubts, finding, are_alike);
+	return doubts;
+}
+
+/* Reasons carry figures, so that many JVMs have many. Then each rule is only counted. */
+static void put_doubts_by_rule(struct html_page *page)
+{
+	const struct cards rules = find_doubts(page, is_same_rule);
+
 	put(page, "<div class=\"finding na\"><table><tr><th>Check<th class=\"number\">JVMs"
 		  "<th>Why, in the first of them\n");
 	for (size_t i = 0; i < rules.count; i++) {
@@ -334,12 +342,8 @@ static void put_doubts_by_rule(struct html_page *page)
 
 static void put_doubts(struct html_page *page)
 {
-	struct cards doubts = {0};
+	const struct cards doubts = find_doubts(page, share_a_doubt);
 
-	html_for_each_entry(entry, page)
-		list_for_each(finding, entry->jvm->findings)
-			if (html_tone_of(finding) == TONE_NA)
-				add_card(&doubts, finding, share_a_doubt);
 	if (doubts.count == 0)
 		return;
 	put(page, "<h2>What could not be checked</h2>\n");
